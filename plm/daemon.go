@@ -37,3 +37,6 @@ type Daemon struct {
 	// list or a log.
 	Secret string
 }
+
+// DefaultPort is where a controller waits for daemons that the site starts.
+const DefaultPort = 7817

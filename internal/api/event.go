@@ -1,0 +1,109 @@
+package api
+
+import "time"
+
+// An Event is something that happened in a DVM. Fields that do not apply to
+// its type are empty.
+type Event struct {
+	Type        EventType `json:"type"`
+	Time        time.Time `json:"time"`
+	Job         string    `json:"job"`
+	Node        string    `json:"node"`
+	Reservation string    `json:"reservation,omitempty" msgpack:",omitempty"`
+	Device      string    `json:"device,omitempty" msgpack:",omitempty"`
+	// Exit is the job's status, for EventJobEnded and EventFailedToLaunch.
+	Exit *int `json:"exit,omitempty" msgpack:",omitempty"`
+	// Message is the cause or the detail, for people.
+	Message string `json:"message,omitempty" msgpack:",omitempty"`
+}
+
+// An EventType is the kind of an Event. Later versions may add more.
+type EventType string
+
+// The values of EventType.
+const (
+	// EventJobWaiting says what a job waits for: room, nodes or features.
+	EventJobWaiting EventType = "job_waiting"
+	// EventNote is a remark for the job's user, such as that it runs unbound.
+	EventNote EventType = "note"
+	// Every accepted job raises exactly one of these two, then EventJobEnded,
+	// except that one with DoNotLaunch that was placed raises neither.
+	EventLaunchComplete EventType = "launch_complete"
+	EventFailedToLaunch EventType = "failed_to_launch"
+	EventJobEnded       EventType = "job_ended"
+	// EventRankFailed is a failure that the job outlives.
+	EventRankFailed EventType = "rank_failed"
+
+	// Every accepted change of the DVM raises exactly one of these two.
+	EventDVMReady        EventType = "dvm_ready"
+	EventDVMChangeFailed EventType = "dvm_change_failed"
+
+	EventNodeUp          EventType = "node_up"
+	EventNodeDown        EventType = "node_down"
+	EventNodeLeft        EventType = "node_left"
+	EventNodeDrained     EventType = "node_drained"
+	EventNodeUndrained   EventType = "node_undrained"
+	EventFeaturesChanged EventType = "features_changed"
+	EventDeviceDown      EventType = "device_down"
+	EventDeviceUp        EventType = "device_up"
+
+	EventReserved           EventType = "reservation_made"
+	EventReservationWarning EventType = "reservation_warning"
+	EventReservationEnded   EventType = "reservation_ended"
+)
+
+// A Stream is one of a rank's two outputs.
+type Stream uint8
+
+// The values of Stream, which are their descriptors' numbers.
+const (
+	Stdout Stream = 1
+	Stderr Stream = 2
+)
+
+func (s Stream) String() string {
+	if s == Stderr {
+		return "stderr"
+	}
+	return "stdout"
+}
+
+// An Output is a piece of what one rank wrote to one stream. It ends with a
+// newline, unless the stream ended, the line is longer than MaxLine, or the
+// job asked for unfinished lines.
+type Output struct {
+	// Job is the rank's job: the one that is followed, or one that it spawned.
+	Job    string
+	Rank   int
+	Node   string
+	Pid    int
+	Stream Stream
+	// Continued is set when the piece begins in the middle of a line.
+	Continued bool `msgpack:",omitempty"`
+	Data      []byte
+}
+
+// MaxLine is the longest line, less its newline, that always arrives whole.
+const MaxLine = 1 << 20
+
+// A Result is how a job ended. It is sent once the jobs that it spawned have
+// ended too, and counts their failures.
+type Result struct {
+	Job string
+	// Exit is 0 exactly when Err is nil.
+	Exit  int
+	Err   *Error
+	Nodes []string
+	// Elapsed runs from the launch to the end, leaving out any wait.
+	Elapsed time.Duration
+	// Phases say where the time went.
+	Phases []Phase `msgpack:",omitempty"`
+}
+
+// A Phase is one step of forming a DVM or of running a job.
+type Phase struct {
+	Name     string        `json:"name"`
+	Duration time.Duration `json:"nanoseconds"`
+	// Slowest is the node that finished it last, if nodes took part.
+	Slowest string `json:"slowest,omitempty"`
+}

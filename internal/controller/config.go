@@ -1,0 +1,91 @@
+// Package controller is the I/O around the state machine. It reads the
+// allocation, starts launchers and the local daemon, feeds package state what
+// happens, and carries out what that decides.
+package controller
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
+)
+
+// A Config says how to form a DVM. The zero Config is the local node, or the
+// allocation that this process runs in.
+type Config struct {
+	// Tool begins the DVM's name: "prte" or "prterun".
+	Tool string
+	// OneShot is set when the DVM exists for one job. It then listens for
+	// PMIx tools only once a rank has connected, and says less.
+	OneShot bool
+
+	// Hosts has an entry for each app context that names hosts, and the DVM is
+	// their union. Under an allocation or DefaultHosts they select within it.
+	Hosts []api.Hosts
+	// DefaultHosts is the pool where no resource manager gives one.
+	DefaultHosts api.Hosts
+	// Resources is a configured R, and Features a helpers.conf. They are
+	// absent when their Name is empty.
+	Resources, Features api.File
+	// Exclude is a hostlist or idset of nodes that run no jobs.
+	Exclude string
+	// KeyFile holds a secret shared with daemons that the site starts by hand
+	// (see daemon.Site). With it the controller launches none, and waits on
+	// Network.Ports, or plm.DefaultPort, for those of Resources.
+	KeyFile string
+	// MaxDaemons, if positive, leaves the pool's later nodes inactive.
+	MaxDaemons int
+	// DefaultSlots is the slots of a node without a count: "cores" (also the
+	// empty string), "hwthreads", "packages", "numas" or a number.
+	DefaultSlots string
+	// MapBy, RankBy and BindTo are the policies of jobs that give none.
+	MapBy, RankBy, BindTo string
+	// ExecAgent is for jobs that give none.
+	ExecAgent []string
+
+	// Launcher and Allocator are the parameters "plm" and "ras".
+	Launcher, Allocator string
+	// LaunchAgent is the daemon's command on other nodes, in place of sending
+	// or finding this executable.
+	LaunchAgent []string
+	// Launch holds the launchers' own options.
+	Launch LaunchOptions
+	// LaunchTimeout bounds the wait for a daemon's first report, beyond any
+	// wait for hosts. Zero means a minute.
+	LaunchTimeout time.Duration
+	// Radix is the tree's fan-out; zero means 64. NoTreeSpawn has the
+	// controller log in to every node itself.
+	Radix       int
+	NoTreeSpawn bool
+	// LinkTimeout is how long a link may be silent. Zero means ten seconds.
+	LinkTimeout time.Duration
+	Network     Network
+
+	// DoNotLaunch starts no daemon, resolves no name and runs no rank. Each
+	// node is taken to have its entry of Topologies, else that of "", else
+	// this machine's. Without DoNotLaunch, Topologies replace discovery.
+	DoNotLaunch bool
+	// Topologies holds hwloc XML by node name.
+	Topologies map[string]api.File
+	// SysfsRoot is where daemons find sys and proc. Empty means "/".
+	SysfsRoot string
+	// LocalTmpDir and RemoteTmpDir replace $TMPDIR for the session folders of
+	// the controller and of the other daemons.
+	LocalTmpDir, RemoteTmpDir string
+
+	// Log takes diagnostics. What was chosen and why is at level Info. Nil
+	// logs warnings to standard error.
+	Log *slog.Logger
+	// DebugDaemons has every daemon log at level Debug to its standard error.
+	DebugDaemons bool
+}
+
+// Network limits the addresses at which daemons dial one another.
+type Network struct {
+	// Include and Exclude hold interface names or CIDR blocks. Only one may be
+	// given.
+	Include, Exclude []string
+	// Ports lists ports and ranges to listen on, such as "7000-7010,7100".
+	// Empty means any.
+	Ports string
+}
