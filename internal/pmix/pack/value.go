@@ -1,0 +1,226 @@
+// Package pack reads and writes the encoding that OpenPMIx calls bfrops "v41",
+// in its non-described form.
+//
+// Integers are base-128, and zigzagged when signed. A message is a run of
+// fields, each a count followed by that many items; items inside an item have
+// no count. A value carries its type but not its length, so a value of an
+// unknown type makes the rest of its message unreadable.
+package pack
+
+// Type is a PMIx data type code.
+type Type uint16
+
+// The types that are built or looked into by name. The layouts table knows more.
+const (
+	TypeUndefined Type = 0
+	TypeBool      Type = 1
+	TypeString    Type = 3
+	TypeSize      Type = 4
+	TypePid       Type = 5
+	TypeInt       Type = 6
+	TypeUint16    Type = 13
+	TypeUint32    Type = 14
+	TypeUint64    Type = 15
+	TypeTime      Type = 19
+	TypeStatus    Type = 20
+	TypeProc      Type = 22
+	TypeInfo      Type = 24
+	TypeBytes     Type = 27
+	TypeProcState Type = 37
+	TypeProcInfo  Type = 38
+	TypeArray     Type = 39
+	TypeRank      Type = 40
+	TypeEnvar     Type = 46
+	TypeDistance  Type = 54
+	TypeEndpoint  Type = 55
+	TypeNamespace Type = 60
+	TypeDevice    Type = 70
+)
+
+// Ranks with a special meaning. Every rank above MaxRank is special.
+const (
+	RankUndefined uint32 = 0xffffffff
+	RankWildcard  uint32 = 0xfffffffe
+	RankLocalNode uint32 = 0xfffffffd
+	RankInvalid   uint32 = 0xfffffffc
+	RankLocalPeer uint32 = 0xfffffffb
+	MaxRank       uint32 = 0x7fffffff
+)
+
+// Proc names a process, or with RankWildcard all of a job's.
+type Proc struct {
+	Namespace string
+	Rank      uint32
+}
+
+// Value is a typed value, kept encoded so that it can be passed on exactly.
+// An accessor of the wrong kind returns its zero value.
+type Value struct {
+	Type    Type
+	Payload []byte
+}
+
+// Info is a key and its value.
+type Info struct {
+	Key   string
+	Value Value
+	// Required says that the request must fail if the key is not understood.
+	Required bool
+}
+
+// Infos is a list in which the last mention of a key counts.
+type Infos []Info
+
+// App is one program of a spawn request.
+type App struct {
+	Command   string
+	Argv, Env []string
+	Dir       string
+	Procs     int
+	Infos     Infos
+}
+
+// Query asks for some keys, narrowed by qualifiers.
+type Query struct {
+	Keys       []string
+	Qualifiers Infos
+}
+
+// Get returns the value of key.
+func (l Infos) Get(key string) (Value, bool) {
+	for i := len(l) - 1; i >= 0; i-- {
+		if l[i].Key == key {
+			return l[i].Value, true
+		}
+	}
+	return Value{}, false
+}
+
+// Flag reports whether key is present and true.
+func (l Infos) Flag(key string) bool {
+	v, ok := l.Get(key)
+	return ok && v.Bool()
+}
+
+// Text returns the string under key, or "".
+func (l Infos) Text(key string) string {
+	v, _ := l.Get(key)
+	return v.Text()
+}
+
+// Int returns the integer under key.
+func (l Infos) Int(key string) (int64, bool) {
+	v, _ := l.Get(key)
+	return v.Int()
+}
+
+// Bool follows PMIx in taking a key without a value as true.
+func (v Value) Bool() bool {
+	return v.Type == TypeUndefined || v.Type == TypeBool && NewReader(v.Payload).Byte() != 0
+}
+
+// Int returns an integer of any width, since callers pick widths freely.
+func (v Value) Int() (int64, bool) {
+	r := NewReader(v.Payload)
+	switch layout(v.Type) {
+	case "b":
+		return int64(r.Byte()), true
+	case "u":
+		return int64(r.Uint()), true
+	case "i":
+		return r.Int(), true
+	case "uu":
+		if v.Type == TypePid {
+			r.Uint()
+			return int64(r.Uint()), true
+		}
+	}
+	return 0, false
+}
+
+// Text returns a string or a namespace.
+func (v Value) Text() string {
+	if layout(v.Type) != "s" {
+		return ""
+	}
+	return NewReader(v.Payload).Text()
+}
+
+// Envar returns the parts of an edit to the environment.
+func (v Value) Envar() (name, value string, separator byte) {
+	if v.Type != TypeEnvar {
+		return "", "", 0
+	}
+	r := NewReader(v.Payload)
+	return r.Text(), r.Text(), r.Byte()
+}
+
+// Procs returns one process or an array of them.
+func (v Value) Procs() []Proc { return elements(v, TypeProc, (*Reader).Proc) }
+
+// Infos returns an array of infos.
+func (v Value) Infos() Infos { return elements(v, TypeInfo, (*Reader).Info) }
+
+// Texts returns one string or an array of them.
+func (v Value) Texts() []string { return elements(v, TypeString, (*Reader).Text) }
+
+func elements[T any](v Value, t Type, item func(*Reader) T) []T {
+	r := NewReader(v.Payload)
+	switch {
+	case v.Type == t:
+		return []T{item(r)}
+	case v.Type == TypeArray && Type(r.Uint()) == t:
+		return items(r, r.Uint(), item)
+	}
+	return nil
+}
+
+// Build makes a value of type t from what fill writes.
+func Build(t Type, fill func(*Writer)) Value {
+	var w Writer
+	fill(&w)
+	return Value{t, w.Bytes()}
+}
+
+// Bool makes a boolean.
+func Bool(b bool) Value { return Build(TypeBool, func(w *Writer) { w.Bool(b) }) }
+
+// Text makes a string.
+func Text(s string) Value { return Build(TypeString, func(w *Writer) { w.Text(s) }) }
+
+// Bytes makes a byte object.
+func Bytes(b []byte) Value { return Build(TypeBytes, func(w *Writer) { w.Blob(b) }) }
+
+// Uint makes a number of one of the unsigned types that are wider than a byte.
+func Uint[N int | uint32 | uint64](t Type, n N) Value {
+	return Build(t, func(w *Writer) { w.Uint(uint64(n)) })
+}
+
+// Int makes a number of one of the signed types that are wider than a byte.
+func Int(t Type, n int) Value { return Build(t, func(w *Writer) { w.Int(int64(n)) }) }
+
+// ProcValue makes a process name.
+func ProcValue(p Proc) Value { return Build(TypeProc, func(w *Writer) { w.Proc(p) }) }
+
+// Array makes an array whose elements, of type t, are written by item.
+func Array[T any](t Type, list []T, item func(*Writer, T)) Value {
+	return Build(TypeArray, func(w *Writer) {
+		w.Uint(uint64(t)).Uint(uint64(len(list)))
+		for _, e := range list {
+			item(w, e)
+		}
+	})
+}
+
+// InfoArray makes an array of infos.
+func InfoArray(list Infos) Value {
+	return Array(TypeInfo, list, func(w *Writer, i Info) { w.Info(i) })
+}
+
+// ProcArray makes an array of process names.
+func ProcArray(list []Proc) Value {
+	return Array(TypeProc, list, func(w *Writer, p Proc) { w.Proc(p) })
+}
+
+// KV makes an optional info.
+func KV(key string, v Value) Info { return Info{Key: key, Value: v} }
