@@ -1,0 +1,170 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/link"
+	"github.com/goprte/goprte/internal/rendezvous"
+	"github.com/goprte/goprte/internal/wire"
+)
+
+// Dial connects to one of the user's DVMs through its daemon on this host.
+// which takes the forms of the --dvm option:
+//
+//	NAME, ns:NAME          the DVM's name, or that of one of its jobs
+//	pid:N, pid:file:F      the controller's process id, or a file that holds it
+//	uri:U, uri:file:F      a URI from --report-uri, or a file that holds it
+//	file:F                 such a file, or a PMIx rendezvous file
+//	"", search             the DVM of the enclosing job, else of this
+//	                       allocation, else the user's only one
+//
+// A tool that was started by a rank of that DVM acts as the rank's job.
+func Dial(ctx context.Context, which string) (*Client, error) {
+	matches, err := matcher(which)
+	if err != nil {
+		return nil, err
+	}
+	if here, ok := enclosing(); ok && (matches == nil || matches(here.DVM)) {
+		if c, err := dial(here); err == nil {
+			return c, nil
+		}
+	}
+	found, others, err := rendezvous.List()
+	if err != nil {
+		return nil, err
+	}
+	if matches == nil {
+		found = narrow(ctx, found)
+	} else {
+		found = slices.DeleteFunc(found, func(a rendezvous.Address) bool { return !matches(a.DVM) })
+	}
+	switch {
+	case len(found) == 1:
+		return dial(found[0])
+	case len(found) > 1:
+		var choices strings.Builder
+		for _, a := range found {
+			choices.WriteString("\n  --dvm " + a.DVM)
+		}
+		return nil, api.Errorf(CodeNotFound, "%d DVMs are running; choose one:%s", len(found), choices.String())
+	case matches == nil:
+		return nil, api.Errorf(CodeNotFound, `you have no DVM with a daemon on this host; start one with "prte --daemonize"`)
+	}
+	for name, uid := range others {
+		if matches(name) {
+			return nil, api.Errorf(CodeNoPermission, "permission denied: DVM %s belongs to uid %d", name, uid)
+		}
+	}
+	return nil, api.Errorf(CodeNotFound, `no DVM with a daemon on this host matches %q; "prtectl dvms" lists yours`, which)
+}
+
+// List sums up each of the user's DVMs that has a daemon on this host. One that
+// does not answer, as when it is suspended, has only its Name set.
+func List(ctx context.Context) ([]Status, error) {
+	found, _, err := rendezvous.List()
+	var list []Status
+	for _, a := range found {
+		if status := probe(ctx, a); status != nil {
+			list = append(list, *status)
+		}
+	}
+	return list, err
+}
+
+// probe returns nil if the DVM has gone.
+func probe(ctx context.Context, a rendezvous.Address) *Status {
+	c, err := dial(a)
+	if err != nil {
+		return nil
+	}
+	defer c.Close()
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	status, err := c.Status(ctx)
+	if err != nil && ctx.Err() != nil {
+		return &Status{Name: a.DVM}
+	}
+	return status
+}
+
+func dial(a rendezvous.Address) (*Client, error) {
+	socket, err := rendezvous.Dial(a)
+	if err != nil {
+		return nil, api.Errorf(CodeDVMLost, "cannot reach DVM %s: %v", a.DVM, err)
+	}
+	hello := &wire.Hello{Protocol: wire.Protocol}
+	if here, ok := enclosing(); ok && here.DVM == a.DVM {
+		hello.Job = os.Getenv(api.JobVar)
+	}
+	conn := link.New(socket)
+	conn.Send(hello)
+	return New(conn), nil
+}
+
+// enclosing returns the daemon of the rank that this process descends from.
+func enclosing() (rendezvous.Address, bool) {
+	dvm, _, isJob := strings.Cut(os.Getenv(api.JobVar), "@")
+	vpid, err := strconv.ParseUint(os.Getenv(api.DaemonVar), 10, 32)
+	return rendezvous.Address{DVM: dvm, Vpid: uint32(vpid)}, isJob && err == nil
+}
+
+// narrow chooses among DVMs when the user named none. Persistent ones come
+// before those of prterun, and then those of this allocation before the rest.
+func narrow(ctx context.Context, found []rendezvous.Address) []rendezvous.Address {
+	prefer := func(wanted func(rendezvous.Address) bool) {
+		if len(found) < 2 {
+			return
+		}
+		if kept := slices.DeleteFunc(slices.Clone(found), func(a rendezvous.Address) bool { return !wanted(a) }); len(kept) > 0 {
+			found = kept
+		}
+	}
+	prefer(func(a rendezvous.Address) bool { return strings.HasPrefix(a.DVM, "prte-") })
+	for _, name := range []string{"SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID", "FLUX_JOB_ID", "JOB_ID"} {
+		if id := os.Getenv(name); id != "" {
+			prefer(func(a rendezvous.Address) bool {
+				status := probe(ctx, a)
+				return status != nil && status.Allocation == id
+			})
+			break
+		}
+	}
+	return found
+}
+
+// matcher returns the test of a DVM's name that which stands for, or nil if it
+// names no DVM in particular.
+func matcher(which string) (func(string) bool, error) {
+	form, value, _ := strings.Cut(which, ":")
+	switch form {
+	case "", "search", "system-first":
+		return nil, nil
+	case "system":
+		return nil, api.Errorf(CodeUnsupported, "there is no system-wide DVM: each belongs to one user")
+	case "pid", "uri", "ns":
+	default:
+		value = which
+	}
+	if path, inFile := strings.CutPrefix(value, "file:"); inFile {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot learn which DVM to use: %w", err)
+		}
+		value, _, _ = strings.Cut(strings.TrimSpace(string(data)), "\n")
+	}
+	value = strings.TrimSpace(value)
+	if _, err := strconv.Atoi(value); err == nil {
+		return func(name string) bool { return strings.HasSuffix(name, "-"+value) }, nil
+	} else if form == "pid" {
+		return nil, api.Errorf(CodeInvalid, "%q is not a process id", value)
+	}
+	dvm, _, _ := strings.Cut(value, "@")
+	return func(name string) bool { return name == dvm }, nil
+}

@@ -1,0 +1,170 @@
+package proc
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A mark tells whose descendant a process is. It is kept in the soft value of
+// RLIMIT_LOCKS, a limit that Linux has not enforced since 2.4.25. Unlike a
+// process group or a variable it survives setsid and "env -i"; unlike a cgroup
+// it needs no privilege and takes a microsecond to set or read.
+//
+// The high half names a Keeper, and the low half one of its Families.
+type mark uint64
+
+const (
+	// inherited stands for the value that this process was started with.
+	inherited mark = 0
+	// unmarked is the limit's usual value.
+	unmarked mark = unix.RLIM_INFINITY
+)
+
+func newKeeperMark() mark { return 1<<62 | mark(rand.Uint32()>>2)<<32 }
+
+func (m mark) keeper() mark { return m >> 32 << 32 }
+
+func markOf(pid int) mark {
+	var limit unix.Rlimit
+	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil {
+		return unmarked
+	}
+	return mark(limit.Cur)
+}
+
+// marker lends this process a mark while it forks.
+var marker gate
+
+// A gate lets forks that need the same mark run together, and makes others
+// wait: a limit belongs to the process, not to the forking thread.
+type gate struct {
+	mu      sync.Mutex
+	free    sync.Cond
+	own     unix.Rlimit
+	current mark
+	holders int
+	// waiting keeps newcomers from holding the current mark for ever.
+	waiting int
+}
+
+func (g *gate) hold(m mark) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.free.L == nil {
+		g.free.L = &g.mu
+		_ = unix.Getrlimit(unix.RLIMIT_LOCKS, &g.own) // It fails only for a bad address.
+	}
+	if g.holders > 0 && (g.current != m || g.waiting > 0) {
+		g.waiting++
+		for g.free.Wait(); g.holders > 0 && g.current != m; {
+			g.free.Wait()
+		}
+		g.waiting--
+	}
+	if g.holders++; g.holders == 1 {
+		g.set(m)
+	}
+}
+
+func (g *gate) release() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.holders--; g.holders == 0 {
+		g.set(inherited)
+		g.free.Broadcast()
+	}
+}
+
+// set fails only if the hard limit was lowered, which NewKeeper reports.
+func (g *gate) set(m mark) {
+	if m == g.current {
+		return
+	}
+	limit := g.own
+	if g.current = m; m != inherited {
+		limit.Cur = uint64(m)
+	}
+	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit)
+}
+
+// A Family is some children and all their descendants, however those detach
+// themselves. A job's ranks on one node are a Family.
+type Family struct{ id mark }
+
+var families atomic.Uint32
+
+func (f *Family) mark() mark {
+	if f == nil {
+		return inherited
+	}
+	return f.id
+}
+
+// sweepLimit bounds the wait for killed processes, which a hung file system
+// can keep from dying.
+const sweepLimit = 5 * time.Second
+
+// Sweep kills what is left of the family, and waits for it to go. Call it when
+// the children that were started have been reaped: as this process is a
+// subreaper, every survivor then descends from an orphan that it adopted.
+func (f *Family) Sweep() {
+	var deadline <-chan time.Time
+	for {
+		reaped := children.nextReap()
+		found := false
+		for _, pid := range orphans() {
+			if markOf(pid) == f.id && pid != os.Getpid() {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // It may just have ended.
+				found = true
+			}
+		}
+		if !found {
+			return
+		}
+		if deadline == nil {
+			deadline = time.After(sweepLimit)
+		}
+		select {
+		case <-reaped:
+		case <-deadline:
+			return
+		}
+	}
+}
+
+// orphans lists at least the processes that this one has adopted. The kernel
+// gives those to the main thread; where it does not list a thread's children,
+// the list is of every process.
+func orphans() []int {
+	self := strconv.Itoa(os.Getpid())
+	list, err := os.ReadFile("/proc/" + self + "/task/" + self + "/children")
+	if err != nil {
+		return processes()
+	}
+	var pids []int
+	for field := range bytes.FieldsSeq(list) {
+		if pid, err := strconv.Atoi(string(field)); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func processes() []int {
+	entries, _ := os.ReadDir("/proc") // Whatever was read is still of use.
+	var pids []int
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

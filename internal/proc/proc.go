@@ -1,0 +1,226 @@
+// Package proc owns every fork and wait in a goprte process: of ranks,
+// launchers and helpers alike.
+//
+// One goroutine reaps all children with wait4(-1), so that no child costs a
+// thread. It would steal statuses from os/exec, which a process that uses this
+// package must therefore not use to start anything. Children are tied to the
+// thread that forked them, and Go ends a thread only when a goroutine exits
+// while locked to it; no code in such a process may do that.
+package proc
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Command describes a child. It always leads a process group of its own, so
+// that the terminal's signals miss it.
+type Command struct {
+	// Path is the program. If it is empty, Args[0] is looked up in our $PATH.
+	Path string
+	Args []string
+	// Env is the whole environment. Nil means ours.
+	Env []string
+	Dir string
+	// Files become the child's descriptors 0, 1, 2 and on. The first three are
+	// /dev/null when nil or missing. They are put in blocking mode, and stay
+	// the caller's to close.
+	Files []*os.File
+	// Fds is Files as bare descriptors, for callers that count system calls.
+	// It is used when Files is nil.
+	Fds []uintptr
+	// CPUs binds the child from its first instruction: bit N%64 of word N/64
+	// is CPU N. Nil leaves it ours.
+	CPUs []uint64
+	// Family marks the child and all its descendants.
+	Family *Family
+	// Outlive spares the child when we die, and gives it a session of its own.
+	// Otherwise it gets SIGKILL then.
+	Outlive bool
+	// Hold leaves the child stopped before its first instruction.
+	Hold bool
+	// Exited, if set, is called once with the child's status, possibly before
+	// Start returns. It must not block.
+	Exited func(Status)
+}
+
+// A Process is a child that was started.
+type Process struct {
+	Pid    int
+	exited func(Status)
+	status Status
+	done   chan struct{}
+}
+
+// Done is closed once the child has been reaped.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait waits for the child to end.
+func (p *Process) Wait() Status {
+	<-p.done
+	return p.status
+}
+
+// Signal sends sig to the child's process group, or to the child alone if it
+// has left that group. It does nothing once the child has been reaped, since
+// its id may then be another's.
+func (p *Process) Signal(sig syscall.Signal) {
+	children.mu.Lock()
+	defer children.mu.Unlock()
+	if children.live[p.Pid] != p {
+		return
+	}
+	_ = syscall.Kill(-p.Pid, sig) // The group may be empty.
+	if group, err := syscall.Getpgid(p.Pid); err == nil && group != p.Pid {
+		_ = syscall.Kill(p.Pid, sig) // It may just have ended.
+	}
+}
+
+// Stop sends SIGTERM, then SIGKILL after grace, and waits for the child.
+func (p *Process) Stop(grace time.Duration) Status {
+	p.Signal(syscall.SIGTERM)
+	select {
+	case <-p.done:
+	case <-time.After(grace):
+		p.Signal(syscall.SIGKILL)
+	}
+	return p.Wait()
+}
+
+// A Status is how a child ended.
+type Status struct {
+	// Code is its exit status, or 128 + Signal.
+	Code int
+	// Signal is the one that killed it, or 0.
+	Signal syscall.Signal
+}
+
+// String completes a sentence that begins with the child's name.
+func (s Status) String() string {
+	if s.Signal != 0 {
+		return fmt.Sprintf("was killed by signal %d (%s, %s)", int(s.Signal), unix.SignalName(s.Signal), s.Signal)
+	}
+	return fmt.Sprintf("exited with status %d", s.Code)
+}
+
+// Start starts a child. An error from the fork or the exec is an
+// *os.PathError that holds the errno. It may be called from many goroutines.
+func Start(c *Command) (*Process, error) {
+	path, env := c.Path, c.Env
+	if path == "" {
+		var err error
+		if path, err = LookPath(c.Args[0], os.Getenv("PATH"), c.Dir); err != nil {
+			return nil, err
+		}
+	}
+	if env == nil {
+		env = os.Environ()
+	}
+	fds, err := c.descriptors()
+	if err != nil {
+		return nil, err
+	}
+	sys := &syscall.SysProcAttr{Setsid: c.Outlive, Setpgid: !c.Outlive, Ptrace: c.Hold}
+	if !c.Outlive {
+		sys.Pdeathsig = syscall.SIGKILL
+	}
+
+	children.forking()
+	pid, err := c.fork(path, &syscall.ProcAttr{Dir: c.Dir, Env: env, Files: fds, Sys: sys})
+	runtime.KeepAlive(c.Files)
+	if err != nil {
+		children.forked(nil)
+		return nil, err
+	}
+	p := &Process{Pid: pid, exited: c.Exited, done: make(chan struct{})}
+	children.forked(p)
+	return p, nil
+}
+
+func (c *Command) descriptors() ([]uintptr, error) {
+	if c.Files == nil && c.Fds != nil {
+		return c.Fds, nil
+	}
+	fds := make([]uintptr, max(3, len(c.Files)))
+	for i := range fds {
+		if i < len(c.Files) && c.Files[i] != nil {
+			fds[i] = c.Files[i].Fd()
+			continue
+		}
+		var err error
+		if fds[i], err = Null(); err != nil {
+			return nil, err
+		}
+	}
+	return fds, nil
+}
+
+// fork does what must happen on one thread. A child inherits the affinity of
+// the thread that forks it, which is how it is bound before exec.
+func (c *Command) fork(path string, attr *syscall.ProcAttr) (int, error) {
+	if c.CPUs != nil || c.Hold {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+	}
+	if c.CPUs != nil {
+		ours := Affinity()
+		if err := setAffinity(c.CPUs); err != nil {
+			return 0, fmt.Errorf("cannot bind to CPUs that this node does not let us use: %w", err)
+		}
+		defer setAffinity(ours) //nolint:errcheck // This thread had that mask a moment ago.
+	}
+	marker.hold(c.Family.mark())
+	pid, err := syscall.ForkExec(path, c.Args, attr)
+	marker.release()
+	if err != nil {
+		return 0, &os.PathError{Op: "start", Path: path, Err: err}
+	}
+	if c.Hold {
+		leaveStopped(pid)
+	}
+	return pid, nil
+}
+
+// leaveStopped turns the trap that a traced child gets at exec into an
+// ordinary stop. The reaper consumes the notice of that trap, so this asks
+// until the child has reached it or has gone.
+func leaveStopped(pid int) {
+	for range 5000 {
+		_, _, errno := syscall.Syscall6(syscall.SYS_PTRACE, syscall.PTRACE_DETACH, uintptr(pid), 0, uintptr(syscall.SIGSTOP), 0, 0)
+		if errno != syscall.ESRCH || syscall.Kill(pid, 0) != nil {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// Affinity returns the CPUs that the calling thread may use, in the form of
+// Command.CPUs.
+func Affinity() []uint64 {
+	mask := make([]uint64, 8192/64) // Linux allows at most 8192 CPUs.
+	n, _, errno := syscall.RawSyscall(unix.SYS_SCHED_GETAFFINITY, 0, uintptr(8*len(mask)), uintptr(unsafe.Pointer(&mask[0])))
+	if errno != 0 {
+		return nil
+	}
+	for mask = mask[:n/8]; len(mask) > 0 && mask[len(mask)-1] == 0; {
+		mask = mask[:len(mask)-1]
+	}
+	return mask
+}
+
+func setAffinity(mask []uint64) error {
+	if len(mask) == 0 {
+		return syscall.EINVAL
+	}
+	_, _, errno := syscall.Syscall(unix.SYS_SCHED_SETAFFINITY, 0, uintptr(8*len(mask)), uintptr(unsafe.Pointer(&mask[0])))
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}

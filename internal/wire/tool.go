@@ -1,0 +1,159 @@
+package wire
+
+import "github.com/goprte/goprte/internal/api"
+
+// The tool protocol. A tool sends Hello and then Calls, and gets Replies. The
+// names and fields here are a promise to tools built on an older client.
+func toolKinds() []kind {
+	return []kind{
+		{"hello", new(Hello)}, {"call", new(Call)}, {"reply", new(Reply)},
+		{"consumed", new(Consumed)}, {"cancel", new(Cancel)},
+
+		{"spawn", new(Spawn)}, {"follow", new(Follow)}, {"signal-job", new(SignalJob)},
+		{"stop-job", new(StopJob)}, {"write-stdin", new(WriteStdin)}, {"query", new(Query)},
+		{"subscribe", new(Subscribe)}, {"acquire", new(Acquire)}, {"grow", new(Grow)},
+		{"shrink", new(Shrink)}, {"drain", new(Drain)}, {"reserve", new(Reserve)},
+		{"extend", new(Extend)}, {"release", new(Release)}, {"shutdown", new(Shutdown)},
+
+		{"accepted", new(Accepted)}, {"facts", new(Facts)}, {"output", new(Output)},
+		{"event", new(api.Event)}, {"map", new(api.Map)}, {"result", new(api.Result)},
+		{"reservation", new(api.Reservation)}, {"resource-update", new(api.ResourceUpdate)},
+	}
+}
+
+// Hello opens a tool's connection. A daemon that refuses the tool sends a
+// Reply with ID 0 and closes; otherwise it says nothing.
+type Hello struct {
+	Protocol int
+	// Job is the job that the tool acts as, because one of its ranks started
+	// the tool. It is empty for a tool that the user runs.
+	Job string
+}
+
+// A Call is a request. Its ID is the tool's own, above 0 and never reused.
+type Call struct {
+	ID      uint64
+	Request Any
+}
+
+// A Reply belongs to a Call. The first is the call's one answer. If More is
+// set, notices follow, up to one without it.
+type Reply struct {
+	ID   uint64
+	More bool
+	Err  *api.Error
+	Body Any
+}
+
+// Consumed says that the tool has dealt with that much of a call's output,
+// counted as Output.Cost counts it.
+type Consumed struct {
+	ID   uint64
+	Cost int
+}
+
+// Cancel ends a call's notices, and the job of a Spawn unless it is detached.
+type Cancel struct{ ID uint64 }
+
+// Requests, each with its answer and then its notices.
+type (
+	// Spawn: Accepted; then api.Map, api.Event and Output, up to api.Result.
+	Spawn struct{ Spec *api.Spec }
+	// Follow: as Spawn, for a job that exists.
+	Follow struct {
+		Job    string
+		Output bool
+	}
+	// SignalJob: nothing. With no Ranks it signals all.
+	SignalJob struct {
+		Job    string
+		Signal int
+		Ranks  []int
+	}
+	// StopJob: nothing. Now skips the job's grace.
+	StopJob struct {
+		Job   string
+		Cause *api.Error
+		Now   bool
+	}
+	// WriteStdin: nothing, once the ranks have taken the data. The answer is
+	// CodeStopped if none reads any more.
+	WriteStdin struct {
+		Job  string
+		Data []byte
+		EOF  bool
+	}
+	// Query: Facts.
+	Query struct {
+		Topic Topic
+		// Name is the job or node that the topic is about, if any.
+		Name string
+	}
+	// Subscribe: nothing; then every api.Event.
+	Subscribe struct{}
+	// Acquire: nothing; then api.ResourceUpdate.
+	Acquire struct{}
+	// Grow: nothing; then one api.Event.
+	Grow struct{ Change api.Change }
+	// Shrink: nothing; then one api.Event.
+	Shrink struct{ Hosts api.Hosts }
+	// Drain: nothing.
+	Drain struct {
+		Hosts  api.Hosts
+		Reason string
+		Undo   bool
+	}
+	// Reserve: api.Reservation, once its nodes are ready.
+	Reserve struct{ Claim api.Claim }
+	// Extend: as Reserve.
+	Extend struct {
+		Target api.Target
+		Claim  api.Claim
+	}
+	// Release: nothing, once the nodes that leave have left.
+	Release struct{ Target api.Target }
+	// Shutdown: nothing. The connection ends when the DVM has.
+	Shutdown struct{}
+)
+
+// Accepted gives a job's id.
+type Accepted struct{ Job string }
+
+// A Topic is what a Query asks about.
+type Topic string
+
+// The values of Topic.
+const (
+	TopicStatus Topic = "status"
+	// TopicReady is TopicStatus, answered once the DVM has formed.
+	TopicReady        Topic = "ready"
+	TopicNodes        Topic = "nodes"
+	TopicJobs         Topic = "jobs"
+	TopicJob          Topic = "job"
+	TopicReservations Topic = "reservations"
+	TopicDevices      Topic = "devices"
+	TopicTopology     Topic = "topology"
+	TopicResources    Topic = "resources"
+)
+
+// Facts answer a Query in the field that suits its topic.
+type Facts struct {
+	Status       *api.Status
+	Nodes        []api.Node
+	Jobs         []api.JobInfo
+	Reservations []api.Reservation
+	Devices      []api.Device
+	// Document is hwloc XML or R.
+	Document []byte
+}
+
+// Output carries what ranks wrote, from a daemon to the controller and on to
+// tools.
+type Output struct {
+	Job JobID
+	api.Output
+}
+
+// Cost is what the message counts for in flow control: its data, and a charge
+// that keeps a flood of short lines from outgrowing the window.
+func (o *Output) Cost() int { return len(o.Data) + 128 }
