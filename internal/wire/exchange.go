@@ -1,7 +1,285 @@
 package wire
 
+import (
+	"slices"
+	"time"
+)
+
 // An ExchangeMessage passes between a node's PMI and PMIx servers and the
-// controller's board of collectives.
+// controller's board of collectives. These messages name jobs by namespace, as
+// ranks do. None is sent for a job whose ranks speak neither protocol.
 type ExchangeMessage interface{ exchange() }
 
-func exchangeKinds() []kind { return nil }
+func exchangeKinds() []kind {
+	return []kind{
+		{"contribution", new(Contribution)}, {"completion", new(Completion)},
+		{"watch-exits", new(WatchExits)}, {"clean-exits", new(CleanExits)},
+		{"desertion", new(Desertion)}, {"ranks-dead", new(RanksDead)},
+		{"describe-job", new(DescribeJob)}, {"job-description", new(JobDescription)},
+		{"forget-namespace", new(ForgetNamespace)}, {"fetch", new(Fetch)}, {"fetched", new(Fetched)},
+		{"publish", new(Publish)}, {"lookup", new(Lookup)}, {"unpublish", new(Unpublish)},
+		{"name-answer", new(NameAnswer)}, {"notification", new(Notification)},
+		{"tool-presence", new(ToolPresence)}, {"ranks-held", new(RanksHeld)},
+	}
+}
+
+// An Outcome is how a request to the exchange ended.
+type Outcome uint8
+
+// The values of Outcome.
+const (
+	OutcomeOK Outcome = iota
+	// OutcomePartial is a collective that went ahead without dead members, or a
+	// lookup that found some of its keys.
+	OutcomePartial
+	OutcomeNotFound
+	OutcomeTimeout
+	// OutcomeUnreachable is a collective with a member that has ended.
+	OutcomeUnreachable
+	OutcomeDuplicate
+	OutcomeInvalid
+	OutcomeFull
+)
+
+// Succeeded reports whether the request has a result.
+func (o Outcome) Succeeded() bool { return o <= OutcomePartial }
+
+// A Proc is a rank of a job, or rank 0 of a tool's namespace.
+type Proc struct {
+	Job  string
+	Rank int
+}
+
+// Members are ranks of one job, in ascending order. No Ranks means all of them.
+type Members struct {
+	Job   string
+	Ranks []int
+}
+
+// Has reports whether m holds rank.
+func (m Members) Has(rank int) bool {
+	_, found := slices.BinarySearch(m.Ranks, rank)
+	return found || len(m.Ranks) == 0
+}
+
+// An Entry is a key and its value, which only the protocol that stored it can read.
+type Entry struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+
+	Key   string
+	Value []byte
+}
+
+// RankData is what a rank has committed for ranks on other nodes.
+type RankData struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+
+	Job     string
+	Rank    int
+	Entries []Entry
+}
+
+// Collectives. Those with the same Key complete in the order they were entered.
+type (
+	// A Contribution says that all of a node's members have entered a collective.
+	Contribution struct {
+		Key string
+		// Members are sorted by job.
+		Members []Members
+		Data    []RankData
+		// Pairs are puts to the PMI store of the members' job.
+		Pairs []Entry
+		// WantID asks for a number that no other collective of the DVM gets.
+		WantID bool
+		// Partial says that dead members were left out.
+		Partial bool
+		Timeout time.Duration
+	}
+	// A Completion ends a collective on the nodes that contributed to it.
+	Completion struct {
+		Key     string
+		Outcome Outcome
+		Data    []RankData
+		Pairs   []Entry
+		ID      uint64
+		// Overflow says that the ranks' data was too much to send, so that it
+		// must be fetched, and that copies of it may be stale.
+		Overflow bool
+	}
+)
+
+// Ranks that will never enter a collective.
+type (
+	// WatchExits asks a node for one CleanExits, as soon as it has one to send.
+	// The board asks only while a collective waits for that node.
+	WatchExits struct{ Job string }
+	// CleanExits names ranks that ended without failing their job.
+	CleanExits struct {
+		Job   string
+		Ranks []int
+		// All stands for every rank of the job on that node.
+		All bool
+		// Keeps says that the node holds the job's data until ForgetNamespace.
+		Keeps bool
+	}
+	// A Desertion is a rank that exited while others on its node wait for it.
+	Desertion struct{ Proc Proc }
+	// RanksDead tells nodes of failed ranks that their job outlives.
+	RanksDead struct {
+		Job   string
+		Ranks []int
+	}
+)
+
+// Jobs other than a node's own.
+type (
+	// DescribeJob asks for a JobDescription, and later for a ForgetNamespace.
+	DescribeJob struct{ Job string }
+	// A JobDescription has no Launch if there is no such job.
+	JobDescription struct {
+		Job    string
+		Launch *Launch
+		Dead   []int
+	}
+	// ForgetNamespace says that a job has ended.
+	ForgetNamespace struct{ Job string }
+)
+
+// Gets on demand, which the board only passes along.
+type (
+	// Fetch asks the node To about one of its ranks.
+	Fetch struct {
+		ID       uint64
+		From, To Vpid
+		Proc     Proc
+		// Devices asks for the rank's view of its node's devices too.
+		Devices bool
+		// Wait holds the answer until the rank has committed Key.
+		Wait    bool
+		Key     string
+		Timeout time.Duration
+	}
+	// Fetched answers a Fetch. Data may be about the rank's neighbours too.
+	Fetched struct {
+		ID      uint64
+		To      Vpid
+		Outcome Outcome
+		Data    []RankData
+		Devices []Entry
+	}
+)
+
+// A Reach says who sees a published name.
+type Reach uint8
+
+// The values of Reach.
+const (
+	ReachDVM Reach = iota
+	ReachNode
+	ReachJob
+	ReachSelf
+)
+
+// A Lifetime says how long a published name lasts, unless it is unpublished.
+type Lifetime uint8
+
+// The values of Lifetime.
+const (
+	LifetimeDVM Lifetime = iota
+	LifetimeJob
+	LifetimeRank
+	LifetimeFirstRead
+)
+
+// The name service. Each request with an ID other than 0 gets one NameAnswer.
+type (
+	// Publish adds all its entries or none.
+	Publish struct {
+		ID       uint64
+		From     Proc
+		Entries  []Entry
+		Reach    Reach
+		Lifetime Lifetime
+	}
+	// Lookup is answered once Wait of its keys are there.
+	Lookup struct {
+		ID      uint64
+		From    Proc
+		Keys    []string
+		Reach   Reach
+		Wait    int
+		Timeout time.Duration
+	}
+	// Unpublish removes those of From's names; with no Keys, all of them.
+	Unpublish struct {
+		ID   uint64
+		From Proc
+		Keys []string
+		// Exited says that From has ended: its lookups go, and only the names
+		// with LifetimeRank.
+		Exited bool
+	}
+	// NameAnswer answers any of the three.
+	NameAnswer struct {
+		ID      uint64
+		Outcome Outcome
+		Found   []Published
+	}
+	// Published is a name and who published it.
+	Published struct {
+		From  Proc
+		Entry Entry
+	}
+)
+
+// Events.
+type (
+	// A Notification is a PMIx event, on its way to the board or from it.
+	Notification struct {
+		Code   int
+		Source Proc
+		// Targets get it; with none, every rank and tool does.
+		Targets []Members
+		// Tools sends it to every tool and no rank.
+		Tools bool
+		// Affected, unless its Job is empty, is whom the event is about.
+		Affected Members
+		// Info is an encoded PMIx list of infos, or empty.
+		Info []byte
+		// Fleeting events are not kept for those who register later.
+		Fleeting bool
+	}
+	// ToolPresence says that a PMIx tool has attached to a node, or left.
+	ToolPresence struct {
+		Name     string
+		Attached bool
+	}
+	// RanksHeld says that all of a node's ranks of a job wait for a debugger.
+	RanksHeld struct{ Job string }
+)
+
+// PMIx's codes for the events that the exchange itself raises or acts on.
+const (
+	NotifyDebuggerRelease = -3
+	NotifyReadyForDebug   = -58
+	NotifyRankDied        = -200
+)
+
+func (*Contribution) exchange()    {}
+func (*Completion) exchange()      {}
+func (*WatchExits) exchange()      {}
+func (*CleanExits) exchange()      {}
+func (*Desertion) exchange()       {}
+func (*RanksDead) exchange()       {}
+func (*DescribeJob) exchange()     {}
+func (*JobDescription) exchange()  {}
+func (*ForgetNamespace) exchange() {}
+func (*Fetch) exchange()           {}
+func (*Fetched) exchange()         {}
+func (*Publish) exchange()         {}
+func (*Lookup) exchange()          {}
+func (*Unpublish) exchange()       {}
+func (*NameAnswer) exchange()      {}
+func (*Notification) exchange()    {}
+func (*ToolPresence) exchange()    {}
+func (*RanksHeld) exchange()       {}
