@@ -8,6 +8,34 @@ import (
 	"strings"
 )
 
+// maxJumps bounds a route, which a configuration may make circular.
+const maxJumps = 8
+
+// Route returns the settings of each host on the way to a destination, which
+// comes last. Its arguments are those of Lookup.
+func (c *Config) Route(name, user string, port int) ([]*Host, error) {
+	host, err := c.Lookup(name, user, port)
+	if err != nil {
+		return nil, err
+	}
+	// The command line applies to the destination alone, and of the hosts in a
+	// ProxyJump list only the nearest may have a ProxyJump of its own.
+	files := &Config{account: c.account, sources: c.sources[1:]}
+	route := []*Host{host}
+	for len(route[0].Jumps) > 0 {
+		for _, jump := range slices.Backward(route[0].Jumps) {
+			if len(route) > maxJumps {
+				return nil, fmt.Errorf("ProxyJump for %s goes through over %d hosts", name, maxJumps)
+			}
+			if host, err = files.Lookup(jump.Name, jump.User, jump.Port); err != nil {
+				return nil, err
+			}
+			route = slices.Insert(route, 0, host)
+		}
+	}
+	return route, nil
+}
+
 // A lookup walks the configuration for one destination and gathers what applies.
 type lookup struct {
 	account Account

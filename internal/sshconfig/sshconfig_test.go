@@ -103,6 +103,23 @@ func TestUserThenSystem(t *testing.T) {
 	require.Empty(t, h.UserKnownHosts)
 }
 
+func TestRoute(t *testing.T) {
+	account := write(t, map[string]string{
+		".ssh/config": "Host n1\nProxyJump b,c:23\nHost b\nProxyJump a\nHost c loop\nProxyJump loop",
+	})
+	config, err := Load(account, account.Home, []string{"-l", "last"})
+	require.NoError(t, err)
+	route, err := config.Route("n1", "", 0)
+	require.NoError(t, err)
+	var got []string
+	for _, h := range route {
+		got = append(got, h.User+"@"+h.Address())
+	}
+	require.Equal(t, []string{"me@a:22", "me@b:22", "me@c:23", "last@n1:22"}, got)
+	_, err = config.Route("loop", "", 0)
+	require.ErrorContains(t, err, "over 8 hosts")
+}
+
 func TestWhatIsLeftToSSH(t *testing.T) {
 	for _, text := range []string{
 		"ProxyCommand nc %h %p", "Match exec true\nPort 1", "ControlPath ~/c", "CheckHostIP yes", "NewKeyword 1",
