@@ -16,6 +16,7 @@ package plm
 //	--index-var VAR     the variable that holds the task's index in the plan, from 0;
 //	                    give it only if the manager keeps the plan's order
 //	--secret-file FILE  where the DVM's secret is, if not in SecretVar
+//	--unlink            the executable is a copy made for this launch: remove it
 const (
 	RoleFlag         = "--prted"
 	Greeting         = "\ngoprte daemon ready\n"

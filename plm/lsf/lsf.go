@@ -1,0 +1,36 @@
+// Package lsf starts daemons in an LSF job, with one blaunch for each.
+package lsf
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/goprte/goprte/internal/callback"
+	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/plm"
+)
+
+// Options configure the launcher.
+type Options = callback.Options
+
+// Find returns the path of blaunch, in $LSF_BINDIR or on $PATH.
+func Find(getenv func(string) string) (string, error) {
+	return proc.LookPath("blaunch", strings.TrimPrefix(getenv("LSF_BINDIR")+":"+getenv("PATH"), ":"), "")
+}
+
+// New returns a launcher for the enclosing job.
+func New(d plm.Daemon, opts Options) plm.Launcher {
+	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
+		blaunch, err := Find(os.Getenv)
+		if err != nil {
+			return nil, fmt.Errorf("cannot launch through LSF: %w", err)
+		}
+		return callback.PerNode(targets, daemon, func(node string, daemon []string) []string {
+			return slices.Concat([]string{blaunch, "-n", "-no-shell"}, opts.Args, []string{node}, daemon)
+		}), nil
+	}
+	return callback.New(d, opts, callback.Manager{Commands: commands})
+}

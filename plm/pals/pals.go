@@ -1,0 +1,88 @@
+// Package pals starts daemons through HPE's Parallel Application Launch
+// Service, with one mpiexec or aprun for each launch. The allocation comes from
+// another manager, usually PBS.
+package pals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goprte/goprte/internal/callback"
+	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/plm"
+)
+
+// Options configure the launcher.
+type Options = callback.Options
+
+// Find returns the path of the first launcher on $PATH that is known to be
+// PALS: an aprun, or an mpiexec that is installed under a folder named pals or
+// beside palstat. Every MPI has an mpiexec, and so may goprte.
+func Find(getenv func(string) string) (string, error) {
+	for _, path := range candidates(getenv) {
+		installed, _ := filepath.EvalSymlinks(path)
+		_, err := os.Stat(filepath.Join(filepath.Dir(installed), "palstat"))
+		if err == nil || filepath.Base(path) == "aprun" || strings.Contains(installed, "/pals/") {
+			return path, nil
+		}
+	}
+	return "", errors.New("no mpiexec or aprun of PALS is on PATH")
+}
+
+// candidates lists each mpiexec and aprun on $PATH that is not goprte's.
+func candidates(getenv func(string) string) []string {
+	var paths []string
+	self, _ := os.Stat("/proc/self/exe")
+	for _, dir := range filepath.SplitList(getenv("PATH")) {
+		for _, name := range []string{"mpiexec", "aprun"} {
+			path, err := proc.LookPath(name, dir, "")
+			if err != nil {
+				continue
+			}
+			file, _ := os.Stat(path)
+			if target, _ := filepath.EvalSymlinks(path); !os.SameFile(file, self) && filepath.Base(target) != "prterun" {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// New returns a launcher for the enclosing job. Where Find knows of no PALS, it
+// takes the caller's word and uses the first mpiexec.
+func New(d plm.Daemon, opts Options) plm.Launcher {
+	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
+		program, err := Find(os.Getenv)
+		if err != nil {
+			others := candidates(os.Getenv)
+			if len(others) == 0 {
+				return nil, fmt.Errorf("cannot launch through PALS: %w; load the module cray-pals", err)
+			}
+			program = others[0]
+		}
+		// command runs the executable where it is, or has PALS send a copy.
+		command := func(targets []plm.Target, send bool) callback.Command {
+			count, hosts := strconv.Itoa(len(targets)), strings.Join(callback.Nodes(targets), ",")
+			args := []string{program, "--np", count, "--ppn", "1", "--hosts", hosts, "--cpu-bind", "none", "--no-transfer"}
+			if filepath.Base(program) == "aprun" {
+				args = []string{program, "-n", count, "-N", "1", "-L", hosts, "--cc", "none", "-b"}
+			}
+			if send {
+				args = args[:len(args)-1]
+			}
+			return callback.Command{Targets: targets, Args: slices.Concat(args, opts.Args, daemon)}
+		}
+		first := command(targets, false)
+		first.Instead = func(f callback.Failure) (callback.Command, bool) {
+			return command(f.Targets, true), f.Lacking && len(d.Command) == 0
+		}
+		return []callback.Command{first}, nil
+	}
+	return callback.New(d, opts, callback.Manager{Commands: commands})
+}

@@ -1,0 +1,159 @@
+// Package slurm starts daemons as a step of a Slurm job, with one srun for each
+// launch and job.
+package slurm
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/goprte/goprte/internal/batch"
+	"github.com/goprte/goprte/internal/callback"
+	"github.com/goprte/goprte/internal/hostlist"
+	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/plm"
+)
+
+// Options configure the launcher.
+type Options = callback.Options
+
+// Find returns the path of srun.
+func Find(getenv func(string) string) (string, error) {
+	return proc.LookPath("srun", getenv("PATH"), "")
+}
+
+// New returns a launcher for the Slurm job with the given id. It chooses
+// --external-launcher or its like to suit the release of Slurm, and takes that
+// flag in opts.Args only as a sign that the release has it.
+func New(d plm.Daemon, job string, opts Options) plm.Launcher {
+	l := &launcher{job: job, canSend: len(d.Command) == 0, args: slices.DeleteFunc(slices.Clone(opts.Args), IsExternalLauncher)}
+	l.hinted = len(l.args) < len(opts.Args)
+	return callback.New(d, opts, callback.Manager{Commands: l.commands, Drop: batch.ShapesSlurmStep, Casualties: casualties})
+}
+
+type launcher struct {
+	job     string
+	args    []string
+	hinted  bool
+	canSend bool
+
+	probe sync.Once
+	mu    sync.Mutex
+	// sharing is the plainest way that srun has been found to need.
+	sharing sharing
+}
+
+// A step is what one srun is asked for.
+type step struct {
+	srun    string
+	targets []plm.Target
+	daemon  []string
+	sharing sharing
+	// sent counts the tries at sending the executable, this one included.
+	sent int
+}
+
+// destinations are the folders to which srun may send the executable. The
+// first is sure to be the node's own, but may be mounted noexec.
+var destinations = [...]string{"/dev/shm", "/tmp"}
+
+func (l *launcher) commands(ctx context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
+	srun, err := Find(os.Getenv)
+	if err != nil {
+		return nil, fmt.Errorf("cannot launch through Slurm: %w", err)
+	}
+	l.probe.Do(func() {
+		// Without a configuration srun fails even at this, which means unknown.
+		out, _ := batch.Ask(ctx, nil, srun, "--version")
+		l.atMost(sharingFor(out, l.hinted))
+	})
+	var jobs []string
+	byJob := map[string][]plm.Target{}
+	for _, t := range targets {
+		if byJob[t.Allocation] == nil {
+			jobs = append(jobs, t.Allocation)
+		}
+		byJob[t.Allocation] = append(byJob[t.Allocation], t)
+	}
+	var commands []callback.Command
+	for _, job := range jobs {
+		commands = append(commands, l.command(step{srun: srun, targets: byJob[job], daemon: daemon, sharing: l.atMost(named)}))
+	}
+	return commands, nil
+}
+
+// atMost rules out the ways before s, and returns the first that is left.
+func (l *launcher) atMost(s sharing) sharing {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sharing = max(l.sharing, s)
+	return l.sharing
+}
+
+func (l *launcher) command(s step) callback.Command {
+	count := strconv.Itoa(len(s.targets))
+	job, component, isHet := strings.Cut(s.targets[0].Allocation, "+")
+	if job == "" {
+		job = l.job
+	}
+	args := []string{s.srun}
+	if flag := s.sharing.flag(); flag != "" {
+		args = append(args, flag)
+	}
+	// The step must outlive any one node or task, and leave binding to us.
+	args = append(args, "--ntasks-per-node=1", "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--mpi=none", "--cpu-bind=none", "--export=ALL")
+	args = append(append(args, l.args...), "--jobid="+job)
+	if isHet {
+		args = append(args, "--het-group="+component)
+	}
+	args = append(args, "--nodes="+count, "--ntasks="+count, "--nodelist="+hostlist.Compress(callback.Nodes(s.targets)))
+	daemon := append(slices.Clip(s.daemon), "--node-var", "SLURMD_NODENAME")
+	if s.sent > 0 {
+		args = append(args, "--bcast="+destinations[s.sent-1]+"/prted-"+rand.Text())
+		daemon = append(daemon, "--unlink")
+	}
+	return callback.Command{
+		Targets: s.targets, Args: append(args, daemon...), Env: s.sharing.env(),
+		Instead: func(f callback.Failure) (callback.Command, bool) { return l.instead(s, f) },
+	}
+}
+
+// instead tries a plainer command line if srun rejected ours, and sends the
+// executable to nodes that lack it.
+func (l *launcher) instead(s step, f callback.Failure) (callback.Command, bool) {
+	cannotRunCopy := s.sent > 0 && strings.Contains(f.Words, destinations[s.sent-1]+"/prted-")
+	switch {
+	case s.sharing.rejected(f.Words):
+		s.sharing = l.atMost(s.sharing.plainer())
+	case l.canSend && s.sent < len(destinations) && (f.Lacking || cannotRunCopy):
+		s.sent++
+	default:
+		return callback.Command{}, false
+	}
+	s.targets = f.Targets
+	return l.command(s), true
+}
+
+// casualties reads lines such as these:
+//
+//	srun: error: n[1-2]: tasks 0-1: Exited with exit code 2
+//	srun: error: n3: task 2: Killed
+//	srun: error: Node failure on n4
+func casualties(line string) (nodes []string, status int) {
+	_, line, _ = strings.Cut(line, "srun: error: ")
+	list, found := strings.CutPrefix(line, "Node failure on ")
+	if !found {
+		if list, _, found = strings.Cut(line, ": task"); !found {
+			return nil, 0
+		}
+	}
+	nodes, _ = hostlist.ExpandSlurm(list) // What is not a list names no nodes.
+	_, code, _ := strings.Cut(line, "Exited with exit code ")
+	status, _ = strconv.Atoi(code)
+	return nodes, max(status, 1)
+}

@@ -1,0 +1,44 @@
+// Package flux reads the resources of a Flux instance or job.
+package flux
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/goprte/goprte/internal/batch"
+	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/ras"
+)
+
+// Read returns the enclosing job's share or, in a batch script or an
+// interactive allocation, the whole instance. It returns nil outside Flux. A
+// node has a slot for each core. An instance's ID is its URI.
+func Read(getenv func(string) string) (*ras.Allocation, error) {
+	uri := getenv("FLUX_URI")
+	if uri == "" {
+		return nil, nil
+	}
+	job := getenv("FLUX_JOB_ID")
+	args := []string{"flux", "resource", "R"}
+	if job != "" {
+		args = []string{"flux", "job", "info", job, "R"}
+	}
+	out, err := batch.Ask(context.Background(), nil, args...)
+	if err != nil {
+		return nil, fmt.Errorf("FLUX_URI is set, but Flux does not answer (to ignore it, give --prtemca ras ^flux): %w", err)
+	}
+	r, err := rset.Parse("the output of "+strings.Join(args, " "), []byte(out))
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Nodes) == 0 {
+		return nil, fmt.Errorf("%s shows no nodes", strings.Join(args, " "))
+	}
+	var tally batch.Tally
+	for _, n := range r.Nodes {
+		tally.Add(ras.Grant{Name: n.Name, Slots: len(n.Cores)})
+	}
+	return &ras.Allocation{Manager: "flux", ID: cmp.Or(job, uri), Nodes: tally.Nodes, R: []byte(out)}, nil
+}

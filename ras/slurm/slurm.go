@@ -1,0 +1,149 @@
+// Package slurm reads a Slurm job's allocation from its variables, and gets
+// more nodes as further jobs.
+package slurm
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/goprte/goprte/internal/batch"
+	"github.com/goprte/goprte/internal/hostlist"
+	"github.com/goprte/goprte/ras"
+)
+
+// Read returns the allocation of the enclosing job, or nil outside one. A node
+// has a slot for each task that Slurm planned there. The nodes of a
+// heterogeneous job have "LEADER+COMPONENT" as their Job, as squeue writes it.
+func Read(getenv func(string) string) (*ras.Allocation, error) {
+	job := component{getenv: getenv}
+	_, id := job.variable("SLURM_JOB_ID", "SLURM_JOBID")
+	if id == "" {
+		return nil, nil
+	}
+	components := []component{job}
+	if name, value := job.variable("SLURM_HET_SIZE", "SLURM_PACK_SIZE"); value != "" {
+		size, err := batch.Count(value)
+		if err != nil {
+			return nil, batch.Malformed(name, value, err)
+		}
+		components = nil
+		for i := range size {
+			suffix := strings.TrimSuffix(name[len("SLURM"):], "SIZE") + "GROUP_" + strconv.Itoa(i)
+			components = append(components, component{getenv, suffix, fmt.Sprintf("%s+%d", id, i)})
+		}
+	}
+
+	alloc := &ras.Allocation{Manager: "slurm", ID: id, Self: getenv("SLURMD_NODENAME")}
+	var tally batch.Tally
+	for i, c := range components {
+		cpus, err := c.cpusPerTask()
+		if err != nil {
+			return nil, err
+		}
+		if err := c.addNodes(&tally, cpus); err != nil {
+			return nil, err
+		}
+		// Components that disagree leave no one width to bind ranks to.
+		if i == 0 && cpus > 1 {
+			alloc.CPUsPerTask = cpus
+		} else if cpus != alloc.CPUsPerTask {
+			alloc.CPUsPerTask = 0
+		}
+	}
+	alloc.Nodes = tally.Nodes
+	return alloc, nil
+}
+
+// A component is an ordinary job, or one part of a heterogeneous one.
+type component struct {
+	getenv      func(string) string
+	suffix, job string
+}
+
+// variable returns the first of the names that is set, else the first.
+func (c component) variable(names ...string) (name, value string) {
+	for _, name := range names {
+		if value := c.getenv(name + c.suffix); value != "" {
+			return name + c.suffix, value
+		}
+	}
+	return names[0] + c.suffix, ""
+}
+
+func (c component) cpusPerTask() (int, error) {
+	name, value := c.variable("SLURM_CPUS_PER_TASK")
+	if value == "" {
+		return 1, nil
+	}
+	n, err := batch.Count(value)
+	if err != nil {
+		return 0, batch.Malformed(name, value, err)
+	}
+	return n, nil
+}
+
+func (c component) addNodes(tally *batch.Tally, cpusPerTask int) error {
+	listName, list := c.variable("SLURM_JOB_NODELIST", "SLURM_NODELIST")
+	if list == "" {
+		return fmt.Errorf("this looks like a Slurm job, but the variable %s is not set; to ignore Slurm, give --prtemca ras ^slurm", listName)
+	}
+	nodes, err := hostlist.ExpandSlurm(list)
+	if err == nil && len(nodes) == 0 {
+		err = errors.New("it names no node")
+	}
+	if err != nil {
+		return batch.Malformed(listName, list, err)
+	}
+
+	// Inside a step the task counts are the step's. If that leaves out nodes,
+	// the job's CPUs are all that is left to go by.
+	name, value := c.variable("SLURM_TASKS_PER_NODE")
+	_, stepList := c.variable("SLURM_STEP_NODELIST")
+	counts, err := perNode(value)
+	each := 1
+	if value == "" || err == nil && stepList != "" && len(counts) != len(nodes) {
+		if cpusName, cpus := c.variable("SLURM_JOB_CPUS_PER_NODE"); cpus != "" {
+			name, value, each = cpusName, cpus, cpusPerTask
+			counts, err = perNode(value)
+		}
+	}
+	if value == "" {
+		return fmt.Errorf("the variable %s is not set, so the slots of the Slurm job's nodes are unknown", name)
+	}
+	if err == nil && len(counts) != len(nodes) {
+		err = fmt.Errorf("it has counts for %d nodes, but %s has %d", len(counts), listName, len(nodes))
+	}
+	if err != nil {
+		return batch.Malformed(name, value, err)
+	}
+	for i, node := range nodes {
+		tally.Add(ras.Grant{Name: node, Slots: max(1, counts[i]/each), Job: c.job})
+	}
+	return nil
+}
+
+// perNode expands counts such as "2(x3),1".
+func perNode(text string) ([]int, error) {
+	var counts []int
+	for item := range strings.SplitSeq(text, ",") {
+		number, times, repeats := strings.Cut(item, "(x")
+		times, closed := strings.CutSuffix(times, ")")
+		if !repeats {
+			times = "1"
+		}
+		count, err := batch.Count(number)
+		n, err2 := batch.Count(times)
+		if err != nil || err2 != nil || repeats != closed {
+			return nil, fmt.Errorf("%.40q is not a count such as 4 or 2(x3)", item)
+		}
+		if len(counts)+n > hostlist.MaxHosts {
+			return nil, fmt.Errorf("it has counts for more than %d nodes", hostlist.MaxHosts)
+		}
+		for range n {
+			counts = append(counts, count)
+		}
+	}
+	return counts, nil
+}
