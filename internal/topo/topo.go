@@ -48,6 +48,8 @@ type Object struct {
 	ID int
 	// Size is a cache's, in bytes, or 0 if unknown.
 	Size uint64
+	// Its threads are those with logical indexes from First to End-1.
+	First, End int
 }
 
 // A Topology is the CPUs of a node that we may use. It never changes, and
@@ -69,6 +71,15 @@ func (t *Topology) IndexOf(l Level, cpu int) int {
 		return -1
 	}
 	return int(t.owner[l][cpu])
+}
+
+// Above returns the object of a level that holds the thread of a logical index, or nil.
+func (t *Topology) Above(l Level, thread int) *Object {
+	i := t.owner[l][t.objects[Thread][thread].ID]
+	if i < 0 {
+		return nil
+	}
+	return &t.objects[l][i]
 }
 
 // CPUs returns all of the hardware threads.
@@ -96,11 +107,11 @@ func Flat(n int) *Topology {
 	return t
 }
 
-// Enclosing returns the CPUs of the smallest object that holds all of cpus that
-// are in t. If there are none, that is the whole machine.
-func (t *Topology) Enclosing(cpus cpuset.Set) cpuset.Set {
+// Enclosing returns the smallest object that holds all of cpus that are in t.
+// If there are none, that is the whole machine.
+func (t *Topology) Enclosing(cpus cpuset.Set) *Object {
 	path := t.pathTo(cpus.Intersect(t.CPUs()))
-	return path[len(path)-1].CPUs
+	return &path[len(path)-1].Object
 }
 
 // A draft is objects as they were read: in any order, perhaps incomplete, and
@@ -185,6 +196,8 @@ func (b *branch) insert(l Level, o Object) bool {
 // number lists the objects depth first, which is hwloc's logical order.
 func (t *Topology) number(b *branch) {
 	b.index = len(t.objects[b.level])
+	b.First = len(t.objects[Thread])
+	b.End = b.First + b.CPUs.Count()
 	t.objects[b.level] = append(t.objects[b.level], b.Object)
 	for c := range b.CPUs.All() {
 		t.owner[b.level][c] = int32(b.index)

@@ -1,0 +1,343 @@
+package place
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+)
+
+// An app is the placing of one App.
+type app struct {
+	*job
+	Policy
+	spec  App
+	index int
+	first int    // its first rank
+	picks []pick // nil for all nodes
+	keys  []key  // of its ranks, in the order placed
+
+	// The reason that a node with a slot to spare last turned a rank away.
+	obstacle func() string
+	// An error that ends the attempt. Once it is set, no rank is taken.
+	err error
+}
+
+func (a *app) place() (err error) {
+	switch {
+	case a.by == bySeq:
+		return a.dealSequence()
+	case len(a.spec.Hosts) > 0:
+		if a.picks, err = a.selectNodes(a.spec.Hosts); err != nil {
+			return err
+		}
+	}
+	a.keys = make([]key, 0, a.spec.Procs)
+	switch {
+	case a.by == byRankfile:
+		return a.dealRankfile()
+	case a.ppr > 0:
+		a.dealPattern()
+	case a.spec.PerNode > 0:
+		a.dealBlocks()
+	default:
+		a.dealSlots(false)
+		if a.shared && a.spec.Procs > 0 {
+			a.dealSlots(true)
+		}
+		a.dealExcess()
+	}
+	switch {
+	case a.err != nil:
+		return a.err
+	case a.placed() < max(a.spec.Procs, 1):
+		return a.shortage()
+	}
+	a.number()
+	return nil
+}
+
+func (a *app) placed() int { return len(a.Ranks) - a.first }
+
+// wanted returns how many more ranks the app would take.
+func (a *app) wanted() int {
+	switch {
+	case a.err != nil:
+		return 0
+	case a.spec.Procs == 0:
+		return unlimited
+	}
+	return a.spec.Procs - a.placed()
+}
+
+// candidates yields the app's nodes in order, each with its place in that order.
+func (a *app) candidates() iter.Seq2[int, pick] {
+	return func(yield func(int, pick) bool) {
+		n := len(a.picks)
+		if a.picks == nil {
+			n = len(a.nodes)
+		}
+		for i := range n {
+			p := pick{i, unlimited}
+			if a.picks != nil {
+				p = a.picks[i]
+			}
+			if (a.noLocal != yes || !a.nodes[p.node].Local) && !yield(i, p) {
+				return
+			}
+		}
+	}
+}
+
+// visit returns a node's site, ready for this app.
+func (a *app) visit(order int, p pick) *site {
+	s := a.sites[p.node]
+	if s == nil {
+		s = &site{Node: &a.nodes[p.node], index: p.node}
+		a.sites[p.node] = s
+	}
+	if s.app != a {
+		s.stay = stay{app: a, order: order, slots: slotsOf(s.Node, a.cpu()), cap: p.cap}
+		a.err = cmp.Or(a.err, a.prepare(s))
+	}
+	return s
+}
+
+// room returns the slots that the app may still use at s.
+func (s *site) room() int { return max(0, min(s.slots-s.Used-s.ranks, s.cap-s.count)) }
+
+// mayExceed reports whether the app may put more ranks on a node than it has slots.
+func (a *app) mayExceed(n *Node) bool {
+	return a.oversubscribe == yes || a.oversubscribe == open && n.Soft && (!a.req.Exclusive || n.Used == 0)
+}
+
+// dealSlots uses the free slots: node after node, or one on each node in turn.
+// With again, a device that has a rank may get more.
+func (a *app) dealSlots(again bool) {
+	inTurn := a.by == byNode || a.span || again
+	takes := func(s *site) bool { return a.wanted() > 0 && s.room() > 0 && a.take(s, again) }
+	var active []*site
+	for order, p := range a.candidates() {
+		if a.wanted() == 0 {
+			return
+		}
+		if n := &a.nodes[p.node]; n.Used > 0 && n.Used >= slotsOf(n, a.cpu()) {
+			continue
+		}
+		s := a.visit(order, p)
+		for takes(s) {
+			if inTurn {
+				active = append(active, s)
+				break
+			}
+		}
+	}
+	for len(active) > 0 && a.wanted() > 0 {
+		active = keep(active, takes)
+	}
+}
+
+// keep calls ok on each site in order, and returns those for which it held.
+func keep(sites []*site, ok func(*site) bool) []*site {
+	kept := sites[:0]
+	for _, s := range sites {
+		if ok(s) {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+// dealExcess shares what the slots could not hold, levelling the nodes' excess.
+func (a *app) dealExcess() {
+	if a.spec.Procs == 0 || a.wanted() == 0 {
+		return
+	}
+	var active []*site
+	for order, p := range a.candidates() {
+		if a.mayExceed(&a.nodes[p.node]) {
+			active = append(active, a.visit(order, p))
+		}
+	}
+	excess := func(s *site) int { return max(0, s.Used+s.ranks-s.slots, s.count-s.cap) }
+	for len(active) > 0 && a.wanted() > 0 {
+		least := excess(slices.MinFunc(active, func(s, t *site) int { return excess(s) - excess(t) }))
+		active = keep(active, func(s *site) bool { return excess(s) > least || a.wanted() > 0 && a.take(s, a.shared) })
+	}
+}
+
+// dealBlocks is Hydra's -ppn. A block's size stands in for a node's slots, and
+// the deal goes round again if ranks are left.
+func (a *app) dealBlocks() {
+	size, strict := a.spec.PerNode, a.oversubscribe == no
+	takes := func(s *site) bool {
+		for range min(size, a.wanted()) {
+			if strict && s.room() == 0 || !a.take(s, a.shared) {
+				return false
+			}
+		}
+		return true
+	}
+	var active []*site
+	passedOver := false
+	for order, p := range a.candidates() {
+		if a.wanted() == 0 {
+			return
+		}
+		s := a.visit(order, p)
+		if !strict && !s.Soft {
+			s.slots, s.cap = max(s.slots, size), max(s.cap, size)
+		}
+		if s.Used > 0 && s.room() < min(size, a.wanted()) && !a.mayExceed(s.Node) {
+			passedOver = true
+		} else if takes(s) {
+			active = append(active, s)
+		}
+	}
+	// The blocks that were due to a busy node must wait for it.
+	for a.spec.Procs > 0 && !passedOver && len(active) > 0 && a.wanted() > 0 {
+		active = keep(active, takes)
+	}
+}
+
+// dealPattern is ppr. A node takes its whole share or the job fails, except
+// that a job of a given size passes over a node that others keep busy.
+func (a *app) dealPattern() {
+	for order, p := range a.candidates() {
+		if a.wanted() == 0 {
+			return
+		}
+		s := a.visit(order, p)
+		objects := a.patternObjects(s)
+		share := min(a.wanted(), a.ppr*len(objects))
+		fits := share <= s.room() || a.mayExceed(s.Node)
+		for fits && s.count < share {
+			fits = a.takeOn(s, objects[s.count/a.ppr])
+		}
+		switch {
+		case fits || a.err != nil:
+		case a.spec.Procs > 0 && (s.Used > 0 || !s.Load.idle()):
+			a.vacate(s)
+		case share > s.count+s.room() && !a.mayExceed(s.Node):
+			a.err = noRoom("the mapping puts %s on %s, which has %s; raise its slots or add --oversubscribe",
+				plural(share, "rank"), s.Name, plural(s.room(), "free slot"))
+		default:
+			a.err = noRoom("the mapping puts %s on %s, but %s", plural(share, "rank"), s.Name, a.obstacle())
+		}
+	}
+	if a.wanted() > 0 && a.obstacle == nil && a.placed() < a.spec.Procs {
+		a.err = noRoom("-n asks for %s, but the pattern yields %d on the nodes that have room; lower -n, raise the pattern's count or name more hosts",
+			plural(a.spec.Procs, "rank"), a.placed())
+	}
+}
+
+// dealSequence puts one rank on the node of each line. Apps that share a file continue through it.
+func (a *app) dealSequence() error {
+	entries := a.seq
+	if len(entries) == 0 {
+		entries = a.spec.Hosts
+	}
+	if len(entries) == 0 {
+		entries = a.req.Apps[0].Hosts
+	}
+	if len(entries) == 0 {
+		return invalid("--map-by seq needs a list of nodes; give --hostfile, or --map-by seq:file=FILE")
+	}
+	lines, _, err := a.resolve(entries)
+	if err != nil {
+		return err
+	}
+	if a.seqUsed == nil {
+		a.seqUsed = map[string]int{}
+	}
+	source := entries[0].Where() + " " + entries[0].String()
+	if entries[0].Line > 0 {
+		lines = lines[min(a.seqUsed[source], len(lines)):]
+	}
+	if a.noLocal == yes {
+		lines = slices.DeleteFunc(lines, func(m mention) bool { return a.nodes[m.node].Local })
+	}
+	if len(lines) < max(a.spec.Procs, 1) {
+		return invalid("--map-by seq places one rank for each line, and %s has %s left for %s",
+			cmp.Or(entries[0].File, "--host"), plural(len(lines), "line"), plural(max(a.spec.Procs, 1), "rank"))
+	}
+	for _, line := range lines[:min(len(lines), a.wanted())] {
+		if err := a.takeAt(line, func(s *site) bool { return a.take(s, false) }); err != nil {
+			return err
+		}
+		a.seqUsed[source]++
+	}
+	return nil
+}
+
+func (a *app) dealRankfile() error {
+	lines := a.rankfile[min(a.first, len(a.rankfile)):]
+	if len(lines) < max(a.spec.Procs, 1) {
+		return invalid("%s: no line places rank %d; add one or lower -n", a.file, max(a.first, len(a.rankfile)))
+	}
+	for i := range min(len(lines), a.wanted()) {
+		line := &lines[i]
+		node, err := a.locate(line.host)
+		if err == nil {
+			err = a.takeAt(mention{&line.host, node}, func(s *site) bool { return a.takeLine(s, line) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeAt places the one rank of a line of a file, which has no other node to go to.
+func (a *app) takeAt(line mention, take func(*site) bool) error {
+	s := a.visit(0, pick{line.node, unlimited})
+	switch {
+	case s.Local && a.noLocal == yes:
+		return invalid("%s: %s is the local node, which NOLOCAL rules out", line.entry.Where(), s.Name)
+	case s.room() == 0 && !a.mayExceed(s.Node):
+		return noRoom("%s: %s has no slot left of its %d for rank %d; raise its slots or add --oversubscribe", line.entry.Where(), s.Name, s.slots, len(a.Ranks))
+	case !take(s) && a.err == nil:
+		return noRoom("%s: cannot place rank %d: %s", line.entry.Where(), len(a.Ranks), a.obstacle())
+	}
+	return a.err
+}
+
+// shortage explains why ranks are left over.
+func (a *app) shortage() error {
+	asked := plural(max(a.spec.Procs, 1), "rank")
+	if a.obstacle != nil {
+		return noRoom("cannot place %s, only %d: %s", asked, a.placed(), a.obstacle())
+	}
+	var names []string
+	slots, used := 0, 0
+	for _, p := range a.candidates() {
+		n := &a.nodes[p.node]
+		all := slotsOf(n, a.cpu())
+		taken := n.Used
+		if s := a.sites[p.node]; s != nil {
+			if taken += s.ranks; s.app == a {
+				taken -= s.count
+			}
+		}
+		names, slots, used = append(names, n.Name), slots+min(all, p.cap), used+min(all, p.cap)-max(0, min(all-taken, p.cap))
+	}
+	switch {
+	case len(names) == 0 && a.noLocal == yes:
+		return noRoom("no node is left for %s once NOLOCAL rules out this one; name others with --host", asked)
+	case len(names) == 0:
+		return noRoom("no node is left for %s", asked)
+	}
+	there := plural(slots, "slot")
+	if used > 0 {
+		there += fmt.Sprintf(", %d of them in use,", used)
+	}
+	return noRoom("not enough slots for %s: there %s on %s; give hosts more (--host name:N, or slots=N in a hostfile) or add --oversubscribe",
+		asked, verb(slots)+there, brief(names))
+}
+
+func verb(n int) string {
+	if n == 1 {
+		return "is "
+	}
+	return "are "
+}
