@@ -107,6 +107,15 @@ func (d *document) object(v value, known ...string) object {
 	return o
 }
 
+// misplaced refuses keys that belong elsewhere, and would be ignored in o.
+func (d *document) misplaced(o object, where string, keys ...string) {
+	for _, key := range keys {
+		if m, found := o.members[key]; found {
+			d.fail(m, "the key belongs %s", where)
+		}
+	}
+}
+
 func (d *document) required(o object, key string) value {
 	if o.members[key].raw == nil {
 		d.fail(o.value, "the key %q is missing", key)

@@ -31,7 +31,10 @@ func Parse(name string, data []byte) (*R, error) {
 	if v := d.required(top, "version"); d.number(v) != 1 {
 		d.fail(v, "only version 1 is known, not %s", v.raw)
 	}
-	exec := d.object(d.required(top, "execution"), "R_lite", "nodelist", "nslots", "properties", "starttime", "expiration")
+	execKeys := []string{"R_lite", "nodelist", "nslots", "properties", "starttime", "expiration"}
+	d.misplaced(top, `inside "execution"`, execKeys...)
+	exec := d.object(d.required(top, "execution"), execKeys...)
+	d.misplaced(exec, `beside "execution"`, "scheduling")
 	r := &R{Nodes: d.nodes(d.required(exec, "R_lite"))}
 	d.names(d.required(exec, "nodelist"), r.Nodes)
 	d.properties(d.object(exec.members["properties"]), r.Nodes)
@@ -72,6 +75,8 @@ func (d *document) nodes(rLite value) []Node {
 	entryOf := map[int]int{}
 	for i, item := range d.array(rLite) {
 		entry := d.object(item, "rank", "children")
+		d.misplaced(entry, `inside "children"`, "core", "gpu")
+		d.misplaced(entry, `beside "R_lite"`, "properties")
 		rank := d.required(entry, "rank")
 		children := d.object(d.required(entry, "children"))
 		for _, key := range children.keys {

@@ -80,6 +80,8 @@ func TestErrorsNameThePlace(t *testing.T) {
 		{`"gpu"`, `"gpus"`, "R:5: execution.R_lite[0].children.gpus: unknown resource"},
 		{`"gpu"`, `"core"`, "R:5: execution.R_lite[0].children.core: the key is given twice"},
 		{`"properties"`, `"Properties"`, `R:10: execution.Properties: the key is spelled "properties"`},
+		{`"scheduling"`, `"properties"`, `R:14: properties: the key belongs inside "execution"`},
+		{`"4-5", "gpu": "2"}`, `"4-5"}, "gpu": "2"`, `R_lite[0].gpu: the key belongs inside "children"`},
 		{`, "big"`, ``, "R:8: execution.nodelist: names 2 hosts, but R_lite has 3 ranks"},
 		{`"big"`, `null`, "R:8: execution.nodelist[1]: must be a string"},
 		{`"3,7"`, `"3,8"`, "R:10: execution.properties.fast: rank 8 is not in R_lite"},
