@@ -76,6 +76,12 @@ func (c *Client) Resources(ctx context.Context) ([]byte, error) {
 	return facts.Document, err
 }
 
+// Share lists what the job that this tool acts as was given, node by node.
+func (c *Client) Share(ctx context.Context) ([]Holding, error) {
+	facts, err := c.query(ctx, wire.TopicShare, "")
+	return facts.Share, err
+}
+
 // Events follows everything that happens in the DVM from now on.
 func (c *Client) Events(ctx context.Context) (*Stream[Event], error) {
 	return open[Event](ctx, c, &wire.Subscribe{})

@@ -46,6 +46,8 @@ type (
 	Reservation = api.Reservation
 	// A Device is a NIC, an RDMA card, a GPU or a disk.
 	Device = api.Device
+	// A Holding is what a job was given on one node.
+	Holding = api.Holding
 	// A ResourceUpdate is one message of the stream that Acquire opens.
 	ResourceUpdate = api.ResourceUpdate
 )

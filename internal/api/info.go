@@ -140,6 +140,19 @@ type Device struct {
 	Up     bool   `json:"up"`
 }
 
+// A Holding is what a job was given on one node.
+type Holding struct {
+	Node  string
+	Slots int
+	// Cores counts those that its ranks are bound to, or is 0 if any is unbound.
+	Cores int
+	// GPUs are the OS names of those assigned, and GPUNumbers their logical
+	// numbers on the node.
+	GPUs       []string
+	GPUNumbers []int
+	Properties []string
+}
+
 // A Map says where a job's ranks were placed.
 type Map struct {
 	Job string

@@ -86,6 +86,15 @@ type Spec struct {
 	Recover bool
 	// MaxRestarts is how often each failed rank is started again.
 	MaxRestarts int
+	// Joined, for a job that a job spawns, makes it part of its parent, as
+	// MPI_Comm_spawn does: its output joins the parent's, the parent's Result
+	// waits for it, and when either fails the other is stopped. It implies
+	// Detach.
+	Joined bool
+	// Within, for a job that a job spawns, runs one rank on each node that its
+	// App names, on all that the parent has there. It takes no slots and ends
+	// with the parent. A nested DVM starts its daemons so.
+	Within bool
 	// SeparateChildren keeps the jobs that this one spawns out of its status.
 	SeparateChildren bool
 

@@ -12,6 +12,10 @@ type LaunchOptions struct {
 	SSHConcurrency int
 	// SSHDir and SSHLibraryPath are plm_ssh_chdir and plm_ssh_pass_libpath.
 	SSHDir, SSHLibraryPath string
+	// SSHConnectTimeout and SSHCacheDir are plm_ssh_connect_timeout and
+	// plm_ssh_cache_dir.
+	SSHConnectTimeout time.Duration
+	SSHCacheDir       string
 	// WaitForHosts is how long to keep trying hosts that are still coming up.
 	WaitForHosts time.Duration
 	// SlurmArgs holds every value of plm_slurm_args by its source, since Slurm

@@ -38,7 +38,8 @@ type Command struct {
 	// CPUs binds the child from its first instruction: bit N%64 of word N/64
 	// is CPU N. Nil leaves it ours.
 	CPUs []uint64
-	// Family marks the child and all its descendants.
+	// Family marks the child and all its descendants. With none, no Keeper of
+	// ours ends them.
 	Family *Family
 	// Outlive spares the child when we die, and gives it a session of its own.
 	// Otherwise it gets SIGKILL then.

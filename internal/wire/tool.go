@@ -134,6 +134,8 @@ const (
 	TopicDevices      Topic = "devices"
 	TopicTopology     Topic = "topology"
 	TopicResources    Topic = "resources"
+	// TopicShare asks what the tool's own job was given.
+	TopicShare Topic = "share"
 )
 
 // Facts answer a Query in the field that suits its topic.
@@ -145,6 +147,7 @@ type Facts struct {
 	Devices      []api.Device
 	// Document is hwloc XML or R.
 	Document []byte
+	Share    []api.Holding
 }
 
 // Output carries what ranks wrote, from a daemon to the controller and on to

@@ -1,0 +1,112 @@
+package ras
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/goprte/goprte/internal/hostfile"
+	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/internal/topo"
+)
+
+// A Node is what is known of a node before any daemon reports from it.
+type Node struct {
+	// Host has its name, how to log in, and its slots.
+	hostfile.Host
+	// Aliases are its other names, and Local says that it is the controller's.
+	Aliases []string
+	Local   bool
+	// Soft says that nobody chose its slots, so a job may exceed them.
+	Soft bool
+	// Inactive nodes get no daemon until they are activated.
+	Inactive bool
+	// Excluded nodes never run jobs.
+	Excluded bool
+	// Job is the resource manager's job that holds it; see Grant.
+	Job string
+	// Promise is its share of a configured or inherited R, if there is one.
+	Promise *rset.Node
+	// OnlyGPUs, if not nil, names the GPUs that it may use.
+	OnlyGPUs []string
+	// Assumed and AssumedDevices, if set, replace what its daemon finds.
+	Assumed        *topo.Topology
+	AssumedDevices []topo.Device
+}
+
+// A Pool is an ordered set of nodes, of which the caller keeps a T each. A node
+// is found by any of its names, in any letter case. The zero Pool is empty.
+type Pool[T comparable] struct {
+	members []T
+	byName  map[string]T
+	// byShort is keyed by names less their domains. It holds the zero T where
+	// two nodes have the same.
+	byShort map[string]T
+}
+
+// All returns the members in the order added. The caller must not change the
+// slice; Add and Remove leave one that was returned as it is.
+func (p *Pool[T]) All() []T { return p.members }
+
+// Add adds a member under its node's names.
+func (p *Pool[T]) Add(member T, n *Node) {
+	if p.byName == nil {
+		p.byName, p.byShort = map[string]T{}, map[string]T{}
+	}
+	p.members = append(p.members, member)
+	for _, name := range n.names() {
+		p.byName[name] = member
+		var none T
+		if other, taken := p.byShort[short(name)]; taken && other != member {
+			p.byShort[short(name)] = none
+		} else {
+			p.byShort[short(name)] = member
+		}
+	}
+}
+
+// Remove undoes Add.
+func (p *Pool[T]) Remove(member T, n *Node) {
+	if i := slices.Index(p.members, member); i >= 0 {
+		p.members = slices.Concat(p.members[:i], p.members[i+1:])
+	}
+	for _, name := range n.names() {
+		delete(p.byName, name)
+		if p.byShort[short(name)] == member {
+			delete(p.byShort, short(name))
+		}
+	}
+}
+
+// Find returns the member of that name. Failing that, a name with a domain
+// finds the one node that is known without, and the reverse.
+func (p *Pool[T]) Find(name string) (T, bool) {
+	name = strings.ToLower(name)
+	member, found := p.byName[name]
+	if found {
+		return member, true
+	}
+	if short(name) != name {
+		member, found = p.byName[short(name)]
+		return member, found
+	}
+	var none T
+	member = p.byShort[name]
+	return member, member != none
+}
+
+func (n *Node) names() []string {
+	names := []string{strings.ToLower(n.Name)}
+	for _, alias := range n.Aliases {
+		names = append(names, strings.ToLower(alias))
+	}
+	return names
+}
+
+// short removes a name's domain. An IP address has none.
+func short(name string) string {
+	if strings.Trim(name, "0123456789.") == "" || strings.Contains(name, ":") {
+		return name
+	}
+	host, _, _ := strings.Cut(name, ".")
+	return host
+}

@@ -1,0 +1,92 @@
+package state
+
+import (
+	"log/slog"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/ras"
+)
+
+// An Event is something that happened. It is one of the types below.
+type Event interface{ event() }
+
+type (
+	// Start is the first event. It has the report of the controller's daemon.
+	Start struct{ Report *wire.Report }
+	// Received is a message from a daemon, which may be the controller's own.
+	// What a callback launcher says of a launch comes as that daemon's.
+	Received struct {
+		From    wire.Vpid
+		Message wire.Message
+	}
+	// Granted answers AcquireNodes.
+	Granted struct {
+		Ticket     uint64
+		Allocation *ras.Allocation
+		Err        error
+	}
+	// Tick says that the Machine's Deadline has come.
+	Tick struct{}
+	// Shutdown asks the DVM to end.
+	Shutdown struct{}
+)
+
+func (Start) event()    {}
+func (Received) event() {}
+func (Granted) event()  {}
+func (Tick) event()     {}
+func (Shutdown) event() {}
+
+// An Action is something to do. It is one of the types below, and a list of
+// them is carried out in order.
+type Action interface{ action() }
+
+type (
+	// Send sends a message to daemons, skipping any that has no route.
+	Send struct {
+		To      []wire.Vpid
+		Message wire.Message
+	}
+	// Route says who a daemon's parent is from now on.
+	Route struct {
+		Daemon wire.Identity
+		Parent wire.Vpid
+	}
+	// Forget says that a daemon is no longer part of the DVM.
+	Forget struct{ Vpid wire.Vpid }
+	// Launch gives a plan to the callback launcher. Login launchers are run by
+	// daemons, which get their plans as messages.
+	Launch struct{ Plan plm.Plan }
+	// Abandon cancels a Launch.
+	Abandon struct{ Launch uint32 }
+	// AcquireNodes asks the resource manager for more nodes.
+	AcquireNodes struct {
+		Ticket uint64
+		Count  int
+	}
+	// Withdraw cancels an AcquireNodes. Granted may still follow.
+	Withdraw struct{ Ticket uint64 }
+	// ReleaseNode gives an acquired node back.
+	ReleaseNode struct{ Allocation, Node string }
+	// Log is a line for the DVM's log. Level Error means a fault of goprte's.
+	Log struct {
+		Level slog.Level
+		Text  string
+	}
+	// End is the last action: every job has ended and every call is answered.
+	// Err is set if the DVM could not form.
+	End struct{ Err *api.Error }
+)
+
+func (Send) action()         {}
+func (Route) action()        {}
+func (Forget) action()       {}
+func (Launch) action()       {}
+func (Abandon) action()      {}
+func (AcquireNodes) action() {}
+func (Withdraw) action()     {}
+func (ReleaseNode) action()  {}
+func (Log) action()          {}
+func (End) action()          {}
