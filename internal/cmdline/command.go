@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/display"
 	"github.com/goprte/goprte/internal/params"
 )
 
@@ -85,11 +86,8 @@ type Command struct {
 
 // Display says what to show beside the job's output.
 type Display struct {
-	Allocation, Map, Bindings, Timing bool
-	// Topology and CPUs show the hardware of Nodes, or of all if it is empty.
-	Topology, CPUs bool
-	Nodes          []string
-	JSON           bool
+	display.Options
+	Timing bool
 	// Progress reports a slow launch even if standard error is no terminal.
 	Progress  bool
 	Proctable string
@@ -124,8 +122,6 @@ type Form struct {
 	Prefix       string
 	WaitForHosts time.Duration
 	DebugDaemons bool
-	// HWThreads counts a node's hardware threads as its slots.
-	HWThreads bool
 	// Env is applied to the ranks of every job, before the job's own edits.
 	Env []api.EnvEdit
 

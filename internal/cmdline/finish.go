@@ -1,15 +1,16 @@
 package cmdline
 
 import (
+	"cmp"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/params"
+	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/textfile"
 )
 
@@ -98,11 +99,8 @@ func (p *parser) finishForm() {
 			c.Form.Hosts = append(c.Form.Hosts, app.Hosts)
 		}
 	}
-	first := p.app
-	if len(p.apps) > 0 {
-		first = p.apps[0]
-	}
-	c.Form.HWThreads = countsThreads(p.mapBy(&first, true))
+	p.hostsNamed = len(c.Form.Hosts) > 0 || c.Form.Resources.Name != "" ||
+		c.Params.Text(params.DefaultHostfile) != "" || c.Params.Text(params.DefaultHost) != ""
 	if c.Params.Text(params.IncludeInterfaces) != "" && c.Params.Text(params.ExcludeInterfaces) != "" {
 		p.errorf("%s and %s exclude each other", params.IncludeInterfaces.Name(), params.ExcludeInterfaces.Name())
 	}
@@ -112,12 +110,21 @@ func (p *parser) finishForm() {
 	if len(c.Form.Topologies) > 0 && !c.Job.DoNotLaunch && p.in.Tool == Prterun && c.Params.Text(params.Launcher) != "local" {
 		p.errorf("--topology describes other hardware than the nodes have; add --do-not-launch or --launcher local")
 	}
+	if len(p.apps) > 0 {
+		return
+	}
+	// What would rule one job becomes the default of prte's jobs, or of tasks.
+	usual := api.App{MapBy: p.mapBy(&p.app, true), MapFile: p.app.MapFile,
+		RankBy: cmp.Or(p.app.RankBy, c.Params.Text(params.RankBy)), BindTo: cmp.Or(p.app.BindTo, c.Params.Text(params.BindTo))}
+	p.checkPolicy(&usual)
 	if p.in.Tool == Prte {
-		// What would rule prterun's one job becomes the default of every job.
+		if usual.MapFile.Name != "" {
+			p.errorf("a mapping from a file is for one job; give it to prun")
+		}
 		c.Form.Env = slices.Concat(c.Params.Library, p.env)
-		p.option = "--map-by"
-		p.param(params.MapBy, p.mapBy(&first, true))
-		p.checkPolicy(c.Params.Text(params.MapBy), c.Params.Text(params.RankBy), c.Params.Text(params.BindTo))
+		p.param(params.MapBy, usual.MapBy)
+		p.param(params.RankBy, usual.RankBy)
+		p.param(params.BindTo, usual.BindTo)
 	}
 }
 
@@ -144,8 +151,7 @@ func (p *parser) finishTasks() {
 		p.errorf("--detach cannot go with --tasks, which must stay to feed the DVM")
 	case c.Job.DoNotLaunch:
 		p.errorf("--do-not-launch cannot go with --tasks, whose results would say that they had run")
-	case c.Display.Map || c.Display.Bindings || c.Display.Allocation || c.Display.Topology || c.Display.CPUs ||
-		c.Display.Timing || c.Display.Proctable != "":
+	case c.Display.Any() || c.Display.Timing || c.Display.Proctable != "":
 		p.errorf("displays cannot go with --tasks; try them on one task's line with prun")
 	}
 	c.Job.Stdin = api.StdinNone
@@ -185,9 +191,7 @@ func (p *parser) finishJob() {
 			p.preloadProgram(app)
 		}
 	}
-	d := &p.cmd.Display
-	job.WantTopologies = d.Map || d.Bindings || d.Topology || d.CPUs
-	job.WantMap = job.WantTopologies || d.Allocation
+	job.WantMap, job.WantTopologies = p.cmd.Display.Any(), p.cmd.Display.NeedsTopologies()
 	p.checkOutput()
 }
 
@@ -196,7 +200,8 @@ func (p *parser) preloadProgram(app *api.App) {
 	p.option = "--preload-binary"
 	path := app.Command[0]
 	if _, err := os.Stat(path); err != nil {
-		if path, err = exec.LookPath(path); err != nil {
+		search, _ := p.getenv("PATH")
+		if path, err = proc.LookPath(path, search, p.in.Dir); err != nil {
 			p.failf("there is no program %s on this host to send", app.Command[0])
 			return
 		}

@@ -82,7 +82,7 @@ var oneDash = []string{
 }
 
 // TakesValue reports whether the option must be given an argument.
-func (o *Option) TakesValue() bool { return o.Args != "" && o.Args[0] != '[' }
+func (o *Option) TakesValue() bool { return o.Args != "" && !strings.HasPrefix(o.Args, "[=") }
 
 // lookup finds the option that name spells, or that it alone begins among the
 // options of the tool. It returns nil and no error if there is none.

@@ -59,7 +59,7 @@ var outputOptions = []Option{
 var displayOptions = []Option{
 	{Names: []string{"display"}, Args: "LIST", Tools: jobs | Prte, once: true, Common: true,
 		Help: "What to show, with commas between: allocation, map, bindings, topo[=NODES], cpus[=NODES], timing. " +
-			"Semicolons separate NODES",
+			"Semicolons separate NODES. The qualifier :physical gives the system's CPU numbers, and :parseable is --json",
 		set: (*parser).display},
 	{Names: []string{"report-bindings"}, Tools: jobs, once: true, Common: true, Help: "Show each rank's CPUs, on standard error",
 		set: func(p *parser, _ string) { p.display("bindings") }},
@@ -180,7 +180,9 @@ func (p *parser) display(list string) {
 	d := &p.cmd.Display
 	for item := range strings.SplitSeq(p.text(list), ",") {
 		item = p.qualified(item, "parseable parsable physical", func(name string, on bool) {
-			if name != "physical" { // The displays give the OS numbers in any case.
+			if name == "physical" {
+				d.Physical = on
+			} else {
 				d.JSON = on
 			}
 		})

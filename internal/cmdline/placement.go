@@ -2,12 +2,14 @@ package cmdline
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/hostfile"
 	"github.com/goprte/goprte/internal/params"
+	"github.com/goprte/goprte/internal/place"
 )
 
 var hostOptions = []Option{
@@ -48,10 +50,10 @@ var placementOptions = []Option{
 		set: (*parser).mapByOption},
 	{Names: []string{"bind-to", "bindto"}, Args: "OBJECT", Tools: jobs | Prte, Common: true,
 		Help: "The CPUs that each rank may use: none, hwthread, core, l1cache, l2cache, l3cache, numa or package",
-		set:  func(p *parser, v string) { p.policy(&p.app.BindTo, params.BindTo, v) }},
+		set:  func(p *parser, v string) { p.app.BindTo = p.text(v) }},
 	{Names: []string{"rank-by", "rankby"}, Args: "ORDER", Tools: jobs | Prte,
 		Help: "How ranks are numbered: slot, node, fill or span",
-		set:  func(p *parser, v string) { p.policy(&p.app.RankBy, params.RankBy, v) }},
+		set:  func(p *parser, v string) { p.app.RankBy = p.text(v) }},
 	{Names: []string{"N", "npernode"}, Args: "N", Tools: jobs, Common: true,
 		Help: "N ranks on each node (ppr:N:node)",
 		set:  func(p *parser, v string) { p.mapTo("ppr:" + strconv.Itoa(p.positive(v)) + ":node") }},
@@ -133,13 +135,6 @@ func (p *parser) hostFile(hosts *api.Hosts, name string) {
 	hosts.Files = add(hosts.Files, file)
 }
 
-// policy sets an app's policy or, for prte, the default of every job.
-func (p *parser) policy(field *string, id params.ID, value string) {
-	if *field = p.text(value); p.in.Tool == Prte {
-		p.param(id, value)
-	}
-}
-
 // splitMapping cuts a value of --map-by before its first qualifier.
 func splitMapping(value string) (mapping, qualifiers string) {
 	fields := 1
@@ -187,10 +182,10 @@ func (p *parser) mapTo(mapping string) {
 
 // qualify adds a qualifier to the context's mapping, in place of any of its name.
 func (p *parser) qualify(qualifier string) {
-	name, value, _ := strings.Cut(qualifier, "=")
+	name, _, _ := strings.Cut(qualifier, "=")
 	p.app.qualifiers = without(p.app.qualifiers, name) + ":" + qualifier
 	if abbreviates(name, "file") {
-		p.app.MapFile = p.file(value)
+		p.app.MapFile = api.File{} // checkPolicy reads it.
 	}
 }
 
@@ -217,11 +212,6 @@ func qualifier(qualifiers, yes, no string) string {
 		}
 	}
 	return ""
-}
-
-func countsThreads(mapBy string) bool {
-	mapping, qualifiers := splitMapping(mapBy)
-	return abbreviates(mapping, "hwthread") || qualifier(qualifiers, "hwtcpus", "hwtcpus") != ""
 }
 
 // mapBy joins all that was said of a context's mapping into one value. It is
@@ -265,7 +255,7 @@ func (p *parser) placed(i int) api.App {
 	} else if app.PerNode == 0 && d.mapping == "" {
 		app.PerNode = p.apps[0].PerNode
 	}
-	p.checkPolicy(app.MapBy, app.RankBy, app.BindTo)
+	p.heed(p.checkPolicy(&app))
 	// One rank is what a line of a task file means, unless its mapping says.
 	if mapping, _ := splitMapping(app.MapBy); p.inTask && !d.counted && app.PerNode == 0 && !setsCount(mapping) {
 		app.Procs = 1
@@ -278,6 +268,35 @@ func setsCount(mapping string) bool {
 	return len(name) >= 2 && (abbreviates(name, "ppr") || abbreviates(name, "rankfile") || abbreviates(name, "seq"))
 }
 
-// checkPolicy finds a misspelt policy before any daemon is started.
-func (p *parser) checkPolicy(mapBy, rankBy, bindTo string) {
+// checkPolicy finds a misspelt policy, or a fault in its file, before any
+// daemon is started.
+func (p *parser) checkPolicy(app *api.App) place.Policy {
+	if name := place.MapFileName(app.MapBy); name != "" && app.MapFile.Name == "" {
+		p.option = "--map-by"
+		app.MapFile = p.file(name)
+	}
+	policy, err := place.ParsePolicy(app.MapBy, app.RankBy, app.BindTo, app.MapFile.Name, app.MapFile.Data)
+	if err != nil {
+		p.errorf("%w", err)
+	}
+	return policy
+}
+
+// heed acts on what a policy asks of more than the placement.
+func (p *parser) heed(policy place.Policy) {
+	if p.inTask {
+		return
+	}
+	c := &p.cmd
+	c.Display.Bindings = c.Display.Bindings || policy.ReportBindings()
+	// A rankfile's nodes are the DVM's, unless they are relative to others.
+	entries := policy.Hosts()
+	if p.hostsNamed || len(entries) == 0 || slices.ContainsFunc(entries, func(e hostfile.Entry) bool { return e.Relative != hostfile.Named }) {
+		return
+	}
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name
+	}
+	c.Form.Hosts = append(c.Form.Hosts, api.Hosts{Lists: []string{strings.Join(names, ",")}})
 }

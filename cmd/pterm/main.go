@@ -1,0 +1,10 @@
+// Command pterm ends a DVM.
+package main
+
+import (
+	"os"
+
+	"github.com/goprte/goprte/internal/command/pterm"
+)
+
+func main() { os.Exit(pterm.Main(os.Args[1:])) }

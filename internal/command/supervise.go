@@ -1,0 +1,185 @@
+package command
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/goprte/goprte/internal/api"
+)
+
+// A Target is what a command has running: a job, tasks, or a DVM.
+type Target interface {
+	// Signal passes a signal on.
+	Signal(ctx context.Context, sig syscall.Signal)
+	// Stop ends it with its grace, or at once if now is set. It may be called
+	// again, from any goroutine.
+	Stop(ctx context.Context, cause *api.Error, now bool)
+}
+
+// patience is how long a DVM, or the reader of our output, may hold us up once
+// we have been told to stop and the ranks have had their grace.
+const patience = 2 * time.Second
+
+// A Supervisor answers signals while a command does its work, however that
+// work may be stuck.
+type Supervisor struct {
+	Console *Console
+	// Forward lists the signals to pass on to the target.
+	Forward []syscall.Signal
+	// Grace is as in api.Spec.
+	Grace time.Duration
+	// Suspend, if set, is called before the process stops itself on Ctrl-Z.
+	Suspend func()
+	// Hangup, if it is closed, counts as SIGHUP.
+	Hangup <-chan struct{}
+
+	signals chan os.Signal
+
+	mu     sync.Mutex
+	target Target
+	cause  *api.Error // why we are stopping, if we are
+}
+
+// Watch sets the target. If the order to stop came first, it is passed on.
+func (s *Supervisor) Watch(target Target) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.target = target; s.cause != nil {
+		go target.Stop(context.Background(), s.cause, false)
+	}
+}
+
+// Run runs work in a goroutine, reports its error, and returns the exit status.
+//
+// INT, TERM or HUP stops the target, whose end work is expected to wait for;
+// while there is no target, they cancel work's context. If work has not
+// returned soon after the grace it is abandoned, so the caller must exit. The
+// signals stay caught, so that they cannot cut the caller's cleaning short.
+func (s *Supervisor) Run(work func(ctx context.Context) error) int {
+	s.catch()
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	done := make(chan int, 1)
+	go func() {
+		err := work(ctx)
+		if _, cause := s.state(); err == nil && cause != nil {
+			err = cause
+		}
+		done <- s.Console.Exit(err)
+	}()
+
+	var overdue <-chan time.Time
+	var killed bool
+	for hangup := s.Hangup; ; {
+		var sig syscall.Signal
+		select {
+		case status := <-done:
+			return status
+		case <-hangup:
+			sig, hangup = syscall.SIGHUP, nil
+		case caught := <-s.signals:
+			sig, _ = caught.(syscall.Signal)
+		case <-overdue:
+			sig = syscall.SIGKILL
+		}
+		_, cause := s.state()
+		switch {
+		case cause == nil && ends(sig):
+			s.stop(ctx, cancel, sig)
+			overdue = time.After(s.grace() + patience)
+		case sig == syscall.SIGKILL && killed:
+			return cause.Status
+		// Only Ctrl-C hastens: timeout(1) and batch systems send TERM twice.
+		case sig == syscall.SIGKILL, sig == syscall.SIGINT && !killed:
+			if target, _ := s.state(); target != nil {
+				go target.Stop(ctx, cause, true)
+			}
+			killed, overdue = true, time.After(patience)
+		case sig == syscall.SIGTSTP:
+			s.suspend(ctx)
+		default:
+			s.forward(ctx, sig)
+		}
+	}
+}
+
+func ends(sig syscall.Signal) bool {
+	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP
+}
+
+func (s *Supervisor) catch() {
+	s.signals = make(chan os.Signal, 64)
+	// SIGPIPE is caught so that a write returns its error. Ignoring it would
+	// pass to the ranks.
+	caught := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGCONT}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		caught = append(caught, syscall.SIGHUP)
+	}
+	for _, sig := range s.Forward {
+		caught = append(caught, sig)
+	}
+	signal.Notify(s.signals, caught...)
+}
+
+func (s *Supervisor) state() (Target, *api.Error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.target, s.cause
+}
+
+func (s *Supervisor) grace() time.Duration {
+	if s.Grace == 0 {
+		return api.DefaultGrace
+	}
+	return max(s.Grace, 0)
+}
+
+func (s *Supervisor) stop(ctx context.Context, cancel context.CancelCauseFunc, sig syscall.Signal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cause = api.Errorf(api.CodeStopped, "stopped by %s", unix.SignalName(sig)).WithStatus(api.StatusSignalBase + int(sig))
+	if s.target == nil {
+		cancel(s.cause)
+	} else {
+		go s.target.Stop(ctx, s.cause, false)
+	}
+}
+
+// forward waits for the DVM's answer, which keeps signals in their order. CONT
+// goes wherever TSTP does, or the ranks would stay stopped.
+func (s *Supervisor) forward(ctx context.Context, sig syscall.Signal) {
+	wanted := slices.Contains(s.Forward, sig) || sig == syscall.SIGCONT && slices.Contains(s.Forward, syscall.SIGTSTP)
+	if target, _ := s.state(); wanted && target != nil {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		target.Signal(ctx, sig)
+	}
+}
+
+// suspend stops the ranks, and then this process.
+func (s *Supervisor) suspend(ctx context.Context) {
+	s.forward(ctx, syscall.SIGTSTP)
+	if s.Suspend != nil {
+		s.Suspend()
+	}
+	// A CONT that has already come would not wake us.
+	var resumed bool
+	for range len(s.signals) {
+		sig := <-s.signals
+		resumed = resumed || sig == syscall.SIGCONT
+		select {
+		case s.signals <- sig:
+		default:
+		}
+	}
+	if !resumed {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+	}
+}
