@@ -71,6 +71,9 @@ func (e Entry) Where() string {
 	return e.File
 }
 
+// NoSlots reports whether the entry gives a count of zero.
+func (e Entry) NoSlots() bool { return e.Slots == 0 && (e.Count == Added || e.Count == Stated) }
+
 // String returns the node's name, or its relative name.
 func (e Entry) String() string {
 	switch {

@@ -17,6 +17,8 @@ type app struct {
 	picks []pick // nil for all nodes
 	keys  []key  // of its ranks, in the order placed
 
+	excess bool // the free slots and CPUs of all nodes are used up
+
 	// The reason that a node with a slot to spare last turned a rank away.
 	obstacle func() string
 	// An error that ends the attempt. Once it is set, no rank is taken.
@@ -78,7 +80,7 @@ func (a *app) candidates() iter.Seq2[int, pick] {
 			n = len(a.nodes)
 		}
 		for i := range n {
-			p := pick{i, unlimited}
+			p := whole(i)
 			if a.picks != nil {
 				p = a.picks[i]
 			}
@@ -97,7 +99,7 @@ func (a *app) visit(order int, p pick) *site {
 		a.sites[p.node] = s
 	}
 	if s.app != a {
-		s.stay = stay{app: a, order: order, slots: slotsOf(s.Node, a.cpu()), cap: p.cap}
+		s.stay = stay{app: a, order: order, slots: slotsOf(s.Node, a.cpu()), cap: p.cap, most: p.most}
 		a.err = cmp.Or(a.err, a.prepare(s))
 	}
 	return s
@@ -115,7 +117,16 @@ func (a *app) mayExceed(n *Node) bool {
 // With again, a device that has a rank may get more.
 func (a *app) dealSlots(again bool) {
 	inTurn := a.by == byNode || a.span || again
-	takes := func(s *site) bool { return a.wanted() > 0 && s.room() > 0 && a.take(s, again) }
+	takes := func(s *site) bool {
+		if a.wanted() == 0 || s.room() == 0 {
+			return false
+		}
+		took := a.take(s, again)
+		if !took && a.err == nil && a.mustFill(s) {
+			a.err = noRoom("without -n, each of the %d slots of %s gets a rank, but %s", s.count+s.room(), s.Name, a.obstacle())
+		}
+		return took
+	}
 	var active []*site
 	for order, p := range a.candidates() {
 		if a.wanted() == 0 {
@@ -137,6 +148,13 @@ func (a *app) dealSlots(again bool) {
 	}
 }
 
+// mustFill reports whether it is an error that s turns a rank away. Without -n
+// the slots that a user counted out are the job's size, unless the mapping has a count of its own.
+func (a *app) mustFill(s *site) bool {
+	counted := s.Slots > 0 && !s.Soft || s.cap < unlimited
+	return a.spec.Procs == 0 && counted && s.Load.idle() && a.by != byDevice && a.by != byPEList
+}
+
 // keep calls ok on each site in order, and returns those for which it held.
 func keep(sites []*site, ok func(*site) bool) []*site {
 	kept := sites[:0]
@@ -153,6 +171,7 @@ func (a *app) dealExcess() {
 	if a.spec.Procs == 0 || a.wanted() == 0 {
 		return
 	}
+	a.excess = true
 	var active []*site
 	for order, p := range a.candidates() {
 		if a.mayExceed(&a.nodes[p.node]) {
@@ -275,9 +294,16 @@ func (a *app) dealRankfile() error {
 	if len(lines) < max(a.spec.Procs, 1) {
 		return invalid("%s: no line places rank %d; add one or lower -n", a.file, max(a.first, len(a.rankfile)))
 	}
+	picked := make(map[int]bool, len(a.picks))
+	for _, p := range a.picks {
+		picked[p.node] = true
+	}
 	for i := range min(len(lines), a.wanted()) {
 		line := &lines[i]
 		node, err := a.locate(line.host)
+		if err == nil && a.picks != nil && !picked[node] {
+			err = invalid("%s: %s is not among the hosts that %s selects", line.host.Where(), a.nodes[node].Name, cmp.Or(a.spec.Hosts[0].File, "--host"))
+		}
 		if err == nil {
 			err = a.takeAt(mention{&line.host, node}, func(s *site) bool { return a.takeLine(s, line) })
 		}
@@ -290,7 +316,7 @@ func (a *app) dealRankfile() error {
 
 // takeAt places the one rank of a line of a file, which has no other node to go to.
 func (a *app) takeAt(line mention, take func(*site) bool) error {
-	s := a.visit(0, pick{line.node, unlimited})
+	s := a.visit(0, whole(line.node))
 	switch {
 	case s.Local && a.noLocal == yes:
 		return invalid("%s: %s is the local node, which NOLOCAL rules out", line.entry.Where(), s.Name)

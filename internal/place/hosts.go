@@ -1,9 +1,11 @@
 package place
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/goprte/goprte/internal/hostfile"
@@ -14,8 +16,10 @@ type hostEntry = hostfile.Entry
 
 const unlimited = math.MaxInt32
 
-// A pick is a node that an app may use, and the most slots that it may use there.
-type pick struct{ node, cap int }
+// A pick is a node that an app may use, with the slots and max_slots that its hosts give it there.
+type pick struct{ node, cap, most int }
+
+func whole(node int) pick { return pick{node, unlimited, unlimited} }
 
 // A nameIndex finds nodes by name. It scans for the first few, since a task
 // that names one host should not pay for indexing ten thousand.
@@ -126,16 +130,26 @@ type mention struct {
 func (j *job) resolve(entries []hostEntry) (named []mention, excluded map[int]bool, err error) {
 	excluded = map[int]bool{}
 	spoken := map[int]bool{} // "+e" passes over a node that the list names anywhere
+	unwanted := map[string]bool{}
+	for _, e := range entries {
+		if e.Exclude {
+			unwanted[strings.ToLower(e.Name)] = true
+		}
+	}
 	nodes := make([]int, len(entries))
 	for i, e := range entries {
-		if e.Relative == hostfile.Empty {
+		switch {
+		case e.Relative == hostfile.Empty:
 			continue
-		}
-		if nodes[i], err = j.locate(e); err != nil {
-			if e.Exclude { // it is left out already
+		case e.Relative == hostfile.Named && (unwanted[strings.ToLower(e.Name)] || e.NoSlots()):
+			// An allocation made from this very list does not hold the node.
+			if nodes[i] = j.names.find(e.Name); nodes[i] < 0 {
 				continue
 			}
-			return nil, nil, err
+		default:
+			if nodes[i], err = j.locate(e); err != nil {
+				return nil, nil, err
+			}
 		}
 		if spoken[nodes[i]] = true; e.Exclude {
 			excluded[nodes[i]] = true
@@ -144,7 +158,7 @@ func (j *job) resolve(entries []hostEntry) (named []mention, excluded map[int]bo
 	for i := range entries {
 		e := &entries[i]
 		if e.Relative != hostfile.Empty {
-			if !e.Exclude && !excluded[nodes[i]] {
+			if nodes[i] >= 0 && !excluded[nodes[i]] && !e.NoSlots() {
 				named = append(named, mention{e, nodes[i]})
 			}
 			continue
@@ -176,30 +190,35 @@ func (j *job) selectNodes(entries []hostEntry) ([]pick, error) {
 	if !slices.ContainsFunc(entries, func(e hostEntry) bool { return !e.Exclude }) {
 		for i := range j.nodes {
 			if !excluded[i] {
-				picks = append(picks, pick{i, unlimited})
+				picks = append(picks, whole(i))
 			}
 		}
 		return picks, nil
 	}
-	renamed := make([]hostEntry, len(named))
-	byName := make(map[string]int, len(named))
+	spelled := make([]hostEntry, len(named))
+	nodeOf := make(map[string]int, len(named))
 	for i, m := range named {
 		e := *m.entry
-		if e.Relative != hostfile.Named && e.Count == hostfile.Unstated {
-			e.Line = max(e.Line, 1) // as in a hostfile, it means the whole node
+		if e.Relative != hostfile.Named {
+			if e.Count == hostfile.Unstated {
+				e.Line = max(e.Line, 1) // as in a hostfile, it means the whole node
+			}
+			e.Name, e.Relative = "+n"+strconv.Itoa(m.node), hostfile.Named
 		}
-		e.Name, e.Relative, e.User, e.Port = j.nodes[m.node].Name, hostfile.Named, "", 0
-		renamed[i], byName[e.Name] = e, m.node
+		spelled[i], nodeOf[e.Name] = e, m.node
 	}
-	hosts, err := hostfile.Merge(renamed)
+	hosts, err := hostfile.Merge(spelled)
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
+	at := make(map[int]int, len(hosts)) // a node's several names add up
 	for _, h := range hosts {
-		if h.Slots == 0 {
-			h.Slots = unlimited
+		p := pick{nodeOf[h.Name], cmp.Or(h.Slots, unlimited), cmp.Or(h.MaxSlots, unlimited)}
+		if i, ok := at[p.node]; ok {
+			picks[i] = pick{p.node, min(picks[i].cap+p.cap, unlimited), min(picks[i].most+p.most, unlimited)}
+		} else {
+			at[p.node], picks = len(picks), append(picks, p)
 		}
-		picks = append(picks, pick{byName[h.Name], h.Slots})
 	}
 	return picks, nil
 }

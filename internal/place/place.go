@@ -114,6 +114,7 @@ type stay struct {
 	order  int // among the app's nodes
 	slots  int
 	cap    int // the most that the app's hosts allow
+	most   int // and the most that they allow when oversubscribed
 	count  int
 	cursor int     // the next object or device group
 	groups []group // of devices

@@ -17,6 +17,10 @@ type Policy struct {
 	// These qualifiers outlast a change of mapping, so that a site's default of
 	// ":oversubscribe" still holds for "--map-by node".
 	oversubscribe, hwthreads, noLocal, inherit choice
+
+	// smtError is what is wrong with the policy on a node whose cores have
+	// several threads. On others, "core" and "hwthread" are the same thing.
+	smtError error
 }
 
 // A choice is a flag that may be left open.
@@ -105,9 +109,11 @@ func (p Policy) CountsThreads() bool {
 }
 
 // ForChildren returns the Request.Default of the jobs that a job placed by p
-// spawns: p over the DVM's defaults if it said INHERIT, else those defaults.
+// spawns: the DVM's defaults with p's leave to oversubscribe, or with all of p if
+// it said INHERIT.
 func (p Policy) ForChildren(defaults Policy) Policy {
 	if p = p.over(defaults); p.inherit != yes || p.by == bySeq || p.by == byRankfile {
+		defaults.oversubscribe = p.oversubscribe
 		return defaults
 	}
 	return p
@@ -159,8 +165,12 @@ func (p Policy) settle(defaults Policy) (Policy, error) {
 		defaults.bind.to = toDefault // the job has named its CPUs, so a site's default binding yields
 	}
 	p = p.over(defaults)
-	if err := p.check(); err != nil {
-		return p, err
+	if p.smtError = p.check(); p.smtError != nil {
+		plain := p
+		plain.level, plain.bind.level, plain.hwthreads = min(p.level, topo.Core), min(p.bind.level, topo.Core), no
+		if plain.check() != nil {
+			return p, p.smtError
+		}
 	}
 	if p.by == byDefault {
 		switch {
@@ -190,7 +200,7 @@ func (p Policy) settle(defaults Policy) (Policy, error) {
 func (p Policy) check() error {
 	bound := p.bind.to == toObject
 	switch {
-	case bound && p.bind.level == topo.Thread && !p.CountsThreads():
+	case bound && p.bind.level == topo.Thread && !p.CountsThreads() && p.pe == 0:
 		return invalid("--bind-to hwthread needs hardware threads to count as CPUs; add --use-hwthread-cpus")
 	case p.pe > 0 && p.bind.to == toNone:
 		return invalid("PE=%d binds each rank to that many CPUs, which contradicts --bind-to none; drop one of the two", p.pe)

@@ -19,6 +19,8 @@ func (a *app) prepare(s *site) error {
 		return noRoom("the hardware of %s is not known; describe it with --topology", s.Name)
 	case s.Topo == nil:
 		return nil
+	case a.smtError != nil && s.Topo.Threads() > s.Topo.Cores():
+		return a.smtError
 	case a.by == byObject && len(s.Topo.Objects(a.level)) == 0 && (!a.bind.ifSupported || a.bind.level != a.level || a.ppr > 0):
 		return noRoom("%s has no %s to map to or bind to; --display topo shows what it has", s.Name, a.level)
 	case a.bind.to == toObject && len(s.Topo.Objects(a.bind.level)) == 0 && !a.bind.ifSupported:
@@ -302,13 +304,27 @@ func (a *app) accept(s *site, object int, o offer) bool {
 		return false
 	case !o.cost.overloads() || a.bind.overload:
 	case a.bind.to == toDefault && a.by == byDevice && a.pe == 0: // staying near the device matters more
-	case a.yields() && (a.oversubscribe == yes || a.pe == 0 && (a.ppr == 0 || a.level == topo.Machine)):
+	case a.mayUnbind(s):
 		s.crowded = true
 	default:
 		a.obstacle = func() string { return a.outOfCPUs(s) }
 		return false
 	}
 	return a.commit(s, object, Rank{CPUs: o.cpus, Held: o.held})
+}
+
+// mayUnbind reports whether a node that is out of CPUs takes a rank all the
+// same, at the price of its default bindings.
+func (a *app) mayUnbind(s *site) bool {
+	switch {
+	case !a.yields():
+		return false
+	case a.pe > 0: // the next node's CPUs come first
+		return a.oversubscribe == yes && (a.excess || a.ppr > 0)
+	case a.ppr > 0 && a.level != topo.Machine: // the pattern itself overfills an object
+		return a.mayExceed(s.Node)
+	}
+	return true
 }
 
 func (a *app) tooSmall(s *site) string {
@@ -336,9 +352,9 @@ func (a *app) outOfCPUs(s *site) string {
 
 // commit adds a rank at s, unless the node is at its hard limit.
 func (a *app) commit(s *site, object int, r Rank) bool {
-	if s.MaxSlots > 0 && s.Used+s.ranks >= s.MaxSlots {
+	if s.count >= s.most || s.MaxSlots > 0 && s.Used+s.ranks >= s.MaxSlots {
 		a.obstacle = func() string {
-			return fmt.Sprintf("%s is at its max_slots=%d, which not even --oversubscribe passes", s.Name, s.MaxSlots)
+			return fmt.Sprintf("%s is at its max_slots=%d, which not even --oversubscribe passes", s.Name, min(s.most, cmp.Or(s.MaxSlots, unlimited)))
 		}
 		return false
 	}

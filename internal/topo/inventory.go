@@ -2,12 +2,14 @@ package topo
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
-	"net"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -44,7 +46,7 @@ func (r *deviceReader) class(class string, visit func(dir string, d Device)) {
 			path, _ = filepath.EvalSymlinks(dir)
 		}
 		// A virtio device sits below its PCI function, and bridges sit above.
-		for up := path; len(up) > len(r.root) && d.PCI == ""; up = filepath.Dir(up) {
+		for up := path; up != filepath.Dir(up) && d.PCI == ""; up = filepath.Dir(up) {
 			if isPCIAddress(filepath.Base(up)) {
 				r.readFunction(&d, up)
 			}
@@ -82,6 +84,10 @@ func (r *deviceReader) readLocality(d *Device, dir string) {
 }
 
 func (r *deviceReader) readInterfaces() {
+	var addresses map[uint32]netip.Addr
+	if r.root == "/" {
+		addresses = ipAddresses()
+	}
 	r.class("net", func(dir string, d Device) {
 		address := r.text(dir + "/address")
 		flags, flagged := r.number(dir+"/flags", 1<<32-1)
@@ -93,28 +99,40 @@ func (r *deviceReader) readInterfaces() {
 		state := r.text(dir + "/operstate")
 		d.Up = (state == "up" || state == "unknown" || state == "") && (!flagged || flags&unix.IFF_UP != 0) && r.text(dir+"/carrier") != "0"
 		d.Type, d.UUID, d.Endpoint = Network, interfaceUUID(address), address
-		if r.root == "/" {
-			d.Endpoint = cmp.Or(ipAddress(d.OSName), address)
+		if index, _ := r.number(dir+"/ifindex", 1<<32-1); addresses[uint32(index)].IsValid() {
+			d.Endpoint = addresses[uint32(index)].String()
 		}
 		r.devices = append(r.devices, d)
 	})
 }
 
-// ipAddress returns an interface's first IPv4 address, or failing that its first routable IPv6 one.
-func ipAddress(name string) (best string) {
-	iface, err := net.InterfaceByName(name)
+// ipAddresses returns, by interface index, the first IPv4 address or failing
+// that the first routable IPv6 one. Package net would ask once for each interface.
+func ipAddresses() map[uint32]netip.Addr {
+	dump, err := syscall.NetlinkRIB(unix.RTM_GETADDR, unix.AF_UNSPEC)
 	if err != nil {
-		return ""
+		return nil // a sandbox without netlink
 	}
-	addrs, _ := iface.Addrs() // an interface that has just gone has none
-	for _, a := range addrs {
-		if n, ok := a.(*net.IPNet); ok && n.IP.To4() != nil {
-			return n.IP.String()
-		} else if ok && best == "" && !n.IP.IsLinkLocalUnicast() {
-			best = n.IP.String()
+	messages, _ := syscall.ParseNetlinkMessage(dump)
+	addresses := map[uint32]netip.Addr{}
+	for _, m := range messages {
+		if m.Header.Type != unix.RTM_NEWADDR || len(m.Data) < unix.SizeofIfAddrmsg {
+			continue
+		}
+		var addr netip.Addr
+		attrs, _ := syscall.ParseNetlinkRouteAttr(&m)
+		for _, a := range attrs {
+			// On a point-to-point link IFA_ADDRESS is the far end's, and IFA_LOCAL ours.
+			if a.Attr.Type == unix.IFA_LOCAL || a.Attr.Type == unix.IFA_ADDRESS && !addr.IsValid() {
+				addr, _ = netip.AddrFromSlice(a.Value)
+			}
+		}
+		index := binary.NativeEndian.Uint32(m.Data[4:])
+		if have := addresses[index]; addr.Is4() && !have.Is4() || !have.IsValid() && !addr.IsLinkLocalUnicast() {
+			addresses[index] = addr
 		}
 	}
-	return best
+	return addresses
 }
 
 func (r *deviceReader) readCards() {

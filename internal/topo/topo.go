@@ -7,6 +7,7 @@
 package topo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,8 @@ import (
 // MaxCPUs is one more than the highest CPU number that a Topology can hold.
 // It is the kernel's own limit.
 const MaxCPUs = 8192
+
+const usualLineSize = 64
 
 // A Level is a kind of object. Lower levels usually contain higher ones.
 type Level uint8
@@ -130,7 +133,7 @@ func (d draft) build(cpus cpuset.Set) (*Topology, error) {
 	if cpus.Last() >= MaxCPUs {
 		return nil, fmt.Errorf("CPU %d is beyond the limit of %d", cpus.Last(), MaxCPUs-1)
 	}
-	t := &Topology{lineSize: d.lineSize, root: &branch{Object: Object{CPUs: cpus}}}
+	t := &Topology{lineSize: cmp.Or(d.lineSize, usualLineSize), root: &branch{Object: Object{CPUs: cpus}}}
 	for _, l := range [...]Level{Package, Core, NUMA, L3, L2, L1, Thread} {
 		rest, nextID := cpus, 0
 		for _, o := range d.objects[l] {

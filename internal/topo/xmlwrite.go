@@ -2,7 +2,6 @@ package topo
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/xml"
 	"fmt"
 	"strconv"
@@ -118,7 +117,7 @@ func (w *xmlWriter) object(b *branch, depth int) {
 			cacheType = 1 // data
 		}
 		fmt.Fprintf(w, ` cache_size="%d" depth="%d" cache_linesize="%d" cache_associativity="0" cache_type="%d"`,
-			b.Size, L1+1-b.level, cmp.Or(w.t.lineSize, 64), cacheType)
+			b.Size, L1+1-b.level, w.t.lineSize, cacheType)
 	}
 	w.WriteString(">\n")
 }
