@@ -220,7 +220,7 @@ func (b *Board) describe(to wire.Vpid, namespace string) {
 	if j := b.jobs[namespace]; j != nil {
 		j.holders.add(to)
 		launch := *j.Launch
-		launch.Spec = &api.Spec{Dir: j.Spec.Dir, Recover: j.Spec.Recover, ParentRank: j.Spec.ParentRank}
+		launch.Spec = &api.Spec{Dir: j.Spec.Dir, Recover: j.Spec.Recover, Joined: j.Spec.Joined, ParentRank: j.Spec.ParentRank}
 		for _, app := range j.Spec.Apps {
 			launch.Spec.Apps = append(launch.Spec.Apps, api.App{Command: app.Command, Procs: app.Procs, Dir: app.Dir, Pset: app.Pset})
 		}

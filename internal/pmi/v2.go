@@ -1,0 +1,78 @@
+package pmi
+
+import "strconv"
+
+func (c *session) reply2(request message) reply {
+	return func(why refusal, fields ...field) {
+		m := message{{"cmd", request.text("cmd") + "-response"}}
+		if thread, ok := request.lookup("thrid"); ok {
+			m = append(m, field{"thrid", thread})
+		}
+		if why == "" {
+			m = append(m, field{"rc", "0"})
+		} else {
+			m = append(m, field{"rc", "-1"}, field{"errmsg", string(why)})
+		}
+		c.conn.Send(append(m, fields...).format2())
+	}
+}
+
+func (c *session) serve2(m message) {
+	answer := c.reply2(m)
+	found := func(value string, ok bool) {
+		if ok {
+			answer("", field{"found", "TRUE"}, field{"value", value})
+		} else {
+			answer("", field{"found", "FALSE"})
+		}
+	}
+	switch m.text("cmd") {
+	case "fullinit":
+		c.init(func() { answer("", c.identity()...) })
+	case "job-getid":
+		answer("", field{"jobid", c.job.Namespace})
+	case "kvs-put":
+		answer(c.put(m, c.job.Put))
+	case "kvs-fence":
+		c.barrier("", nil, func(why refusal) { answer(why) })
+	case "kvs-get":
+		found(c.get(m.text("jobid"), m.text("key")))
+	case "info-getjobattr":
+		if m.text("key") == "universeSize" {
+			found(strconv.Itoa(c.universe()), true)
+		} else {
+			found(c.get("", m.text("key")))
+		}
+	case "info-putnodeattr":
+		answer(c.put(m, c.job.PutAttribute))
+	case "info-getnodeattr":
+		c.job.Attribute(m.text("key"), m.text("wait") == "TRUE", found)
+	case "name-publish":
+		c.publish(m.text("name"), m.text("port"), answer)
+	case "name-unpublish":
+		c.unpublish(m.text("name"), answer)
+	case "name-lookup":
+		c.lookup(m.text("name"), answer, field{"found", "TRUE"})
+	case "spawn":
+		c.spawn(spawnBlocks2(m), keys2, answer)
+	case "abort":
+		c.abort(m)
+	case "finalize":
+		c.finalize()
+		answer("")
+	default:
+		answer(notSupported)
+	}
+}
+
+func (c *session) identity() []field {
+	fields := []field{
+		{"pmi-version", "2"}, {"pmi-subversion", "0"},
+		number("rank", c.rank), number("size", c.job.Layout.Size), number("appnum", c.appNumber()),
+		{"debugged", "FALSE"}, {"pmiverbose", "FALSE"},
+	}
+	if c.job.Spec.Joined {
+		fields = append(fields, field{"spawner-jobid", c.job.Parent})
+	}
+	return fields
+}

@@ -1,0 +1,46 @@
+package pmix
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Advertise writes the files by which libpmix's tools find a server. They
+// search $TMPDIR and the folders in it for names with their own host's.
+func (s *Server) Advertise() error {
+	dir, err := s.SessionDir()
+	if err != nil {
+		return err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	text := fmt.Appendf(nil, "%s\n%s\n%d\n%d:%d\n%s\n",
+		s.uri, Version, os.Getpid(), os.Geteuid(), os.Getegid(), time.Now().Format(time.ANSIC))
+	// A tool must never read half a file, so each gets its name when it is whole.
+	draft := filepath.Join(dir, "rendezvous")
+	for _, suffix := range []string{"", "." + strconv.Itoa(os.Getpid()), "." + s.self().Job} {
+		if err := os.WriteFile(draft, text, 0o600); err != nil {
+			return err
+		}
+		if err := os.Rename(draft, filepath.Join(dir, "pmix."+shortName(host)+".tool"+suffix)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shortName drops the domain from a host's name, as libpmix does.
+func shortName(host string) string {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return host
+	}
+	short, _, _ := strings.Cut(host, ".")
+	return short
+}
