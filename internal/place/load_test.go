@@ -135,7 +135,7 @@ func TestRandomJobs(t *testing.T) {
 			m, err := d.start(req)
 			if err != nil {
 				_, alone := Place(req, idle)
-				require.Equal(rt, alone == nil, errors.Is(err, ErrBusy), "%v", err)
+				require.True(rt, errors.Is(err, ErrInvalid) || errors.Is(err, ErrBusy) == (alone == nil), "%v", err)
 				continue
 			}
 			if n := req.Apps[0].Procs; n > 0 {

@@ -128,6 +128,7 @@ func TestBinding(t *testing.T) {
 		{"--host a:2 --map-by hwthread --bind-to core", "a:0 a:1"},
 	})
 	checkOutcomes(t, loadTopology(t, "2pkg-8core-smt2.xml"), nil, [][2]string{
+		{"--host a:2 --map-by :pe=2 --bind-to hwthread", "a:0,8 a:1,9"},
 		{"--host a:2 --bind-to hwthread", "! add --use-hwthread-cpus"},
 		{"--host a:2 --map-by hwthread --bind-to core", "! wider than the hwthread"},
 	})

@@ -165,6 +165,9 @@ func (p Policy) settle(defaults Policy) (Policy, error) {
 		defaults.bind.to = toDefault // the job has named its CPUs, so a site's default binding yields
 	}
 	p = p.over(defaults)
+	if p.pe > 0 && p.bind.to == toObject && p.bind.level == topo.Thread {
+		p.hwthreads = cmp.Or(p.hwthreads, yes) // PE then counts threads, as in PRRTE
+	}
 	if p.smtError = p.check(); p.smtError != nil {
 		plain := p
 		plain.level, plain.bind.level, plain.hwthreads = min(p.level, topo.Core), min(p.bind.level, topo.Core), no
@@ -200,7 +203,7 @@ func (p Policy) settle(defaults Policy) (Policy, error) {
 func (p Policy) check() error {
 	bound := p.bind.to == toObject
 	switch {
-	case bound && p.bind.level == topo.Thread && !p.CountsThreads() && p.pe == 0:
+	case bound && p.bind.level == topo.Thread && !p.CountsThreads():
 		return invalid("--bind-to hwthread needs hardware threads to count as CPUs; add --use-hwthread-cpus")
 	case p.pe > 0 && p.bind.to == toNone:
 		return invalid("PE=%d binds each rank to that many CPUs, which contradicts --bind-to none; drop one of the two", p.pe)
