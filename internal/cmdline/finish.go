@@ -39,7 +39,12 @@ func (p *parser) finishCommand() {
 	if c.FormsDVM(p.in.Tool) {
 		p.finishForm()
 	} else {
-		p.checkConnect()
+		p.finishConnect()
+	}
+	for _, name := range []string{DVMVar, ReservationVar} {
+		if _, set := p.getenv(name); set {
+			p.env = slices.Concat([]api.EnvEdit{{Op: api.EnvUnset, Name: name}}, p.env)
+		}
 	}
 	switch {
 	case p.in.Tool&jobs == 0:
@@ -128,13 +133,20 @@ func (p *parser) finishForm() {
 	}
 }
 
-// checkConnect objects to what a DVM that already runs cannot honour.
-func (p *parser) checkConnect() {
+// finishConnect objects to what a DVM that already runs cannot honour.
+func (p *parser) finishConnect() {
+	c := &p.cmd
+	if c.Connect.DVM == "" {
+		c.Connect.DVM, _ = p.getenv(DVMVar)
+	}
+	if id, _ := p.getenv(ReservationVar); id != "" && c.Job.Targets == nil {
+		c.Job.Targets = []api.Target{{ID: id}}
+	}
 	if p.formedBy != "" {
 		p.errorf("%s is for forming a DVM, and --dvm names one that is running", p.formedBy)
 	}
 	for id := range params.Count {
-		if _, given := p.cmd.Params.Within(id, params.CommandLine, params.Option); given && !params.Table[id].Job {
+		if _, given := c.Params.Within(id, params.CommandLine, params.Option); given && !params.Table[id].Job {
 			p.warnf("parameter %s has no effect on a running DVM; give it to prte", id.Name())
 		}
 	}
