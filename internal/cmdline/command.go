@@ -1,4 +1,4 @@
-// Package cmdline reads the command lines of prterun, prte, prun and pterm.
+// Package cmdline reads the command lines of prterun, prte, prun, pterm and prted.
 // One table of options drives the parser, --help, the manual and the shell
 // completions. The result is a Command, in which the files that options name
 // are already read and the parameters of every source are gathered.
@@ -22,20 +22,21 @@ const (
 	Prte
 	Prun
 	Pterm
+	Prted
 
 	jobs    = Prterun | Prun // those that run jobs
 	forming = Prterun | Prte // those that form a DVM
 	callers = jobs | Pterm   // those that can call on a running DVM
-	every   = callers | Prte
+	every   = callers | Prte | Prted
 )
 
 // Tools lists every Tool.
-var Tools = []Tool{Prterun, Prte, Prun, Pterm}
+var Tools = []Tool{Prterun, Prte, Prun, Pterm, Prted}
 
 // String names the tools of the set, as in "prterun or prte".
 func (t Tool) String() string {
 	var text string
-	for i, name := range [...]string{"prterun", "prte", "prun", "pterm"} {
+	for i, name := range [...]string{"prterun", "prte", "prun", "pterm", "prted"} {
 		if t&(1<<i) != 0 {
 			text += " or " + name
 		}
@@ -124,6 +125,9 @@ type Form struct {
 	DebugDaemons bool
 	// Env is applied to the ranks of every job, before the job's own edits.
 	Env []api.EnvEdit
+
+	// Controller and Node are for a prted that the site starts.
+	Controller, Node string
 
 	Daemonize, NoReadyMessage, SetSid bool
 	// Keepalive is a descriptor's number or a pipe's path. The DVM ends when

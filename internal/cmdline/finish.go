@@ -23,6 +23,12 @@ func (c *Command) FormsDVM(tool Tool) bool {
 // of settings, and checks what no one option can.
 func (p *parser) finishCommand() {
 	c := &p.cmd
+	if p.in.Tool == Prted {
+		if c.Form.KeyFile == "" || c.Form.Controller == "" && c.Form.Resources.Name == "" {
+			p.errorf("a daemon that is started by hand needs --controller HOST and --key-file FILE; prte and prterun start their own")
+		}
+		return
+	}
 	if p.appFile != "" {
 		p.readAppFile()
 	}

@@ -24,6 +24,8 @@ func (t Tool) Summary() string {
 		return "Start a persistent DVM: a daemon on each node, which prun sends jobs to"
 	case Prun:
 		return "Run a job, or a file of tasks, in a running DVM"
+	case Prted:
+		return "Join this node to a DVM whose daemons the site starts itself"
 	}
 	return "End a DVM and the jobs in it"
 }
@@ -48,7 +50,7 @@ func help(in *Invocation, topic string) (string, error) {
 			fmt.Fprintf(&b, "%-6s %s %s\n", [...]string{"Usage:", ""}[i], in.Name, form)
 		}
 		fmt.Fprintf(&b, "\n%s.\n", in.Tool.Summary())
-		// The two small tools have few enough options to show them all.
+		// The tools that run no jobs have few enough options to show them all.
 		listOptions(&b, in.Tool, topic == "all" || in.Tool&jobs == 0)
 		b.WriteString("\nOptions take one dash or two, and may be shortened.\n")
 		if topic == "" && in.Tool&jobs != 0 {
