@@ -13,7 +13,7 @@ import (
 )
 
 func (v *view) writeAllocation(w *bufio.Writer) {
-	w.WriteString("ALLOCATED NODES\n")
+	fmt.Fprint(w, "ALLOCATED NODES\n")
 	for _, n := range v.Nodes {
 		fmt.Fprintf(w, "  %s: slots=%d max_slots=%d slots_inuse=%d\n", n.Name, n.Slots, n.MaxSlots, n.Used)
 	}
@@ -151,9 +151,9 @@ func (v *view) writeHardware(w *bufio.Writer, title string, render func(*topo.To
 	for _, k := range v.kinds() {
 		fmt.Fprintf(w, "%s of %s:\n", title, hostlist.Compress(k.nodes))
 		if k.topology == nil {
-			w.WriteString("unknown\n")
+			fmt.Fprint(w, "unknown\n")
 		} else {
-			w.WriteString(render(k.topology))
+			fmt.Fprint(w, render(k.topology))
 		}
 	}
 }

@@ -107,7 +107,7 @@ func TestConcurrentJobsGetDifferentGPUs(t *testing.T) {
 	second := d.expect(t, one, "n0:4-7/g1")
 	d.expect(t, one, "n1:0-3/g0")
 	assert.ErrorIs(t, d.queue(t, one), ErrBusy)
-	d.expect(t, one, "n0:0-3/g0")
+	assert.Len(t, d.expect(t, one, "n0:0-3/g0").Notes, 1, "sharing is not silent")
 	d.end(second)
 	d.expect(t, one, "n0:4-7/g1")
 }

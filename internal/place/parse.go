@@ -165,14 +165,10 @@ func (p *Policy) parseMap(text string) error {
 
 // parseMapper reads the leading fields and returns those that are qualifiers.
 func (p *Policy) parseMapper(fields []string) ([]string, error) {
-	if fields[0] == "" {
+	if fields[0] == "" || onlyQualifies(fields[0]) {
 		return fields, nil
 	}
-	// Older launchers took "PE=2" and "oversubscribe" without a colon before them.
 	d, err := parseDirective(fields[0], mapWords)
-	if q, qerr := parseDirective(fields[0], mapQualifiers); qerr == nil && (err != nil || d.word == "pe-list" && q.word == "pe") {
-		return fields, nil
-	}
 	if err == nil && d.word == "ppr" {
 		if len(fields) < 3 {
 			return nil, errors.New("ppr needs a number and a resource, as in ppr:2:package")
@@ -206,6 +202,13 @@ func (p *Policy) parseMapper(fields []string) ([]string, error) {
 		p.by, p.level = byObject, levelNamed(d.word)
 	}
 	return fields[1:], err
+}
+
+// onlyQualifies reports whether a first field is a qualifier, such as "PE=2", typed without its colon.
+func onlyQualifies(field string) bool {
+	mapper, _ := parseDirective(field, mapWords)
+	qualifier, _ := parseDirective(field, mapQualifiers)
+	return qualifier.word != "" && mapper.word == "" || qualifier.word == "pe" && mapper.word == "pe-list"
 }
 
 func (p *Policy) qualify(d directive) (err error) {

@@ -32,6 +32,7 @@ func Place(req Request, nodes []Node) (*Map, error) {
 	}
 	if !req.Exclusive && slices.ContainsFunc(policies, func(p Policy) bool { return p.pe > 0 || p.by == byDevice }) {
 		if m, err = attempt(nodes, false); err == nil {
+			m.Notes = append(m.Notes, "the job shares cores or GPUs with other jobs, since too few are free; --queue would wait for its own")
 			return m, nil
 		}
 	}

@@ -169,17 +169,18 @@ func (d draft) build(cpus cpuset.Set) (*Topology, error) {
 // A branch is an object in the tree that inclusion of CPUs gives.
 type branch struct {
 	Object
-	level    Level
-	index    int       // logical
-	children []*branch // by their first CPU
+	level     Level
+	index     int       // logical
+	low, high int       // its first and last CPU, which tell most siblings apart cheaply
+	children  []*branch // by their first CPU
 }
 
 // insert puts an object below b, and reports whether it nests with those already there.
 func (b *branch) insert(l Level, o Object) bool {
-	n := &branch{Object: o, level: l}
+	n := &branch{Object: o, level: l, low: o.CPUs.First(), high: o.CPUs.Last()}
 	for _, c := range b.children {
 		switch {
-		case !c.CPUs.Intersects(o.CPUs):
+		case c.high < n.low || c.low > n.high || !c.CPUs.Intersects(o.CPUs):
 		case c.CPUs.Contains(o.CPUs) && (c.level < l || !o.CPUs.Contains(c.CPUs)):
 			return (c.level != Core || l == Thread) && c.insert(l, o) // only threads divide a core
 		case o.CPUs.Contains(c.CPUs):
@@ -191,7 +192,7 @@ func (b *branch) insert(l Level, o Object) bool {
 	if len(n.children) > 0 {
 		b.children = slices.DeleteFunc(b.children, func(c *branch) bool { return c.CPUs.Intersects(o.CPUs) })
 	}
-	at, _ := slices.BinarySearchFunc(b.children, o.CPUs.First(), func(c *branch, first int) int { return c.CPUs.First() - first })
+	at, _ := slices.BinarySearchFunc(b.children, n.low, func(c *branch, low int) int { return c.low - low })
 	b.children = slices.Insert(b.children, at, n)
 	return true
 }

@@ -210,3 +210,9 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestTheLargestNode(t *testing.T) {
+	topology, err := Decode(Flat(MaxCPUs + 1).Encode())
+	require.NoError(t, err)
+	assert.Equal(t, MaxCPUs, topology.Cores())
+}
