@@ -59,11 +59,7 @@ func help(in *Invocation, topic string) (string, error) {
 	case "parameters", "params":
 		b.WriteString("Set these with --prtemca NAME VALUE, $PRTE_MCA_NAME or ~/.prte/mca-params.conf.\n\n")
 		for id := range params.Count {
-			text := params.Table[id].Help
-			if usual := params.Table[id].Default; usual != "" {
-				text += " (default " + usual + ")"
-			}
-			entry(&b, id.Name(), text)
+			entry(&b, id.Name(), params.Table[id].Summary())
 		}
 	default:
 		name := strings.TrimLeft(topic, "-")

@@ -47,6 +47,7 @@ var processOptions = []Option{
 	{Names: []string{"exec-agent"}, Args: "COMMAND", Tools: jobs | Prte,
 		Help: "Put COMMAND before each rank's own", set: (*parser).execAgent},
 	{Names: []string{"personality"}, Args: "NAME", Tools: jobs,
+		Choices: "torch prte ompi hydra",
 		Help: "With torch, also set RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE, MASTER_ADDR and MASTER_PORT. " +
 			"What prte, ompi and hydra ask for is always so",
 		set: (*parser).personality},

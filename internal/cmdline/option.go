@@ -16,8 +16,10 @@ type Option struct {
 	Names []string
 	// Args names its arguments for people. It is empty if there are none, and
 	// begins with "[=" if the one argument is optional and follows "=".
-	Args  string
-	Tools Tool
+	Args string
+	// Choices are the usual values of the first, for shells to offer.
+	Choices string
+	Tools   Tool
 	// Help says what it does or, if it is refused, why.
 	Help    string
 	Refused bool

@@ -11,6 +11,7 @@ import (
 
 var outputOptions = []Option{
 	{Names: []string{"output"}, Args: "LIST", Tools: jobs, Common: true,
+		Choices: "tag tag-detailed tag-fullname rank timestamp xml jsonl merge-stderr-to-stdout",
 		Help: "How output appears, with commas between: tag, tag-detailed, tag-fullname, rank, timestamp, xml, jsonl, " +
 			"merge-stderr-to-stdout, dir=DIR, file=FILE; then the qualifiers :copy, :nocopy, :raw and :pattern",
 		set: (*parser).output},
@@ -58,6 +59,7 @@ var outputOptions = []Option{
 
 var displayOptions = []Option{
 	{Names: []string{"display"}, Args: "LIST", Tools: jobs | Prte, once: true, Common: true,
+		Choices: "allocation map bindings topo cpus timing",
 		Help: "What to show, with commas between: allocation, map, bindings, topo[=NODES], cpus[=NODES], timing. " +
 			"Semicolons separate NODES. The qualifier :physical gives the system's CPU numbers, and :parseable is --json",
 		set: (*parser).display},

@@ -31,7 +31,7 @@ func try(line string, env ...string) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	tool := map[string]Tool{"prterun": Prterun, "mpirun": Prterun, "prte": Prte, "prun": Prun, "pterm": Pterm}[words[0]]
+	tool := map[string]Tool{"prterun": Prterun, "mpirun": Prterun, "prte": Prte, "prun": Prun, "pterm": Pterm, "prted": Prted}[words[0]]
 	return Parse(Invocation{Tool: tool, Name: words[0], Args: words[1:], Env: env, Dir: "/here"})
 }
 

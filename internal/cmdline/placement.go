@@ -45,15 +45,18 @@ var hostOptions = []Option{
 
 var placementOptions = []Option{
 	{Names: []string{"map-by", "mapby"}, Args: "POLICY", Tools: jobs | Prte, Common: true,
+		Choices: "slot node core hwthread l1cache l2cache l3cache numa package seq device=gpu",
 		Help: "Where ranks go: slot, node, core, hwthread, l1cache, l2cache, l3cache, numa, package, ppr:N:OBJECT, seq, " +
 			"rankfile:file=FILE, pe-list=CPUS or device=KIND, then qualifiers such as :PE=N, :SPAN and :OVERSUBSCRIBE",
 		set: (*parser).mapByOption},
 	{Names: []string{"bind-to", "bindto"}, Args: "OBJECT", Tools: jobs | Prte, Common: true,
-		Help: "The CPUs that each rank may use: none, hwthread, core, l1cache, l2cache, l3cache, numa or package",
-		set:  func(p *parser, v string) { p.app.BindTo = p.text(v) }},
+		Choices: "none hwthread core l1cache l2cache l3cache numa package",
+		Help:    "The CPUs that each rank may use: none, hwthread, core, l1cache, l2cache, l3cache, numa or package",
+		set:     func(p *parser, v string) { p.app.BindTo = p.text(v) }},
 	{Names: []string{"rank-by", "rankby"}, Args: "ORDER", Tools: jobs | Prte,
-		Help: "How ranks are numbered: slot, node, fill or span",
-		set:  func(p *parser, v string) { p.app.RankBy = p.text(v) }},
+		Choices: "slot node fill span",
+		Help:    "How ranks are numbered: slot, node, fill or span",
+		set:     func(p *parser, v string) { p.app.RankBy = p.text(v) }},
 	{Names: []string{"N", "npernode"}, Args: "N", Tools: jobs, Common: true,
 		Help: "N ranks on each node (ppr:N:node)",
 		set:  func(p *parser, v string) { p.mapTo("ppr:" + strconv.Itoa(p.positive(v)) + ":node") }},

@@ -79,6 +79,14 @@ type Param struct {
 	Job bool
 }
 
+// Summary returns the help and the default in one phrase.
+func (p Param) Summary() string {
+	if p.Default == "" {
+		return p.Help
+	}
+	return p.Help + " (default " + p.Default + ")"
+}
+
 // Table describes the parameters that have an effect.
 var Table = [Count]Param{
 	MapBy: {Names: "rmaps_default_mapping_policy mapby rmaps_base_mapping_policy", Job: true,
