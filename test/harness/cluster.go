@@ -176,6 +176,20 @@ func (c *Cluster) Crash(host string) { c.t.Helper(); c.damage(host); c.do("crash
 // Boot undoes Crash.
 func (c *Cluster) Boot(host string) { c.t.Helper(); c.do("boot", host) }
 
+// OnlySSH makes hosts drop all but TCP port 22, for the rest of the test.
+func (c *Cluster) OnlySSH(hosts ...string) {
+	c.t.Helper()
+	need.Program(c.t, "/usr/sbin/nft")
+	const rules = `table inet onlyssh { chain in { type filter hook input priority 0; policy drop; ` +
+		`iif lo accept; tcp dport 22 accept; tcp sport 22 accept; }; }`
+	for _, host := range hosts {
+		if c.On(host).Run("/usr/sbin/nft", rules).Status != 0 {
+			need.Missing(c.t, "nftables in the kernel")
+		}
+		c.t.Cleanup(func() { c.On(host).Run("/usr/sbin/nft", "delete table inet onlyssh").OK() })
+	}
+}
+
 // Hide covers dir on host with an empty folder, for the rest of the test.
 func (c *Cluster) Hide(host, dir string) {
 	c.t.Helper()

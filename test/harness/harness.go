@@ -34,7 +34,7 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-// An Env is the setting in which one test runs commands. On, With and Input
+// An Env is the setting in which one test runs commands. For, With and Input
 // return changed copies that share its folders.
 type Env struct {
 	// Dir is the commands' working directory, private to the test.
@@ -81,6 +81,13 @@ func fromOuterJob(variable string) bool {
 func list(dir string) []string {
 	names, _ := filepath.Glob(filepath.Join(dir, "*"))
 	return names
+}
+
+// For returns an Env that reports to t, which is a subtest.
+func (e *Env) For(t testing.TB) *Env {
+	changed := *e
+	changed.t = t
+	return &changed
 }
 
 // With adds variables, each NAME=VALUE.
