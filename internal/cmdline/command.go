@@ -53,6 +53,8 @@ type Invocation struct {
 	// Env and Dir are the process's environment and working directory.
 	Env []string
 	Dir string
+	// ProgramOptional lets the job have one app without a command.
+	ProgramOptional bool
 }
 
 // A Command is what a command line asks for.
@@ -114,7 +116,9 @@ type Connect struct {
 // Form holds the options for forming a DVM that are not parameters.
 type Form struct {
 	// Hosts has an entry for each app context that names hosts.
-	Hosts               []api.Hosts
+	Hosts []api.Hosts
+	// DefaultHosts is the pool where no resource manager gives one.
+	DefaultHosts        api.Hosts
 	Resources, Features api.File
 	Exclude, KeyFile    string
 	// Topologies holds hwloc XML by node name, or under "" for every node.

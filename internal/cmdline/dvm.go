@@ -123,7 +123,7 @@ var formOptions = []Option{
 	{Names: []string{"features"}, Args: "FILE", Tools: forming, Help: "A helpers.conf of the node features that can change on demand",
 		set: func(p *parser, v string) { p.cmd.Form.Features = p.file(v) }},
 	{Names: []string{"topology"}, Args: "[HOST=]FILE", Tools: forming,
-		Help: "Place on this hwloc XML, for one node or for all; repeatable. prterun needs --do-not-launch or --launcher local with it",
+		Help: "Place on this hwloc XML, for one node or for all; repeatable. It replaces what the nodes have, so it suits --do-not-launch",
 		set:  (*parser).topology},
 	{Names: []string{"tmpdir"}, Args: "DIR", Tools: forming, Help: "Make the session folders in DIR, not in $TMPDIR",
 		set: func(p *parser, v string) { p.param(params.TmpDir, p.path(v)) }},
@@ -187,8 +187,8 @@ func (p *parser) target(list string, read func(string) api.Target) {
 	}
 }
 
-// SplitTopology reads "[HOST=]FILE". A file whose name holds "=" is still found.
-func SplitTopology(arg string) (host, path string) {
+// splitTopology reads "[HOST=]FILE". A file whose name holds "=" is still found.
+func splitTopology(arg string) (host, path string) {
 	host, path, named := strings.Cut(arg, "=")
 	if _, err := os.Stat(arg); !named || err == nil {
 		return "", arg
@@ -197,7 +197,7 @@ func SplitTopology(arg string) (host, path string) {
 }
 
 func (p *parser) topology(arg string) {
-	host, path := SplitTopology(arg)
+	host, path := splitTopology(arg)
 	form := &p.cmd.Form
 	if form.Topologies == nil {
 		form.Topologies = map[string]api.File{}

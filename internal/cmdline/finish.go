@@ -110,16 +110,23 @@ func (p *parser) finishForm() {
 			c.Form.Hosts = append(c.Form.Hosts, app.Hosts)
 		}
 	}
-	p.hostsNamed = len(c.Form.Hosts) > 0 || c.Form.Resources.Name != "" ||
-		c.Params.Text(params.DefaultHostfile) != "" || c.Params.Text(params.DefaultHost) != ""
+	if list := c.Params.Text(params.DefaultHost); list != "" {
+		p.hostList(&c.Form.DefaultHosts, list)
+	}
+	if name := c.Params.Text(params.DefaultHostfile); name != "" && name != "none" {
+		p.option = "the default hostfile"
+		p.hostFile(&c.Form.DefaultHosts, name)
+	}
+	if name := c.Params.Text(params.TopologyFile); name != "" && c.Form.Topologies == nil {
+		p.option = "parameter " + params.TopologyFile.Name()
+		c.Form.Topologies = map[string]api.File{"": p.file(name)}
+	}
+	p.hostsNamed = len(c.Form.Hosts) > 0 || c.Form.Resources.Name != "" || !c.Form.DefaultHosts.Empty()
 	if c.Params.Text(params.IncludeInterfaces) != "" && c.Params.Text(params.ExcludeInterfaces) != "" {
 		p.errorf("%s and %s exclude each other", params.IncludeInterfaces.Name(), params.ExcludeInterfaces.Name())
 	}
 	if c.Form.KeyFile != "" && c.Form.Resources.Name == "" {
 		p.errorf("--key-file needs --resources FILE, which says what daemons to expect")
-	}
-	if len(c.Form.Topologies) > 0 && !c.Job.DoNotLaunch && p.in.Tool == Prterun && c.Params.Text(params.Launcher) != "local" {
-		p.errorf("--topology describes other hardware than the nodes have; add --do-not-launch or --launcher local")
 	}
 	if len(p.apps) > 0 {
 		return
@@ -184,7 +191,9 @@ func (p *parser) finishTasks() {
 
 // finishJob turns the drafts into the job's apps.
 func (p *parser) finishJob() {
-	if len(p.apps) == 0 {
+	if len(p.apps) == 0 && p.in.ProgramOptional {
+		p.apps, p.preloadBinary = []draft{p.app}, false
+	} else if len(p.apps) == 0 {
 		if p.inTask {
 			p.errorf("no program to run")
 		}

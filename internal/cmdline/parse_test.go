@@ -208,7 +208,6 @@ func TestMistakes(t *testing.T) {
 		"prun --resume a":                            "need --tasks",
 		"prun --tasks f --resume":                    "--resume needs",
 		"prun --tasks f a":                           "cannot name one too",
-		"prterun --topology hosts a":                 "--do-not-launch",
 		"prterun -iface a --mca prte_if_exclude b x": "exclude each other",
 	} {
 		_, err := try(line)

@@ -19,6 +19,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cmdline"
 	"github.com/goprte/goprte/internal/command"
+	"github.com/goprte/goprte/internal/doctor"
 )
 
 // queryBound is how long a DVM may take over a question that needs no waiting.
@@ -35,6 +36,9 @@ type tool struct {
 
 // Main runs prtectl, and returns its exit status.
 func Main(args []string) int {
+	if len(args) > 0 && args[0] == doctor.ProbeFlag {
+		return doctor.Probe(args[1:])
+	}
 	t := &tool{con: command.NewConsole("prtectl")}
 	root := t.root()
 	root.SetArgs(args)
@@ -72,7 +76,7 @@ func (t *tool) root() *cobra.Command {
 		{"Jobs:", []*cobra.Command{t.jobs(), t.attach(), t.wait(), t.kill()}},
 		{"Nodes:", []*cobra.Command{t.grow(), t.shrink(), t.drain(), t.undrain()}},
 		{"Reservations:", []*cobra.Command{t.reserve(), t.extend(), t.release(), t.reservations()}},
-		{"Hardware:", []*cobra.Command{t.topology(), t.devices(), t.resources(), t.acquire()}},
+		{"Hardware:", []*cobra.Command{t.topology(), t.devices(), t.resources(), t.acquire(), t.doctor()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, verb := range group.verbs {

@@ -1,0 +1,158 @@
+package prtectl
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/cmdline"
+	"github.com/goprte/goprte/internal/command"
+	"github.com/goprte/goprte/internal/doctor"
+	"github.com/goprte/goprte/internal/hostfile"
+	"github.com/goprte/goprte/internal/managers"
+	"github.com/goprte/goprte/internal/params"
+	"github.com/goprte/goprte/internal/shell"
+	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/plm/ssh"
+)
+
+func (t *tool) doctor() *cobra.Command {
+	verb := &cobra.Command{
+		Use: "doctor [prterun's options] [PROGRAM]", Short: "Check hosts before a run",
+		Long: "Check hosts before a run: login, host key, architecture, a place for the daemon, the working directory,\n" +
+			"limits, connections between hosts and, given PROGRAM, that it and its libraries are there and which MPI\n" +
+			"it uses. Exit 1 if there is a fault.\n\n" +
+			"Put doctor in place of prterun in the command that fails. It heeds --host, --hostfile, --wdir and the\n" +
+			"ssh parameters, and checks the allocation's nodes, or this one, if none is named.",
+		// The options are prterun's, in prterun's grammar.
+		DisableFlagParsing: true, DisableFlagsInUseLine: true,
+	}
+	verb.RunE = t.local(func(ctx context.Context, args []string) error {
+		dir, _ := os.Getwd() // The doctor reports a folder that is not there.
+		cmd, err := cmdline.Parse(cmdline.Invocation{
+			Tool: cmdline.Prterun, Name: "prterun", Args: args, Env: os.Environ(), Dir: dir, ProgramOptional: true,
+		})
+		if err != nil {
+			return command.Usage(err)
+		} else if cmd.Print != "" {
+			return verb.Help()
+		}
+		for _, warning := range cmd.Params.Warnings {
+			t.con.Notef("warning: %s", warning)
+		}
+		config, err := doctorConfig(cmd)
+		if err != nil {
+			return command.Usage(err)
+		}
+		return t.examine(ctx, config, cmd.Display.JSON)
+	})
+	return verb
+}
+
+func (t *tool) examine(ctx context.Context, config doctor.Config, asJSON bool) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	report, err := doctor.Run(ctx, config)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		err = t.printJSON(report)
+	default:
+		err = report.WriteTable(t.con.Stdout)
+	}
+	if err == nil && !report.OK {
+		return command.Silent(api.StatusFailure)
+	}
+	return err
+}
+
+func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
+	set := &cmd.Params
+	c.SSH = ssh.Options{
+		Agent: ssh.DefaultAgent, Concurrency: set.Number(params.SSHConcurrency), WaitForHosts: cmd.Form.WaitForHosts,
+		ConnectTimeout: set.Seconds(params.SSHConnectTimeout), Chdir: set.Text(params.SSHDir),
+		LibraryPath: set.Text(params.SSHLibraryPath), CacheDir: set.Text(params.SSHCacheDir),
+	}
+	if agent, given := set.Lookup(params.SSHAgent); given {
+		c.SSH.Agent = agent
+	}
+	if c.SSH.Args, err = shell.Split(set.Text(params.SSHArgs)); err != nil {
+		return c, fmt.Errorf("parameter %s: %w", params.SSHArgs.Name(), err)
+	}
+	if apps := cmd.Job.Apps; len(apps) > 0 {
+		c.Dir = apps[0].Dir
+		if len(apps[0].Command) > 0 {
+			c.Program = apps[0].Command[0]
+		}
+	}
+	if c.IsLocal = isThisMachine; set.Text(params.Launcher) == "local" {
+		c.IsLocal = func(string) bool { return true }
+	}
+	c.Hosts, err = patients(cmd)
+	return c, err
+}
+
+// patients returns the hosts that the command would run on.
+func patients(cmd *cmdline.Command) (targets []plm.Target, err error) {
+	seen := map[string]bool{}
+	add := func(target plm.Target) {
+		if key := strings.ToLower(target.Node); !seen[key] {
+			seen[key], targets = true, append(targets, target)
+		}
+	}
+	named := cmd.Form.Hosts
+	if len(named) == 0 {
+		alloc, err := managers.Allocation(os.Getenv, cmd.Params.Text(params.Allocator))
+		if err != nil {
+			return nil, err
+		}
+		if alloc != nil {
+			for _, node := range alloc.Nodes {
+				add(plm.Target{Node: node.Name})
+			}
+			return targets, nil
+		}
+		named = []api.Hosts{cmd.Form.DefaultHosts}
+	}
+	for _, hosts := range named {
+		entries, err := api.SelectHosts(hosts)
+		if err != nil {
+			return nil, err
+		}
+		merged, err := hostfile.Merge(entries)
+		if err != nil && !hosts.Empty() {
+			return nil, err
+		}
+		for _, host := range merged {
+			add(plm.Target{Node: host.Name, User: host.User, Port: host.Port})
+		}
+	}
+	if len(targets) == 0 {
+		add(plm.Target{Node: "localhost"})
+	}
+	return targets, nil
+}
+
+// isThisMachine knows the machine's own names and addresses, and asks no DNS.
+func isThisMachine(name string) bool {
+	if address, err := netip.ParseAddr(name); err == nil {
+		own, _ := net.InterfaceAddrs()
+		return address.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
+			prefix, err := netip.ParsePrefix(a.String())
+			return err == nil && prefix.Addr() == address
+		})
+	}
+	self, _ := os.Hostname()
+	short, _, _ := strings.Cut(self, ".")
+	return strings.EqualFold(name, "localhost") || strings.EqualFold(name, self) || strings.EqualFold(name, short)
+}
