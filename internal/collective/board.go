@@ -139,15 +139,18 @@ func (b *Board) RanksGone(id wire.JobID, ranks []int, failed bool) Effects {
 		return Effects{}
 	}
 	ranks = slices.Sorted(slices.Values(ranks))
-	if failed {
-		ranks = slices.DeleteFunc(ranks, j.absent.has)
-		j.dead = append(j.dead, ranks...)
-		to := maps.Clone(j.holders)
-		j.countByNode(nil, func(node wire.Vpid, _ int) { to.add(node) })
-		if len(ranks) > 0 {
-			b.send(&wire.RanksDead{Job: j.Namespace, Ranks: ranks}, sorted(to)...)
-		}
+	if ranks = slices.DeleteFunc(ranks, j.absent.has); len(ranks) == 0 {
+		return Effects{}
 	}
+	var to set[wire.Vpid]
+	add := func(node wire.Vpid, _ int) { to.add(node) }
+	if failed {
+		j.dead, to = append(j.dead, ranks...), maps.Clone(j.holders)
+		j.countByNode(nil, add)
+	} else {
+		j.countByNode(ranks, add)
+	}
+	b.send(&wire.RanksDead{Job: j.Namespace, Ranks: ranks, Excused: !failed}, sorted(to)...)
 	b.markAbsent(j, ranks)
 	return b.take()
 }
@@ -160,8 +163,10 @@ func (b *Board) Handle(from wire.Vpid, m wire.ExchangeMessage, now time.Time) Ef
 	case *wire.CleanExits:
 		b.cleanExits(from, m)
 	case *wire.Desertion:
-		if j := b.jobs[m.Proc.Job]; j != nil {
-			b.deserted(j, m.Proc.Rank)
+		if j := b.jobs[m.Proc.Job]; j != nil && m.OfParent {
+			b.fail(j, m.Proc.Rank, desertedParent)
+		} else if j != nil {
+			b.fail(j, m.Proc.Rank, desertedFence)
 		}
 	case *wire.DescribeJob:
 		b.describe(from, m.Job)

@@ -120,7 +120,7 @@ func (b *Board) reckon(c *collective, j *job, absent []int) (ended bool) {
 		default:
 			// The waiters get no answer: they would only add their own errors.
 			b.remove(c)
-			b.deserted(j, rank)
+			b.fail(j, rank, desertedFence)
 			return true
 		}
 	}
@@ -149,11 +149,13 @@ func (b *Board) remove(c *collective) {
 	b.pending = slices.DeleteFunc(b.pending, func(other *collective) bool { return other == c })
 }
 
-func (b *Board) deserted(j *job, rank int) {
-	b.out.Failures = append(b.out.Failures, Failure{
-		Job: j.Job, Rank: rank, Status: api.StatusFailure,
-		Reason: "exited without joining the fence that other ranks wait in",
-	})
+const (
+	desertedFence  = "exited without joining the fence that other ranks wait in"
+	desertedParent = "exited without calling MPI_Init, for which MPI_Comm_spawn in its parent waits"
+)
+
+func (b *Board) fail(j *job, rank int, reason string) {
+	b.out.Failures = append(b.out.Failures, Failure{Job: j.Job, Rank: rank, Status: api.StatusFailure, Reason: reason})
 }
 
 func (b *Board) markAbsent(j *job, ranks []int) {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/wire"
 )
 
@@ -133,13 +134,16 @@ func (j *Job) reportExits() {
 	}
 }
 
-func (j *Job) ranksDead(ranks []int) {
+func (j *Job) ranksDead(ranks []int, excused bool) {
 	n := j.node
 	for _, rank := range ranks {
 		j.dead[rank] = true
 		if j.isLocal(rank) {
 			n.markAbsent(j.peer(rank))
 		}
+	}
+	if excused {
+		return
 	}
 	n.failFetches(j, func(rank int) bool { return j.dead[rank] })
 	targets := []wire.Members{{Job: j.Namespace}}
@@ -175,6 +179,13 @@ func (j *Job) tellLinked(rank int) {
 }
 
 func (j *Job) joinedTo(parent *Job) bool { return j.Spec.Joined && j.Parent == parent.Namespace }
+
+// parentWaits reports whether an MPI library spawned the job, and left it the
+// port on which it waits for every rank to connect.
+func (j *Job) parentWaits() bool {
+	openMPI := func(e api.EnvEdit) bool { return e.Name == "OMPI_PARENT_PORT" && e.Value != "" }
+	return j.Spec.Joined && (j.Spec.Preput["PARENT_ROOT_PORT_NAME"] != "" || slices.ContainsFunc(j.Spec.Apps[0].Env, openMPI))
+}
 
 // Continue lets go the ranks that are held for a debugger, and those that would be.
 func (j *Job) Continue() {

@@ -107,7 +107,7 @@ func (n *Node) Deliver(m wire.ExchangeMessage) {
 		}
 	case *wire.RanksDead:
 		if j := n.jobs[m.Job]; j != nil {
-			j.ranksDead(m.Ranks)
+			j.ranksDead(m.Ranks, m.Excused)
 		}
 	case *wire.JobDescription:
 		n.described(m)

@@ -106,6 +106,10 @@ func (p *Peer) Exited(failed bool) (unfinalized bool) {
 		}
 		return unfinalized
 	}
+	if !p.everInit && j.parentWaits() {
+		n.cfg.Send(&wire.Desertion{Proc: p.Proc, OfParent: true})
+		return false
+	}
 	n.markAbsent(p)
 	j.unreported = append(j.unreported, p.Rank)
 	j.reportExits()

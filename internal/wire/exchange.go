@@ -122,12 +122,18 @@ type (
 		// Keeps says that the node holds the job's data until ForgetNamespace.
 		Keeps bool
 	}
-	// A Desertion is a rank that exited while others on its node wait for it.
-	Desertion struct{ Proc Proc }
+	// A Desertion is a rank that exited while others wait for it: ranks on its
+	// node or, if OfParent is set, the job that spawned it.
+	Desertion struct {
+		Proc     Proc
+		OfParent bool
+	}
 	// RanksDead tells nodes of failed ranks that their job outlives.
 	RanksDead struct {
 		Job   string
 		Ranks []int
+		// Excused says that the job takes their ends for clean exits.
+		Excused bool
 	}
 )
 

@@ -30,7 +30,9 @@ func Child(parent *wire.Launch, rank int) *Request {
 	from := parent.Spec
 	index, _ := parent.AppOf(rank)
 	app := from.Apps[index]
-	r := &Request{env: app.Env, Spec: api.Spec{
+	// The port on which Open MPI's own parent waited is not for its children.
+	env := slices.DeleteFunc(slices.Clone(app.Env), func(e api.EnvEdit) bool { return e.Name == "OMPI_PARENT_PORT" })
+	r := &Request{env: env, Spec: api.Spec{
 		Joined: true, ParentRank: rank,
 		Env: from.Env, Dir: from.Dir, Output: from.Output, Grace: from.Grace,
 		Recover: from.Recover, ExecAgent: from.ExecAgent,

@@ -1,0 +1,91 @@
+// Package mpi_test runs real MPI libraries, and real libpmix clients and tools,
+// under goprte's commands. The programs are in testdata.
+package mpi_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/goprte/goprte/internal/need"
+	"github.com/goprte/goprte/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// The libraries, by the names that subtests get.
+const (
+	openMPI4 = "openmpi4"
+	openMPI5 = "openmpi5"
+	mpich4   = "mpich4"
+	mpich5   = "mpich5"
+	pmix4    = "pmix4"
+	pmix5    = "pmix5"
+	pmix6    = "pmix6"
+)
+
+var (
+	everyMPI  = []string{openMPI4, openMPI5, mpich4, mpich5}
+	everyPMIx = []string{pmix4, pmix5, pmix6}
+)
+
+// quick spares Open MPI a second or two of probing for fabrics, in the tests
+// that are not about its defaults.
+var quick = []string{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_mtl=^ofi,psm,psm2", "OMPI_MCA_osc=^ucx", "OMPI_MCA_coll=^ucc"}
+
+func each(t *testing.T, libraries []string, test func(t *testing.T, library string)) {
+	for _, library := range libraries {
+		t.Run(library, func(t *testing.T) { test(t, library) })
+	}
+}
+
+// compiler returns the words that come before and after a source file.
+func compiler(t *testing.T, library string) (before, after []string) {
+	cc := need.Program(t, "cc")
+	switch library {
+	case openMPI4:
+		return []string{need.Program(t, "mpicc.openmpi")}, nil
+	case mpich4:
+		return []string{need.Program(t, "mpicc.mpich")}, nil
+	case openMPI5, mpich5:
+		return []string{"env", "OMPI_CC=" + cc, "MPICH_CC=" + cc, filepath.Join(need.Peer(t, library), "bin", "mpicc")}, nil
+	}
+	// The later libraries are packaged without headers, and keep the system's ABI.
+	flags, err := exec.Command(need.Program(t, "pkg-config"), "--cflags", "--libs", "pmix").Output()
+	if err != nil {
+		need.Missing(t, "the system's libpmix, with its headers")
+	}
+	if peer := map[string]string{pmix5: openMPI5, pmix6: pmix6}[library]; peer != "" {
+		lib := filepath.Join(need.Peer(t, peer), "lib")
+		after = []string{"-L" + lib, "-Wl,-rpath," + lib}
+	}
+	return []string{cc}, append(after, strings.Fields(string(flags))...)
+}
+
+// build returns the path of testdata/NAME.c built with a library.
+func build(t *testing.T, library, name string) string {
+	t.Helper()
+	before, after := compiler(t, library)
+	program := filepath.Join(t.TempDir(), name)
+	words := slices.Concat(before, []string{"-o", program, filepath.Join("testdata", name+".c")}, after)
+	out, err := exec.Command(words[0], words[1:]...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return program
+}
+
+// dvm starts a persistent DVM, which ends with the test.
+func dvm(e *harness.Env, t *testing.T, args ...string) *harness.Process {
+	p := e.Start(append([]string{"prte"}, args...)...)
+	p.AwaitLine("DVM ready")
+	t.Cleanup(func() {
+		if p.Running() {
+			e.Run("pterm").OK()
+		}
+		p.Wait().OK()
+	})
+	return p
+}
