@@ -123,7 +123,7 @@ func (m *Machine) fitOn(j *job, r *reach, fallback place.Policy) (*fit, *api.Err
 	}
 	views := make([]place.Node, len(r.nodes))
 	for i, n := range r.nodes {
-		views[i] = n.view(j, r)
+		views[i] = n.view(r)
 	}
 	if f := m.fitAsManagerWishes(j, r, request, views); f != nil {
 		return f, nil
@@ -143,22 +143,18 @@ func (m *Machine) fitOn(j *job, r *reach, fallback place.Policy) (*fit, *api.Err
 }
 
 // view describes a node to package place.
-func (n *node) view(j *job, r *reach) place.Node {
+func (n *node) view(r *reach) place.Node {
 	v := place.Node{
 		Name: n.Name, Aliases: n.Aliases, Local: n.Local, Slots: n.Slots, MaxSlots: n.MaxSlots,
 		Soft: n.Soft, Topo: n.topology, Devices: n.devices,
-	}
-	if v.Topo == nil {
-		v.Topo = topo.Flat(max(1, n.Slots))
 	}
 	if !r.idle {
 		v.Used, v.Load = n.used, &n.load
 	}
 	if r.claimed[n] {
-		v.Used = max(v.Used, v.Slots, v.Topo.Threads())
+		v.Slots = max(1, n.slots())
+		v.Used, v.MaxSlots = max(v.Used, v.Slots), v.Slots
 	}
-	// A job that can wait does so rather than crowd others.
-	v.Soft = v.Soft && (!j.spec.Queue || v.Used == 0)
 	return v
 }
 

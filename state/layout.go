@@ -19,6 +19,7 @@ func (m *Machine) lay(j *job, f *fit) *run {
 	}
 	for i := range spec.Apps {
 		spec.Apps[i].Procs, spec.Apps[i].Hosts, spec.Apps[i].MapFile = 0, api.Hosts{}, api.File{}
+		spec.Apps[i].Env = slices.Concat(m.Env, spec.Apps[i].Env)
 	}
 	launch := &wire.Launch{Job: j.id, Namespace: j.name, Parent: j.parent, Spec: &spec}
 	for _, n := range f.nodes {

@@ -56,7 +56,9 @@ type Config struct {
 	// no placement.
 	Suggested *place.Policy
 	Pins      []ras.Pin
+	// ExecAgent is for jobs that give none, and Env precedes each app's own.
 	ExecAgent []string
+	Env       []api.EnvEdit
 	User      features.User
 }
 
@@ -212,6 +214,9 @@ func (m *Machine) followUp() {
 		m.schedule()
 	}
 	if m.closing && len(m.jobs) == 0 {
+		for _, l := range inOrder(m.launches) {
+			m.abandon(l)
+		}
 		m.closeCalls()
 		m.do(End{Err: m.failure})
 		m.ended = true

@@ -169,7 +169,9 @@ func (m *Machine) learn(n *node, report *wire.Report) {
 	m.topologies.Release(n.stored)
 	n.stored, n.topology, n.features, m.nodesChanged = stored, stored, report.Features, true
 	if n.Assumed != nil {
-		n.topology = n.Assumed
+		if n.topology = n.Assumed; n.daemon != nil {
+			m.send(n.daemon.Vpid, &wire.Assume{Devices: n.AssumedDevices})
+		}
 	}
 	m.setDevices(n, report.Devices)
 	switch {

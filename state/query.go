@@ -168,6 +168,9 @@ func (m *Machine) queryShare(t *tool) (holdings []api.Holding, err *api.Error) {
 			continue
 		}
 		cpus, devices := s.holdings()
+		if cpus == nil {
+			cpus = s.node.topology.CPUs()
+		}
 		h := api.Holding{Node: s.Node, Slots: s.Count(), Cores: s.node.topology.Touched(topo.Core, cpus).Count(), Properties: s.node.properties()}
 		for number, gpu := range s.node.gpus() {
 			if slices.Contains(osNames(devices), gpu.OSName) {

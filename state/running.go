@@ -305,7 +305,7 @@ func (m *Machine) signalJob(c *call, r *wire.SignalJob) *api.Error {
 	case len(r.Ranks) > 0 && (slices.Min(r.Ranks) < 0 || slices.Max(r.Ranks) >= j.size):
 		return api.Errorf(api.CodeInvalid, "job %s has only the ranks 0 to %d", j.name, j.size-1)
 	}
-	m.finish(c, nil)
+	defer m.finish(c, nil) // A tool may suspend this process as soon as it has its answer.
 	for _, member := range j.kin() {
 		switch sig := syscall.Signal(r.Signal); {
 		case member != j && len(r.Ranks) > 0 || member.state == api.JobEnded:

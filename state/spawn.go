@@ -30,6 +30,9 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	if spec.Within {
 		j.host = parent
 	}
+	if j.request.Default = m.Policy; spec.Joined {
+		j.request.Default = parent.request.Apps[0].Policy.ForChildren(parent.request.Default)
+	}
 	if err := cmp.Or(m.vetPlacement(j), m.vetTargets(j, c.tool, parent)); err != nil {
 		return err
 	}
@@ -96,7 +99,7 @@ func vetSpec(spec *api.Spec) *api.Error {
 }
 
 func (m *Machine) vetPlacement(j *job) *api.Error {
-	j.request = place.Request{Default: m.Policy, Exclusive: j.spec.Queue}
+	j.request.Exclusive = j.spec.Queue
 	for _, app := range j.spec.Apps {
 		policy, err := place.ParsePolicy(app.MapBy, app.RankBy, app.BindTo, app.MapFile.Name, app.MapFile.Data)
 		if err != nil {
@@ -189,16 +192,22 @@ func (j *job) launchWaitsFor() string {
 	return j.waitsFor
 }
 
-// selection returns an app's hosts as placement is to see them: under their
-// nodes' own names, and less those that a job passes over without complaint.
+// selection returns an app's hosts as placement is to see them: under names
+// that it knows, and less those that a job passes over without complaint.
 // It fails if a host is one that the job cannot have now.
 func (m *Machine) selection(j *job, hosts []hostfile.Entry, reach *reach) ([]hostfile.Entry, *api.Error) {
 	var kept []hostfile.Entry
 	wanted, left := false, false
 	for _, e := range hosts {
 		wanted = wanted || !e.Exclude
+		if all := m.pool.All(); e.Relative == hostfile.Nth && e.Index < len(all) && len(j.targets) == 0 {
+			e.Relative, e.Name = hostfile.Named, all[e.Index].Name // It counts nodes that are not offered too.
+		}
 		if n, found := m.pool.Find(e.Name); found && e.Relative == hostfile.Named {
-			if e.Name = n.Name; !reach.offers(n) {
+			if !slices.Contains(n.Aliases, e.Name) {
+				e.Name = n.Name
+			}
+			if !reach.offers(n) {
 				if e.Exclude || n.Excluded || reach.withinScope(n) {
 					continue
 				}

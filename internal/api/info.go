@@ -144,7 +144,7 @@ type Device struct {
 type Holding struct {
 	Node  string
 	Slots int
-	// Cores counts those that its ranks are bound to, or is 0 if any is unbound.
+	// Cores counts those that its ranks may run on.
 	Cores int
 	// GPUs are the OS names of those assigned, and GPUNumbers their logical
 	// numbers on the node.
@@ -206,4 +206,6 @@ const (
 	JobVar = "PRTE_JOB"
 	// DaemonVar holds the vpid of the rank's daemon.
 	DaemonVar = "PRTE_DAEMON"
+	// NodeVar holds the name of the rank's node, as the DVM knows it.
+	NodeVar = "PRTE_NODE_NAME"
 )

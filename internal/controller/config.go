@@ -40,8 +40,10 @@ type Config struct {
 	DefaultSlots string
 	// MapBy, RankBy and BindTo are the policies of jobs that give none.
 	MapBy, RankBy, BindTo string
-	// ExecAgent is for jobs that give none.
+	// ExecAgent is for jobs that give none, and Env is applied to every job
+	// before its own edits.
 	ExecAgent []string
+	Env       []api.EnvEdit
 
 	// Launcher and Allocator are the parameters "plm" and "ras".
 	Launcher, Allocator string

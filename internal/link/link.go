@@ -77,6 +77,17 @@ func (l *Link) queue(lane *[]wire.Message, m wire.Message) {
 	}
 }
 
+// A mark in the queue is closed when all before it has been written.
+type mark chan struct{}
+
+// Flush returns a channel that is closed once the urgent messages queued so far
+// have been written. If the link ends first, it may never be.
+func (l *Link) Flush() <-chan struct{} {
+	written := make(mark)
+	l.Send(written)
+	return written
+}
+
 // Backlog is the number of messages that wait to be written.
 func (l *Link) Backlog() int {
 	l.mu.Lock()
@@ -133,6 +144,10 @@ func (l *Link) write() {
 	var batch []byte
 	for {
 		m, open := l.next(len(batch) == 0)
+		written, flush := m.(mark)
+		if flush {
+			m = nil
+		}
 		var err error
 		if m != nil {
 			if batch, err = wire.AppendFrame(batch, m); err != nil {
@@ -148,6 +163,9 @@ func (l *Link) write() {
 			if batch = batch[:0]; cap(batch) > 4<<20 {
 				batch = nil
 			}
+		}
+		if flush {
+			close(written)
 		}
 		if !open {
 			_ = l.Abort(ErrClosed)

@@ -44,6 +44,8 @@ type Command struct {
 	// Outlive spares the child when we die, and gives it a session of its own.
 	// Otherwise it gets SIGKILL then.
 	Outlive bool
+	// NoTerminal gives the child a session of its own, so that it cannot prompt.
+	NoTerminal bool
 	// Hold leaves the child stopped before its first instruction.
 	Hold bool
 	// Exited, if set, is called once with the child's status, possibly before
@@ -127,7 +129,8 @@ func Start(c *Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	sys := &syscall.SysProcAttr{Setsid: c.Outlive, Setpgid: !c.Outlive, Ptrace: c.Hold}
+	session := c.Outlive || c.NoTerminal
+	sys := &syscall.SysProcAttr{Setsid: session, Setpgid: !session, Ptrace: c.Hold}
 	if !c.Outlive {
 		sys.Pdeathsig = syscall.SIGKILL
 	}

@@ -18,7 +18,7 @@ func daemonKinds() []kind {
 		{"features-set", new(FeaturesSet)}, {"from-tool", new(FromTool)}, {"tool-gone", new(ToolGone)},
 
 		{"start-daemons", new(StartDaemons)}, {"abandon", new(Abandon)}, {"admit", new(Admit)},
-		{"drop-child", new(DropChild)}, {"launch", new(Launch)}, {"signal", new(Signal)},
+		{"drop-child", new(DropChild)}, {"assume", new(Assume)}, {"launch", new(Launch)}, {"signal", new(Signal)},
 		{"stop", new(Stop)}, {"stdin", new(Stdin)}, {"credit", new(Credit)},
 		{"ask-ranks", new(AskRanks)}, {"set-features", new(SetFeatures)}, {"to-tool", new(ToTool)},
 	}
@@ -153,6 +153,9 @@ type (
 	}
 	// DropChild dismisses a child, now or when its login completes.
 	DropChild struct{ Child Identity }
+	// Assume tells a daemon that jobs are placed on a description of its node,
+	// with these devices, and not on what it found.
+	Assume struct{ Devices []topo.Device }
 	// Signal signals the listed ranks of a job, or all.
 	Signal struct {
 		Job    JobID

@@ -59,6 +59,9 @@ type Rejoin struct {
 // Settings are the same for every daemon of a DVM.
 type Settings struct {
 	DVM string
+	// OneShot is set if the DVM exists for one job, so that daemons put off what
+	// only a long life needs.
+	OneShot bool
 	// Login is the login launcher with which daemons start their children, or
 	// empty if daemons dial their parents. SSH holds the options of ssh, encoded,
 	// and LaunchAgent the daemon's command if the user named one.

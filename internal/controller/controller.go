@@ -1,0 +1,182 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/build"
+	"github.com/goprte/goprte/internal/daemon"
+	"github.com/goprte/goprte/internal/mailbox"
+	"github.com/goprte/goprte/internal/tree"
+	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/state"
+)
+
+// A Controller is a running DVM. One goroutine, from Start until Wait returns,
+// owns its state machine and the root of its tree.
+type Controller struct {
+	name    string
+	log     *slog.Logger
+	machine *state.Machine
+	root    tree.Root
+	self    *daemon.Daemon
+	manager *manager
+
+	// inbox takes a state.Event, a *wire.Up, or a message of the local daemon's.
+	inbox mailbox.Box[any]
+	// alarm posts a Tick at due. It is made when the machine first has a deadline.
+	alarm *time.Timer
+	due   time.Time
+
+	done chan struct{}
+	err  error
+}
+
+// Start begins to form a DVM, and returns without waiting for its daemons.
+func Start(cfg Config) (*Controller, error) {
+	if cfg.Log == nil {
+		cfg.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	short, _, _ := strings.Cut(host, ".")
+	c := &Controller{name: cmp.Or(cfg.Tool, "prte") + "-" + short + "-" + strconv.Itoa(os.Getpid()), log: cfg.Log, done: make(chan struct{})}
+	s := &setup{Config: cfg, host: host}
+	s.state.Status = api.Status{Name: c.name, Host: host, Pid: os.Getpid(), Version: build.Version(), Started: time.Now()}
+	if err := s.read(); err != nil {
+		s.close()
+		return nil, err
+	}
+
+	c.self, err = daemon.New(daemon.Options{
+		Node: s.ownName(), Settings: s.state.Settings, TmpDir: cfg.LocalTmpDir, Log: cfg.Log, Key: s.key, Ports: s.ports,
+		ToController: func(m wire.Message) { c.inbox.Put(m) },
+	})
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	report := c.self.Report(s.state.Policy.NeedsDevices() || !cfg.OneShot || s.state.Resources != nil)
+	if c.manager, err = s.newManager(report.Addresses, &c.inbox); err != nil {
+		c.self.Close()
+		s.close()
+		return nil, err
+	}
+	c.machine = state.New(s.state)
+	go c.run(report)
+	return c, nil
+}
+
+// Name is the DVM's name.
+func (c *Controller) Name() string { return c.name }
+
+// Connect returns a connection for a tool within this process.
+func (c *Controller) Connect() wire.Conn { return c.self.Connect("") }
+
+// URI lets PMIx tools find the DVM, and returns the address that they use.
+func (c *Controller) URI() (string, error) { return c.self.Advertise() }
+
+// Suspend must be called before this process stops itself, so that the daemons do
+// not take its silence for a cut cable.
+func (c *Controller) Suspend() { c.self.Pause() }
+
+// Shutdown stops the jobs, with their grace, and ends the DVM. It does not block.
+func (c *Controller) Shutdown() { c.inbox.Put(state.Shutdown{}) }
+
+// Wait returns when the DVM has ended and every node has cleaned up. The error is
+// why the DVM could not form.
+func (c *Controller) Wait() error {
+	<-c.done
+	return c.err
+}
+
+func (c *Controller) run(report *wire.Report) {
+	defer close(c.done)
+	ended := c.apply(state.Start{Report: report})
+	c.self.Reported()
+	for !ended {
+		input, _ := c.inbox.Take(nil)
+		switch input := input.(type) {
+		case state.Tick:
+			c.due = time.Time{}
+			ended = c.apply(input)
+		case state.Event:
+			ended = c.apply(input)
+		case *wire.Up:
+			ended = c.receive(input)
+		default:
+			ended = c.apply(state.Received{Message: input})
+		}
+	}
+	if c.inbox.Close(); c.alarm != nil {
+		c.alarm.Stop()
+	}
+	c.self.Close()
+	c.manager.close()
+	c.self.HangUp()
+}
+
+func (c *Controller) receive(up *wire.Up) (ended bool) {
+	message, back, err := c.root.Receive(up)
+	for _, down := range back {
+		c.self.Handle(down)
+	}
+	if err != nil {
+		c.log.Warn("dropped a message", "vpid", up.From.Vpid, "error", err)
+	}
+	return message != nil && c.apply(state.Received{From: up.From.Vpid, Message: message})
+}
+
+// apply gives the machine an event and does what it says.
+func (c *Controller) apply(event state.Event) (ended bool) {
+	for _, action := range c.machine.Apply(time.Now(), event) {
+		switch a := action.(type) {
+		case state.Send:
+			c.send(a)
+		case state.Route:
+			c.root.Route(a.Daemon, a.Parent)
+		case state.Forget:
+			c.root.Forget(a.Vpid)
+		case state.Log:
+			c.log.Log(context.Background(), a.Level, a.Text)
+		case state.End:
+			if ended = true; a.Err != nil {
+				c.err = a.Err
+			}
+		default:
+			c.manager.do(action)
+		}
+	}
+	// An alarm that is early costs only an idle Tick, so it is never put back.
+	if due := c.machine.Deadline(); !due.IsZero() && (c.due.IsZero() || due.Before(c.due)) {
+		if c.due = due; c.alarm == nil {
+			c.alarm = time.AfterFunc(time.Until(due), func() { c.inbox.Put(state.Tick{}) })
+		} else {
+			c.alarm.Reset(time.Until(due))
+		}
+	}
+	return ended
+}
+
+func (c *Controller) send(s state.Send) {
+	down, err := c.root.Send(s.To, s.Message)
+	if err != nil {
+		c.log.Error("cannot send a message", "type", fmt.Sprintf("%T", s.Message), "error", err)
+	} else if down != nil {
+		c.self.Handle(down)
+	}
+	for _, vpid := range s.To {
+		if vpid == 0 {
+			c.self.Handle(s.Message)
+		}
+	}
+}

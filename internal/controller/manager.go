@@ -1,0 +1,126 @@
+package controller
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+
+	"github.com/goprte/goprte/internal/daemon"
+	"github.com/goprte/goprte/internal/mailbox"
+	"github.com/goprte/goprte/internal/managers"
+	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/ras"
+	"github.com/goprte/goprte/state"
+)
+
+// A manager carries out the actions that go to a resource manager. Only the
+// controller's goroutine calls it.
+type manager struct {
+	log   *slog.Logger
+	inbox *mailbox.Box[any]
+	// launcher is nil unless daemons call back, and grower unless there is more to
+	// be had.
+	launcher plm.Launcher
+	grower   ras.Grower
+
+	launches map[uint32]context.CancelFunc
+	tickets  map[uint64]context.CancelFunc
+	// calls counts the goroutines that wait on the grower.
+	calls sync.WaitGroup
+}
+
+func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager, error) {
+	m := &manager{
+		log: s.Log, inbox: inbox,
+		launches: map[uint32]context.CancelFunc{}, tickets: map[uint64]context.CancelFunc{},
+	}
+	if s.key == nil || s.state.Mode != state.Launched {
+		return m, nil
+	}
+	d, err := daemon.Describe(daemon.RoleCallback, s.LaunchAgent)
+	if err != nil {
+		return nil, err
+	}
+	d.Args, d.Secret = append(d.Args, "--contact", strings.Join(contact, ",")), s.secret
+	if s.enclosing != nil {
+		m.launcher = &nested{parent: s.enclosing, daemon: d}
+		return m, nil
+	}
+	if s.allocation != nil && s.allocation.Manager == s.launcher {
+		m.grower = managers.Grower(s.allocation)
+	}
+	s.state.CanAcquire = m.grower != nil
+	m.launcher, err = managers.New(s.launcher, d, managers.Options{
+		Allocation: s.allocation, SlurmArgs: managers.ArgSources(s.Launch.SlurmArgs), Args: s.Launch.ManagerArgs, Log: s.Log,
+	})
+	return m, usage(err)
+}
+
+func (m *manager) do(action state.Action) {
+	switch a := action.(type) {
+	case state.Launch:
+		ctx, cancel := context.WithCancel(context.Background())
+		m.launches[a.Plan.ID] = cancel
+		m.launcher.Launch(ctx, a.Plan, reporter{a.Plan.ID, m.inbox})
+	case state.Abandon:
+		cancel(m.launches, a.Launch)
+	case state.AcquireNodes:
+		ctx, cancel := context.WithCancel(context.Background())
+		m.tickets[a.Ticket] = cancel
+		m.calls.Go(func() {
+			allocation, err := m.grower.Acquire(ctx, a.Count)
+			m.inbox.Put(state.Granted{Ticket: a.Ticket, Allocation: allocation, Err: err})
+		})
+	case state.Withdraw:
+		cancel(m.tickets, a.Ticket)
+	case state.ReleaseNode:
+		m.calls.Go(func() {
+			if err := m.grower.Release(context.Background(), a.Allocation, []string{a.Node}); err != nil {
+				m.log.Warn("cannot give a node back", "node", a.Node, "job", a.Allocation, "error", err)
+			}
+		})
+	}
+}
+
+func cancel[K comparable](pending map[K]context.CancelFunc, key K) {
+	if cancel := pending[key]; cancel != nil {
+		cancel()
+		delete(pending, key)
+	}
+}
+
+// close ends the launcher's commands and gives back what was acquired. The daemons
+// must have been told to exit.
+func (m *manager) close() {
+	for ticket := range m.tickets {
+		cancel(m.tickets, ticket)
+	}
+	if m.launcher != nil {
+		m.launcher.Close()
+	}
+	if m.calls.Wait(); m.grower != nil {
+		if err := m.grower.Close(); err != nil {
+			m.log.Warn("cannot give acquired nodes back", "error", err)
+		}
+	}
+}
+
+// A reporter posts what a callback launcher says of one launch.
+type reporter struct {
+	launch uint32
+	inbox  *mailbox.Box[any]
+}
+
+// Connected is for login launchers, which the controller does not run.
+func (r reporter) Connected(_ plm.Target, link io.ReadWriteCloser) { link.Close() }
+
+func (r reporter) Failed(targets []plm.Target, err error) {
+	failed := &wire.LaunchFailed{Launch: r.launch, Reason: err.Error()}
+	for _, t := range targets {
+		failed.Vpids = append(failed.Vpids, t.Vpid)
+	}
+	r.inbox.Put(failed)
+}

@@ -1,0 +1,194 @@
+package controller
+
+import (
+	"cmp"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/goprte/goprte/client"
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/features"
+	"github.com/goprte/goprte/internal/managers"
+	"github.com/goprte/goprte/internal/place"
+	"github.com/goprte/goprte/internal/secure"
+	"github.com/goprte/goprte/internal/textfile"
+	"github.com/goprte/goprte/internal/topo"
+	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/plm/ssh"
+	"github.com/goprte/goprte/ras"
+	"github.com/goprte/goprte/state"
+)
+
+// Defaults for the zero values of a Config.
+const (
+	defaultRadix         = 64
+	defaultLinkTimeout   = 10 * time.Second
+	defaultLaunchTimeout = time.Minute
+)
+
+// A setup reads a Config and the world around it into the state machine's own.
+type setup struct {
+	Config
+	host  string
+	state state.Config
+
+	allocation *ras.Allocation
+	// enclosing is the connection to the DVM of the job that this one runs within.
+	enclosing *client.Client
+	// launcher is the chosen one's name. secret, key and ports are set if daemons dial.
+	launcher string
+	secret   string
+	key      *secure.Key
+	ports    string
+}
+
+func usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return api.Errorf(api.CodeInvalid, "%v", err)
+}
+
+func (s *setup) read() error {
+	s.state.Settings = &wire.Settings{
+		DVM: s.state.Status.Name, OneShot: s.OneShot, LaunchAgent: s.LaunchAgent,
+		Include: s.Network.Include, Exclude: s.Network.Exclude, Ports: s.Network.Ports,
+		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout), SysfsRoot: s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons,
+	}
+	s.state.Radix = cmp.Or(s.Radix, defaultRadix)
+	s.state.LaunchTimeout = cmp.Or(s.LaunchTimeout, defaultLaunchTimeout) + s.Launch.WaitForHosts
+	s.state.ExecAgent, s.state.Env = s.ExecAgent, s.Env
+	for _, step := range []func() error{s.readPolicies, s.readFeatures, s.readPool, s.chooseLauncher} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *setup) close() {
+	if s.enclosing != nil {
+		s.enclosing.Close()
+	}
+}
+
+func (s *setup) readPolicies() (err error) {
+	var file []byte
+	name := place.MapFileName(s.MapBy)
+	if name != "" {
+		if file, err = textfile.Read(name); err != nil {
+			return usage(err)
+		}
+	}
+	if s.state.Policy, err = place.ParsePolicy(s.MapBy, s.RankBy, s.BindTo, name, file); err != nil {
+		return usage(err)
+	}
+	level := topo.Core
+	switch word := strings.ToLower(s.DefaultSlots); word {
+	case "", "cores":
+		return nil
+	case "hwthreads":
+		level = topo.Thread
+	case "packages", "sockets":
+		level = topo.Package
+	case "numas":
+		level = topo.NUMA
+	default:
+		count, err := strconv.Atoi(word)
+		if err != nil || count < 1 {
+			return api.Errorf(api.CodeInvalid, "prte_set_default_slots is %q; use cores, hwthreads, packages, numas or a number", s.DefaultSlots)
+		}
+		s.state.SlotsOf = func(*topo.Topology) int { return count }
+		return nil
+	}
+	s.state.SlotsOf = func(t *topo.Topology) int { return len(t.Objects(level)) }
+	return nil
+}
+
+func (s *setup) readFeatures() error {
+	if s.Features.Name == "" {
+		return nil
+	}
+	name, err := filepath.Abs(s.Features.Name)
+	if err == nil {
+		s.state.Settings.Features, err = features.Parse(name, s.Features.Data, textfile.Read)
+	}
+	s.state.User = features.User{Name: userName(), UID: os.Geteuid()}
+	return usage(err)
+}
+
+// followManager takes from the allocation how ranks are to be bound, unless the
+// user's defaults say.
+func (s *setup) followManager() {
+	if s.allocation == nil || s.BindTo != "" || s.MapBy != "" && !strings.HasPrefix(s.MapBy, ":") {
+		return
+	}
+	s.state.Pins = s.allocation.Affinity
+	if n := s.allocation.CPUsPerTask; n > 1 {
+		// A manager's CPU is a hardware thread.
+		if policy, err := place.ParsePolicy("slot:HWTCPUS:PE="+strconv.Itoa(n)+s.MapBy, s.RankBy, "", "", nil); err == nil {
+			s.state.Suggested = &policy
+		}
+	}
+}
+
+func (s *setup) chooseLauncher() (err error) {
+	why := ""
+	switch {
+	case s.DoNotLaunch:
+		s.state.Mode, s.state.Status.Launcher = state.OnPaper, "none"
+		return nil
+	case s.KeyFile != "":
+		s.state.Mode, s.launcher, why = state.BySite, "site", "a key file was given"
+		if s.secret, err = secure.ReadSecret(s.KeyFile); err != nil {
+			return usage(err)
+		}
+	case s.enclosing != nil:
+		s.launcher, why = "inherited", "this process was started by a rank of job "+os.Getenv(api.JobVar)
+	default:
+		if s.launcher, why, err = managers.Choose(os.Getenv, s.Launcher, s.allocation); err != nil {
+			return usage(err)
+		}
+	}
+	s.Log.Info("launcher " + s.launcher + ": " + why)
+	s.state.Status.Launcher = s.launcher
+	if s.launcher == "ssh" || s.launcher == "local" {
+		return s.useLogin()
+	}
+
+	s.state.Settings.Managed, s.ports = s.state.Mode != state.BySite, s.Network.Ports
+	if s.state.Mode == state.BySite {
+		s.ports = cmp.Or(s.ports, strconv.Itoa(plm.DefaultPort))
+	} else {
+		s.secret = secure.NewSecret()
+	}
+	s.key, err = secure.NewKey(s.secret)
+	return err
+}
+
+func (s *setup) useLogin() (err error) {
+	s.state.Settings.Login = s.launcher
+	if s.NoTreeSpawn {
+		s.state.Radix = math.MaxInt
+	}
+	l := s.Launch
+	options := ssh.Options{
+		Agent: ssh.DefaultAgent, Args: l.SSHArgs, Concurrency: l.SSHConcurrency, WaitForHosts: l.WaitForHosts,
+		ConnectTimeout: l.SSHConnectTimeout, Chdir: l.SSHDir, LibraryPath: l.SSHLibraryPath, CacheDir: l.SSHCacheDir,
+	}
+	if l.SSHAgent != nil {
+		if options.Agent = *l.SSHAgent; strings.TrimSpace(options.Agent) == "" {
+			return api.Errorf(api.CodeInvalid, "plm_ssh_agent is empty; name a remote shell such as ssh, or leave the parameter out")
+		}
+	}
+	s.state.LaunchTimeout = max(s.state.LaunchTimeout, 2*l.SSHConnectTimeout+l.WaitForHosts)
+	s.state.Settings.SSH, err = msgpack.Marshal(options)
+	return err
+}

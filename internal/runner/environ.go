@@ -1,0 +1,139 @@
+package runner
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/managers"
+	"github.com/goprte/goprte/internal/place"
+	"github.com/goprte/goprte/internal/rankserver"
+	"github.com/goprte/goprte/internal/topo"
+	"github.com/goprte/goprte/plm"
+)
+
+// An environ is a list of NAME=VALUE with each name once.
+type environ []string
+
+func nameOf(variable string) string {
+	name, _, _ := strings.Cut(variable, "=")
+	return name
+}
+
+func (e environ) index(name string) int {
+	for i, v := range e {
+		if len(v) > len(name) && v[len(name)] == '=' && v[:len(name)] == name {
+			return i
+		}
+	}
+	return -1
+}
+
+func (e environ) get(name string) string {
+	if i := e.index(name); i >= 0 {
+		return e[i][len(name)+1:]
+	}
+	return ""
+}
+
+func (e *environ) set(variables ...string) {
+	for _, v := range variables {
+		if i := e.index(nameOf(v)); i >= 0 {
+			(*e)[i] = v
+		} else {
+			*e = append(*e, v)
+		}
+	}
+}
+
+func (e *environ) unset(pattern string) {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	if !wild {
+		prefix += "="
+	}
+	*e = slices.DeleteFunc(*e, func(v string) bool { return strings.HasPrefix(v, prefix) })
+}
+
+func (e *environ) edit(edit api.EnvEdit) {
+	value, present := edit.Value, e.get(edit.Name)
+	switch {
+	case edit.Op == api.EnvUnset:
+		e.unset(edit.Name)
+		return
+	case edit.Op == api.EnvDefault && e.index(edit.Name) >= 0:
+		return
+	case edit.Op == api.EnvPrepend && present != "":
+		value += edit.Separator + present
+	case edit.Op == api.EnvAppend && present != "":
+		value = present + edit.Separator + value
+	}
+	e.set(edit.Name + "=" + value)
+}
+
+// ofHost reports whether a variable belongs to a host or a login, so that ranks
+// get their daemon's and not their submitter's.
+func ofHost(name string) bool {
+	switch name {
+	case "HOSTNAME", "HOST", "DISPLAY", "XAUTHORITY", "KRB5CCNAME", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "DBUS_SESSION_BUS_ADDRESS":
+		return true
+	}
+	return strings.HasPrefix(name, "SSH_") || managers.NodeVariable(name)
+}
+
+// inherited returns the submitter's environment as it is on this node.
+func (j *job) inherited() environ {
+	own := environ(os.Environ())
+	env := make(environ, 0, len(j.Spec.Env)+len(own)/4+48)
+	for _, v := range j.Spec.Env {
+		if name := nameOf(v); !ofHost(name) && !rankserver.Stale(name) {
+			env = append(env, v)
+		}
+	}
+	for _, v := range own {
+		switch name := nameOf(v); {
+		case rankserver.Stale(name) || name == plm.SecretVar:
+		case len(j.Spec.Env) == 0 || ofHost(name):
+			env = append(env, v)
+		case j.node.Managed && j.node.Vpid != 0 && managers.GrantVariable(name):
+			env.set(v)
+		}
+	}
+	return env
+}
+
+// appEnv returns the variables that an app's ranks share. first is one of them.
+func (j *job) appEnv(app *api.App, first *rank) environ {
+	env, vars := j.inherited(), j.exchange.Env()
+	for _, v := range vars.Defaults {
+		if env.index(nameOf(v)) < 0 {
+			env = append(env, v)
+		}
+	}
+	for _, edit := range app.Env {
+		env.edit(edit)
+	}
+	env.set(vars.Forced...)
+	env.set(api.JobVar+"="+j.Namespace, api.DaemonVar+"="+strconv.Itoa(int(j.node.Vpid)), api.NodeVar+"="+j.node.Node)
+	for _, v := range j.exchange.RankEnv(first.number) {
+		env.unset(nameOf(v))
+	}
+	return env
+}
+
+func (j *job) rankEnv(p *program, r *rank) []string {
+	env := environ(slices.Concat(p.env, j.exchange.RankEnv(r.number)))
+	if len(r.seat.Devices) == 0 {
+		return env
+	}
+	var devices []topo.Device
+	all := j.node.Hardware.Devices()
+	for _, name := range r.seat.Devices {
+		if i := slices.IndexFunc(all, func(d topo.Device) bool { return d.OSName == name }); i >= 0 {
+			devices = append(devices, all[i])
+		}
+	}
+	env.set(place.DeviceEnv(devices, env)...)
+	return env
+}
