@@ -107,7 +107,7 @@ var formOptions = []Option{
 		Help: "the daemons use no PMIx library; for the ranks' library use --app-pmix-prefix"},
 	{Names: []string{"max-vm-size"}, Args: "N", Tools: forming, Help: "Start at most N daemons",
 		set: func(p *parser, v string) { p.param(params.MaxDaemons, v) }},
-	{Names: []string{"resources"}, Args: "FILE", Tools: forming | Prted, Help: "Take the nodes from this R version 1 document",
+	{Names: []string{"resources"}, Args: "FILE", Tools: forming, Help: "Take the nodes from this R version 1 document",
 		set: func(p *parser, v string) { p.cmd.Form.Resources = p.file(v) }},
 	{Names: []string{"key-file"}, Args: "FILE", Tools: forming | Prted,
 		Help: "The secret that a controller shares with daemons that the site starts. With it, prte starts none itself",

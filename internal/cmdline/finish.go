@@ -24,7 +24,7 @@ func (c *Command) FormsDVM(tool Tool) bool {
 func (p *parser) finishCommand() {
 	c := &p.cmd
 	if p.in.Tool == Prted {
-		if c.Form.KeyFile == "" || c.Form.Controller == "" && c.Form.Resources.Name == "" {
+		if c.Form.KeyFile == "" || c.Form.Controller == "" {
 			p.errorf("a daemon that is started by hand needs --controller HOST and --key-file FILE; prte and prterun start their own")
 		}
 		return

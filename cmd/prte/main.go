@@ -1,0 +1,10 @@
+// Command prte starts a persistent DVM.
+package main
+
+import (
+	"os"
+
+	"github.com/goprte/goprte/internal/command/prte"
+)
+
+func main() { os.Exit(prte.Prte(os.Args)) }

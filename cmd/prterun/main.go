@@ -1,0 +1,11 @@
+// Command prterun forms a DVM, runs one job or a file of tasks in it, and ends it.
+// It also works linked as mpirun or mpiexec.
+package main
+
+import (
+	"os"
+
+	"github.com/goprte/goprte/internal/command/prte"
+)
+
+func main() { os.Exit(prte.Prterun(os.Args)) }

@@ -1,0 +1,161 @@
+package prte
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/goprte/goprte/internal/cmdline"
+	"github.com/goprte/goprte/internal/controller"
+	"github.com/goprte/goprte/internal/params"
+	"github.com/goprte/goprte/internal/place"
+	"github.com/goprte/goprte/internal/shell"
+)
+
+// A plan is all that a process needs to be a DVM's controller. It is plain data
+// with the files' contents in it, so that prte can hand it to the process that
+// it leaves in the background.
+type plan struct {
+	// Config has no Log yet; Verbose and Quiet choose it.
+	Config  controller.Config
+	Verbose int
+	Quiet   bool
+
+	ReportURI, ReportPid string
+	Progress             bool
+	SetSid               bool
+	Keepalive            string
+	// Lifetime, if positive, ends a persistent DVM.
+	Lifetime time.Duration
+}
+
+func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
+	config, err := configure(cmd)
+	config.Tool, config.OneShot = tool.String(), tool == cmdline.Prterun
+	p := &plan{
+		Config: config, Verbose: cmd.Verbose, Quiet: cmd.Quiet, ReportURI: cmd.ReportURI, ReportPid: cmd.ReportPid,
+		Progress: cmd.Display.Progress, SetSid: cmd.Form.SetSid, Keepalive: cmd.Form.Keepalive, Lifetime: cmd.Job.Timeout,
+	}
+	if level := cmd.Params.Number(params.Verbose); level >= 10 {
+		p.Verbose = max(p.Verbose, 2)
+	} else if level >= 1 {
+		p.Verbose = max(p.Verbose, 1)
+	}
+	return p, err
+}
+
+// configure turns a command's options and parameters into a controller's.
+func configure(cmd *cmdline.Command) (controller.Config, error) {
+	form, r := &cmd.Form, reader{Set: &cmd.Params}
+	c := controller.Config{
+		Hosts: form.Hosts, DefaultHosts: form.DefaultHosts, Resources: form.Resources, Features: form.Features, Exclude: form.Exclude,
+		KeyFile: form.KeyFile, Env: form.Env, Topologies: form.Topologies, DebugDaemons: form.DebugDaemons,
+		DoNotLaunch: cmd.Job.DoNotLaunch,
+
+		MaxDaemons:    r.Number(params.MaxDaemons),
+		DefaultSlots:  r.Text(params.DefaultSlots),
+		MapBy:         r.Text(params.MapBy),
+		RankBy:        r.Text(params.RankBy),
+		BindTo:        r.Text(params.BindTo),
+		ExecAgent:     r.words(params.ExecAgent),
+		Launcher:      r.Text(params.Launcher),
+		Allocator:     r.Text(params.Allocator),
+		LaunchAgent:   r.words(params.LaunchAgent),
+		Launch:        r.launchOptions(form.WaitForHosts),
+		LaunchTimeout: r.Seconds(params.LaunchTimeout),
+		Radix:         r.Number(params.Radix),
+		NoTreeSpawn:   r.Bool(params.SSHNoTreeSpawn, false),
+		LinkTimeout:   r.Seconds(params.LinkTimeout),
+		Network: controller.Network{
+			Include: r.list(params.IncludeInterfaces), Exclude: r.list(params.ExcludeInterfaces), Ports: r.Text(params.Ports),
+		},
+		SysfsRoot:    r.path(params.SysfsRoot),
+		LocalTmpDir:  cmp.Or(r.path(params.LocalTmpDir), r.path(params.TmpDir)),
+		RemoteTmpDir: cmp.Or(r.path(params.RemoteTmpDir), r.path(params.TmpDir)),
+	}
+	if place.MapFileName(c.MapBy) != "" {
+		c.MapBy = "" // It is in the job, and would not fit the jobs that that spawns.
+	}
+	if _, given := r.Lookup(params.LaunchAgent); given && len(c.LaunchAgent) == 0 {
+		r.check(params.LaunchAgent, errors.New("the launch agent is empty; name the daemon's command, or leave it out"))
+	} else if !given && form.Prefix != "" && !isForeign(form.Prefix) {
+		c.LaunchAgent = []string{filepath.Join(form.Prefix, "bin", "prted")}
+	}
+	return c, r.err
+}
+
+// isForeign reports whether an MPI or PRRTE is installed under prefix. Scripts
+// give such a prefix for the sake of its libraries; its prted is not ours.
+func isForeign(prefix string) bool {
+	for _, program := range []string{"ompi_info", "prte_info", "mpichversion"} {
+		if _, err := os.Stat(filepath.Join(prefix, "bin", program)); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// A reader reads parameters, and keeps the first fault.
+type reader struct {
+	*params.Set
+	err error
+}
+
+func (r *reader) check(id params.ID, err error) {
+	if err != nil && r.err == nil {
+		r.err = fmt.Errorf("parameter %s: %w", id.Name(), err)
+	}
+}
+
+func (r *reader) words(id params.ID) []string {
+	words, err := shell.Split(r.Text(id))
+	r.check(id, err)
+	return words
+}
+
+func (r *reader) list(id params.ID) []string {
+	return strings.FieldsFunc(r.Text(id), func(c rune) bool { return c == ',' || c == ' ' })
+}
+
+// path is absolute, since daemons start in other folders.
+func (r *reader) path(id params.ID) string {
+	if r.Text(id) == "" {
+		return ""
+	}
+	path, err := filepath.Abs(r.Text(id))
+	r.check(id, err)
+	return path
+}
+
+func (r *reader) launchOptions(waitForHosts time.Duration) controller.LaunchOptions {
+	o := controller.LaunchOptions{
+		SSHArgs:           r.words(params.SSHArgs),
+		SSHConcurrency:    r.Number(params.SSHConcurrency),
+		SSHDir:            r.Text(params.SSHDir),
+		SSHLibraryPath:    r.Text(params.SSHLibraryPath),
+		SSHConnectTimeout: r.Seconds(params.SSHConnectTimeout),
+		SSHCacheDir:       r.Text(params.SSHCacheDir),
+		WaitForHosts:      waitForHosts,
+		ManagerArgs: map[string]string{
+			"lsf": r.Text(params.LSFArgs), "pals": r.Text(params.PALSArgs), "pbs": r.Text(params.PBSArgs),
+			"sge": r.Text(params.SGEArgs), "flux": r.Text(params.FluxArgs),
+		},
+	}
+	if agent, given := r.Lookup(params.SSHAgent); given {
+		o.SSHAgent = &agent
+	}
+	slurm := &o.SlurmArgs
+	slurm.CommandLine, _ = r.Within(params.SlurmArgs, params.CommandLine, params.Option)
+	slurm.File, _ = r.Within(params.SlurmArgs, params.SystemFile, params.UserFile)
+	// Slurm injects its flag into both variables, and the user may have set either.
+	ours, _ := r.Within(params.SlurmArgs, params.Environment, params.Environment)
+	theirs, _ := r.Within(params.SlurmArgs, params.OpenMPIEnvironment, params.OpenMPIEnvironment)
+	if slurm.Environment = ours; theirs != ours {
+		slurm.Environment = strings.TrimSpace(theirs + " " + ours)
+	}
+	return o
+}

@@ -1,0 +1,20 @@
+package prte
+
+import (
+	"github.com/goprte/goprte/internal/cmdline"
+	"github.com/goprte/goprte/internal/command"
+	"github.com/goprte/goprte/internal/daemon"
+)
+
+// Prted runs prted, given its whole argument list, and returns its exit status.
+func Prted(argv []string) int {
+	if isDaemon(argv) {
+		return daemon.Main(argv[2:])
+	}
+	_, cmd, status := command.Begin(cmdline.Prted, "prted", argv[1:])
+	if cmd == nil {
+		return status
+	}
+	form := &cmd.Form
+	return daemon.Site(daemon.SiteConfig{Controller: form.Controller, KeyFile: form.KeyFile, Node: form.Node})
+}
