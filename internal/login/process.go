@@ -21,14 +21,14 @@ type process struct {
 // Local runs a command on this machine. Like a remote one it has no terminal,
 // and outlives both its session's Close and this process.
 func Local(args []string, stderr io.Writer) (Session, error) {
-	p, err := startProcess(args, nil, stderr)
+	p, err := startProcess(proc.Command{Args: args, Outlive: true}, stderr)
 	if err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func startProcess(args, env []string, stderr io.Writer) (*process, error) {
+func startProcess(command proc.Command, stderr io.Writer) (*process, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, proc.Explain(err)
@@ -40,7 +40,8 @@ func startProcess(args, env []string, stderr io.Writer) (*process, error) {
 		return nil, proc.Explain(err)
 	}
 	defer errorsOut.Close()
-	child, err := proc.Start(&proc.Command{Args: args, Env: env, Files: []*os.File{theirs, theirs, errorsOut}, Outlive: true})
+	command.Files = []*os.File{theirs, theirs, errorsOut}
+	child, err := proc.Start(&command)
 	if err != nil {
 		ours.Close()
 		errorsIn.Close()

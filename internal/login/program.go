@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/plm"
 )
@@ -75,7 +76,7 @@ func (p Program) start(t plm.Target, timeout time.Duration, command string, stde
 	env := append(slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "SSH_ASKPASS_REQUIRE=")
 	}), "SSH_ASKPASS_REQUIRE=never")
-	session, err := startProcess(p.arguments(agent, t, timeout, command), env, stderr)
+	session, err := startProcess(proc.Command{Args: p.arguments(agent, t, timeout, command), Env: env, NoTerminal: true}, stderr)
 	if err != nil {
 		return nil, err
 	}
