@@ -1,6 +1,7 @@
 package prte
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -62,7 +63,12 @@ func (p *plan) serve(con *command.Console, s *command.Supervisor, work func(cont
 // ready waits for the DVM to form.
 func (d *dvm) ready(ctx context.Context) (*client.Status, error) {
 	defer d.con.LaunchProgress(d.plan.Progress, d.client.Status)()
-	return d.client.Ready(ctx)
+	formed, err := d.client.Ready(ctx)
+	if err != nil && command.Failure(err).Code == client.CodeDVMLost {
+		// It failed before we could ask.
+		err = cmp.Or(d.controller.Wait(), err)
+	}
+	return formed, err
 }
 
 // report writes the DVM's address where --report-uri says.
