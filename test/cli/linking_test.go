@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/goprte/goprte/internal/need"
+	"github.com/goprte/goprte/test/harness"
+)
+
+// Every package that a command links adds to the time that it takes to start.
+func TestCommandsLinkOnlyWhatTheyNeed(t *testing.T) {
+	const controller, cobra, tls = "github.com/goprte/goprte/internal/controller", "github.com/spf13/cobra", "crypto/tls"
+	for command, unwanted := range map[string][]string{
+		"prun": {controller, cobra, tls}, "pterm": {controller, cobra, tls}, "prtectl": {controller}, "prterun": {cobra},
+	} {
+		list := exec.Command(need.Program(t, "go"), "list", "-deps", "./cmd/"+command)
+		list.Dir = harness.Root(t)
+		out, err := list.Output()
+		require.NoError(t, err)
+		for _, pkg := range unwanted {
+			assert.NotContains(t, strings.Fields(string(out)), pkg, command)
+		}
+	}
+}
