@@ -96,6 +96,9 @@ type Display struct {
 	Proctable string
 }
 
+// ofJob reports whether anything is to be shown of a job.
+func (d *Display) ofJob() bool { return d.Any() || d.Timing || d.Proctable != "" }
+
 // Tasks describes a run of a file of tasks.
 type Tasks struct {
 	// File and Results may be "-" for standard input and output.

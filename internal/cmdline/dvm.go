@@ -49,7 +49,7 @@ var connectOptions = []Option{
 		set:  func(p *parser, _ string) { p.cmd.Job.Queue = true }},
 	{Names: []string{"detach"}, Tools: Prun, once: true, Common: true,
 		Help: "Print the job's id and return, leaving it to run; prtectl can attach, wait and kill",
-		set:  func(p *parser, _ string) { p.cmd.Job.Detach, p.cmd.Job.Stdin = true, api.StdinNone }},
+		set:  func(p *parser, _ string) { p.cmd.Job.Detach = true }},
 	{Names: []string{"alloc-id"}, Args: "IDS", Tools: jobs,
 		Help: "Run in these reservations, separated by commas; default stands for the default pool",
 		set: func(p *parser, v string) {

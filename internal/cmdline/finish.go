@@ -52,6 +52,12 @@ func (p *parser) finishCommand() {
 			p.env = slices.Concat([]api.EnvEdit{{Op: api.EnvUnset, Name: name}}, p.env)
 		}
 	}
+	if c.Job.Detach || c.Tasks.File != "" {
+		if p.stdinGiven && c.Job.Stdin != api.StdinNone {
+			p.errorf("--stdin: tasks and detached jobs read no input; redirect it within sh -c")
+		}
+		c.Job.Stdin = api.StdinNone
+	}
 	switch {
 	case p.in.Tool&jobs == 0:
 	case c.Tasks.File != "":
@@ -176,10 +182,9 @@ func (p *parser) finishTasks() {
 		p.errorf("--detach cannot go with --tasks, which must stay to feed the DVM")
 	case c.Job.DoNotLaunch:
 		p.errorf("--do-not-launch cannot go with --tasks, whose results would say that they had run")
-	case c.Display.Any() || c.Display.Timing || c.Display.Proctable != "":
+	case c.Display.ofJob():
 		p.errorf("displays cannot go with --tasks; try them on one task's line with prun")
 	}
-	c.Job.Stdin = api.StdinNone
 	defaults := *p
 	if c.FormsDVM(p.in.Tool) {
 		defaults.app.Hosts = api.Hosts{} // They are the DVM.
@@ -219,6 +224,11 @@ func (p *parser) finishJob() {
 		}
 	}
 	job.WantMap, job.WantTopologies = p.cmd.Display.Any(), p.cmd.Display.NeedsTopologies()
+	if job.Detach && p.cmd.Display.ofJob() {
+		p.errorf("--detach returns before there is anything to display; use prtectl jobs JOB")
+	} else if p.inTask && p.cmd.Display.ofJob() {
+		p.errorf("a task cannot report its bindings; try its line with prun")
+	}
 	p.checkOutput()
 }
 

@@ -40,6 +40,7 @@ var outputOptions = []Option{
 		}},
 	{Names: []string{"stdin"}, Args: "RANK|all|none", Tools: jobs, once: true, Help: "Who reads our standard input (default 0)",
 		set: func(p *parser, v string) {
+			p.stdinGiven = true
 			switch job := &p.cmd.Job; strings.ToLower(v) {
 			case "all":
 				job.Stdin = api.StdinAll

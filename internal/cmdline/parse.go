@@ -40,6 +40,7 @@ type parser struct {
 	formedBy   string // an option that only a new DVM can honour
 	targetedBy string // the option that named reservations; empty for a default
 	hostsNamed bool   // options or parameters name the nodes of the DVM
+	stdinGiven bool
 	inTask     bool
 }
 

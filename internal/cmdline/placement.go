@@ -173,8 +173,10 @@ func (p *parser) mapTo(mapping string) {
 	switch {
 	case app.mappedBy == "" && app.mapping != "":
 		app.qualifiers, app.MapFile = without(app.qualifiers, "file"), api.File{}
-	case app.mappedBy == "", app.mappedBy == p.option, strings.EqualFold(app.mapping, mapping),
-		strings.EqualFold(app.mapping, "slot"):
+	case app.mappedBy == "", strings.EqualFold(app.mapping, mapping):
+	case app.mappedBy == p.option:
+		p.errorf("%s is given twice, for %s and for %s; give only one", p.option, app.mapping, mapping)
+	case strings.EqualFold(app.mapping, "slot"):
 	case strings.EqualFold(mapping, "slot"):
 		return
 	default:
@@ -287,11 +289,10 @@ func (p *parser) checkPolicy(app *api.App) place.Policy {
 
 // heed acts on what a policy asks of more than the placement.
 func (p *parser) heed(policy place.Policy) {
-	if p.inTask {
+	c := &p.cmd
+	if c.Display.Bindings = c.Display.Bindings || policy.ReportBindings(); p.inTask {
 		return
 	}
-	c := &p.cmd
-	c.Display.Bindings = c.Display.Bindings || policy.ReportBindings()
 	// A rankfile's nodes are the DVM's, unless they are relative to others.
 	entries := policy.Hosts()
 	if p.hostsNamed || len(entries) == 0 || slices.ContainsFunc(entries, func(e hostfile.Entry) bool { return e.Relative != hostfile.Named }) {

@@ -29,8 +29,9 @@ type plan struct {
 	Progress             bool
 	SetSid               bool
 	Keepalive            string
-	// Lifetime, if positive, ends a persistent DVM.
-	Lifetime time.Duration
+	// Timeout, if positive, bounds the forming of the DVM, and the whole life of
+	// a persistent one.
+	Timeout time.Duration
 }
 
 func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
@@ -38,7 +39,8 @@ func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 	config.Tool, config.OneShot = tool.String(), tool == cmdline.Prterun
 	p := &plan{
 		Config: config, Verbose: cmd.Verbose, Quiet: cmd.Quiet, ReportURI: cmd.ReportURI, ReportPid: cmd.ReportPid,
-		Progress: cmd.Display.Progress, SetSid: cmd.Form.SetSid, Keepalive: cmd.Form.Keepalive, Lifetime: cmd.Job.Timeout,
+		Progress: cmd.Display.Progress, SetSid: cmd.Form.SetSid, Keepalive: cmd.Form.Keepalive,
+		Timeout: cmp.Or(cmd.Job.SpawnTimeout, cmd.Job.Timeout),
 	}
 	if level := cmd.Params.Number(params.Verbose); level >= 10 {
 		p.Verbose = max(p.Verbose, 2)

@@ -53,19 +53,20 @@ func (p *plan) persist(con *command.Console, announce func(context.Context, *dvm
 	s := &command.Supervisor{Console: con}
 	return p.serve(con, s, func(ctx context.Context, d *dvm) error {
 		t := &dvmTarget{dvm: d}
-		if p.Lifetime > 0 {
-			defer time.AfterFunc(p.Lifetime, func() {
-				t.Stop(ctx, api.Errorf(api.CodeTimeout, "the DVM's time limit of %v has passed", p.Lifetime), false)
+		formed, err := d.ready(ctx)
+		if err != nil {
+			return err
+		}
+		if err := announce(ctx, d, formed); err != nil {
+			return err
+		}
+		if p.Timeout > 0 {
+			defer time.AfterFunc(p.Timeout-time.Since(formed.Started), func() {
+				t.Stop(ctx, api.Errorf(api.CodeTimeout, "the DVM's time limit of %v has passed", p.Timeout), false)
 			}).Stop()
 		}
-		formed, err := d.ready(ctx)
-		if err == nil {
-			err = announce(ctx, d, formed)
-		}
-		if err == nil {
-			s.Watch(t)
-			err = d.controller.Wait()
-		}
+		s.Watch(t)
+		err = d.controller.Wait()
 		if cause := t.cause.Load(); cause != nil {
 			return cause
 		}

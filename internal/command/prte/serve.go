@@ -3,6 +3,7 @@ package prte
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,8 +12,10 @@ import (
 	"syscall"
 
 	"github.com/goprte/goprte/client"
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/command"
 	"github.com/goprte/goprte/internal/controller"
+	"github.com/goprte/goprte/internal/hostlist"
 	"github.com/goprte/goprte/internal/pmix"
 )
 
@@ -63,7 +66,20 @@ func (p *plan) serve(con *command.Console, s *command.Supervisor, work func(cont
 // ready waits for the DVM to form.
 func (d *dvm) ready(ctx context.Context) (*client.Status, error) {
 	defer d.con.LaunchProgress(d.plan.Progress, d.client.Status)()
-	formed, err := d.client.Ready(ctx)
+	bounded := ctx
+	if d.plan.Timeout > 0 {
+		var cancel context.CancelFunc
+		bounded, cancel = context.WithTimeout(ctx, d.plan.Timeout)
+		defer cancel()
+	}
+	formed, err := d.client.Ready(bounded)
+	if errors.Is(err, context.DeadlineExceeded) {
+		late := api.Errorf(api.CodeTimeout, "the time limit of %v passed while the DVM was forming", d.plan.Timeout)
+		if now, err := d.client.Status(ctx); err == nil && len(now.Pending) > 0 {
+			late.Message += "; there was no word from " + hostlist.Compress(now.Pending)
+		}
+		return nil, late
+	}
 	if err != nil && command.Failure(err).Code == client.CodeDVMLost {
 		// It failed before we could ask.
 		err = cmp.Or(d.controller.Wait(), err)
