@@ -3,7 +3,7 @@
 # say, ours and run (see script.go), $_name, $_size and $_sum, and the cache
 # folders as arguments.
 
-digest() { sha256sum || shasum -a 256 || openssl dgst -sha256 -r; } 2>/dev/null
+digest() { openssl dgst -sha256 -r || sha256sum || shasum -a 256; } 2>/dev/null
 
 intact() {
 	ours "$1" && [ -f "$1" ] && case $(digest <"$1") in "$_sum"*) ;; *) false ;; esac
@@ -31,7 +31,7 @@ receive() {
 # network file system does not forgive.
 publish() {
 	chmod 500 "$_part" || return
-	ln "$_part" "$_dir/$_name" 2>/dev/null
+	[ ! -d "$_dir/$_name" ] && ln "$_part" "$_dir/$_name" 2>/dev/null && return
 	{ intact "$_dir/$_name" && [ -x "$_dir/$_name" ]; } ||
 		{ rm -rf "${_dir:?}/$_name" && mv -f "$_part" "$_dir/$_name"; }
 }

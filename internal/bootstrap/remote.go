@@ -79,8 +79,7 @@ func (r *Remote) attempt(ctx context.Context, dialer *login.Dialer, t plm.Target
 		return nil, loginError(err.Error())
 	}
 	// Login scripts may be slow, and a program has its own login still to do.
-	patience := max(2*dialer.Timeout(t), trustFor)
-	talk := converse(ctx, session, errOut, patience)
+	talk := converse(ctx, session, errOut, 2*dialer.Timeout(t))
 	stage, source := Login, ""
 	for {
 		verb, argument := talk.next()
@@ -103,7 +102,7 @@ func (r *Remote) attempt(ctx context.Context, dialer *login.Dialer, t plm.Target
 			if verb == saidLacks && sameMachine(argument) && r.lead(ctx) {
 				defer close(r.leaderDone)
 			}
-			if err := r.supply(talk, verb, argument); err != nil {
+			if err := r.supply(talk, verb, argument, verify); err != nil {
 				talk.kill()
 				return nil, err
 			}
@@ -125,7 +124,7 @@ func (r *Remote) lead(ctx context.Context) bool {
 }
 
 // supply sends the installer or the executable, whichever the node asked for.
-func (r *Remote) supply(talk *conversation, verb, machine string) *Error {
+func (r *Remote) supply(talk *conversation, verb, machine string, verify bool) *Error {
 	if verb == saidLacks && !sameMachine(machine) {
 		return &Error{
 			Stage:  Architecture,
@@ -135,7 +134,7 @@ func (r *Remote) supply(talk *conversation, verb, machine string) *Error {
 	}
 	exe, err := r.executable()
 	if err == nil && verb == saidLacks {
-		err = talk.send(strings.NewReader(r.installer(exe)))
+		err = talk.send(strings.NewReader(r.installer(exe, verify)))
 	} else if err == nil {
 		err = talk.send(io.NewSectionReader(exe.file, 0, exe.size))
 	}

@@ -61,13 +61,17 @@ func (r *Remote) command(verify bool) string {
 	}
 	if !verify {
 		// The cache comes first: it holds this build only if our own path failed.
-		fmt.Fprintf(&s, `for _dir in %s; do _exe=$_dir/%s; `+
-			`ours "$_dir" && ours "$_exe" && [ -x "$_exe" ] && run %s "$_exe"; done; `,
-			r.cacheDirs(), cacheName(), sourceFound)
-		s.WriteString(tryPath(r.daemon.Executable))
+		s.WriteString(r.tryCache() + tryPath(r.daemon.Executable))
 	}
 	fmt.Fprintf(&s, "say %s $(uname -sm); exec /bin/sh -s", saidLacks)
 	return "exec /bin/sh -c " + shell.Quote(s.String())
+}
+
+// tryCache runs a cached copy, which was verified before it got its name.
+func (r *Remote) tryCache() string {
+	return fmt.Sprintf(`for _dir in %s; do _exe=$_dir/%s; `+
+		`ours "$_dir" && ours "$_exe" && [ -x "$_exe" ] && run %s "$_exe"; done; `,
+		r.cacheDirs(), cacheName(), sourceFound)
 }
 
 // tryPath runs whatever the node has at path. Below a folder where anyone may
@@ -88,9 +92,13 @@ func tryPath(path string) string {
 
 // installer is one compound command, so that sh has read all of it before it
 // asks for the executable on the same stream.
-func (r *Remote) installer(exe *executable) string {
+func (r *Remote) installer(exe *executable, verify bool) string {
+	preamble := r.functions()
+	if !verify {
+		preamble += r.tryCache() // another node may have filled it meanwhile
+	}
 	return fmt.Sprintf("{ %s_name=%s _size=%d _sum=%x; set -- %s\n%s}\n",
-		r.functions(), cacheName(), exe.size, exe.sum, r.cacheDirs(), installScript)
+		preamble, cacheName(), exe.size, exe.sum, r.cacheDirs(), installScript)
 }
 
 func cacheName() string { return "prted-" + build.ID() }

@@ -65,14 +65,22 @@ func (d *Dialer) connect(ctx context.Context, route []*sshconfig.Host) (*client,
 		}
 		dial = via.DialContext
 	}
+	dialCtx := ctx
+	if limit := host.ConnectTimeout; d.timeout == 0 && limit > 0 {
+		var cancel context.CancelFunc
+		dialCtx, cancel = context.WithTimeoutCause(ctx, limit, timeoutError{limit})
+		defer cancel()
+	}
 	var login *ssh.Client
-	conn, err := dial(ctx, host.Network, host.Address())
-	if err == nil {
-		login, err = handshake(ctx, conn, host, config)
+	conn, err := dial(dialCtx, host.Network, host.Address())
+	if err != nil {
+		err = reason(dialCtx, err)
+	} else if login, err = handshake(ctx, conn, host, config); err != nil {
+		err = reason(ctx, err)
 	}
 	if err != nil {
 		release()
-		return nil, fmt.Errorf("ssh: connect to host %s port %d: %w", host.HostName, host.Port, reason(ctx, err))
+		return nil, fmt.Errorf("ssh: connect to host %s port %d: %w", host.HostName, host.Port, err)
 	}
 	return &client{Client: login, close: sync.OnceFunc(func() {
 		login.Close()

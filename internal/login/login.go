@@ -73,11 +73,12 @@ func (d *Dialer) Close() {
 	d.jumps.close()
 }
 
-// Timeout is the bound on a login to t.
+// Timeout is the bound on a whole login to t. The configuration's ConnectTimeout
+// may lengthen it, but as with ssh a short one bounds only the connection.
 func (d *Dialer) Timeout(t plm.Target) time.Duration {
 	if d.timeout == 0 && d.program.builtin {
 		if route, err := d.route(t); err == nil {
-			return cmp.Or(route[len(route)-1].ConnectTimeout, DefaultTimeout)
+			return max(route[len(route)-1].ConnectTimeout, DefaultTimeout)
 		}
 	}
 	return cmp.Or(d.timeout, DefaultTimeout)
@@ -101,12 +102,11 @@ func (d *Dialer) Start(ctx context.Context, t plm.Target, command string, stderr
 	if t.Node == "" || t.Node[0] == '-' {
 		return nil, fmt.Errorf("%q is not a host name", t.Node)
 	}
-	timeout := d.Timeout(t)
 	if d.program.builtin {
 		route, err := d.route(t)
 		if err == nil {
 			var session Session
-			if session, err = d.startInProcess(ctx, route, timeout, command, stderr); err == nil {
+			if session, err = d.startInProcess(ctx, route, d.Timeout(t), command, stderr); err == nil {
 				return session, nil
 			}
 		}
@@ -119,7 +119,7 @@ func (d *Dialer) Start(ctx context.Context, t plm.Target, command string, stderr
 			return nil, fmt.Errorf("%w (and there is no ssh on PATH to try)", err)
 		}
 	}
-	return d.program.start(t, timeout, command, stderr)
+	return d.program.start(t, d.timeout, command, stderr)
 }
 
 // A memo computes each value once, however many goroutines ask.

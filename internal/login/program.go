@@ -85,7 +85,7 @@ func (p Program) start(t plm.Target, timeout time.Duration, command string, stde
 }
 
 // arguments builds the command line. ssh keeps the first value that it is given
-// for an option, so what we insist on comes first and our defaults last.
+// for an option, so what we insist on comes first; but the last of -t and -T wins.
 func (p Program) arguments(agent []string, t plm.Target, timeout time.Duration, command string) []string {
 	var target []string
 	if t.User != "" {
@@ -97,7 +97,9 @@ func (p Program) arguments(agent []string, t plm.Target, timeout time.Duration, 
 	if filepath.Base(agent[0]) != "ssh" {
 		return slices.Concat(agent, p.extra, target, []string{t.Node, command})
 	}
-	seconds := strconv.Itoa(int(math.Ceil(timeout.Seconds())))
-	return slices.Concat(agent[:1], []string{"-x", "-oBatchMode=yes"}, target, agent[1:], p.extra,
-		[]string{"-T", "-oConnectTimeout=" + seconds, t.Node, command})
+	first := []string{"-x", "-oBatchMode=yes"}
+	if timeout != 0 {
+		first = append(first, fmt.Sprintf("-oConnectTimeout=%.0f", math.Ceil(timeout.Seconds())))
+	}
+	return slices.Concat(agent[:1], first, target, agent[1:], p.extra, []string{"-T", t.Node, command})
 }

@@ -35,8 +35,8 @@ type Options struct {
 	Concurrency int
 	// WaitForHosts is how long to keep trying a host that does not let us in.
 	WaitForHosts time.Duration
-	// ConnectTimeout bounds one login. The default is the ssh configuration's,
-	// or 30 seconds.
+	// ConnectTimeout bounds one login, and twice that bounds its login scripts.
+	// The default is 30 seconds, with the ssh configuration's for the connection.
 	ConnectTimeout time.Duration
 	// Chdir is the daemon's working directory.
 	Chdir string

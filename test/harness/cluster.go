@@ -186,7 +186,10 @@ func (c *Cluster) OnlySSH(hosts ...string) {
 		if c.On(host).Run("/usr/sbin/nft", rules).Status != 0 {
 			need.Missing(c.t, "nftables in the kernel")
 		}
-		c.t.Cleanup(func() { c.On(host).Run("/usr/sbin/nft", "delete table inet onlyssh").OK() })
+		c.t.Cleanup(func() {
+			c.Boot(host) // the rules outlast a crash
+			c.On(host).Run("/usr/sbin/nft", "delete table inet onlyssh").OK()
+		})
 	}
 }
 
