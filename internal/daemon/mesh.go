@@ -155,6 +155,7 @@ func (m *mesh) detach(p *peer) bool {
 
 func (m *mesh) fromParent(p *peer, message wire.Message) (err error) {
 	var own wire.Message
+	isOurs := false
 	m.mu.Lock()
 	if m.parent != p {
 		m.mu.Unlock()
@@ -164,7 +165,7 @@ func (m *mesh) fromParent(p *peer, message wire.Message) (err error) {
 	switch message.(type) {
 	case *wire.Down:
 		var ack *wire.Up
-		if own, ack, err = m.branch.Receive(down); ack != nil {
+		if isOurs, ack = m.branch.Receive(down); ack != nil {
 			m.sendUp(ack)
 		}
 	case *wire.Replay:
@@ -179,6 +180,9 @@ func (m *mesh) fromParent(p *peer, message wire.Message) (err error) {
 	m.mu.Unlock()
 	if isDown {
 		m.forward(down)
+	}
+	if isOurs {
+		own, err = wire.Decode(down.Body)
 	}
 	if own != nil {
 		m.deliver(own)

@@ -29,9 +29,9 @@ func (b *Branch) up(k kept) *wire.Up {
 	return &wire.Up{From: b.Identity, Lane: k.lane, Stamp: b.end.stamp(k), Body: k.body, Topology: k.topology}
 }
 
-// Receive takes a Down. It returns the message to deliver here, if there is
-// one, and an acknowledgement to send, if one is due.
-func (b *Branch) Receive(down *wire.Down) (m wire.Message, ack *wire.Up, err error) {
+// Receive takes a Down. It reports whether its body is to be delivered here, and
+// returns an acknowledgement to send if one is due.
+func (b *Branch) Receive(down *wire.Down) (deliver bool, ack *wire.Up) {
 	for _, to := range down.To {
 		if len(to.Path) > 0 || to.Incarnation != b.Identity.Incarnation || !b.end.accept(down.Lane, to.Stamp, len(down.Body)) {
 			continue
@@ -39,10 +39,9 @@ func (b *Branch) Receive(down *wire.Down) (m wire.Message, ack *wire.Up, err err
 		if b.end.owesAck() {
 			ack = b.up(kept{})
 		}
-		m, err = wire.Decode(down.Body)
-		return m, ack, err
+		return true, ack
 	}
-	return nil, nil, nil
+	return false, nil
 }
 
 // Resume returns what to send after the path to the controller was broken. The

@@ -1,0 +1,228 @@
+package sim
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/state"
+)
+
+// An audit is what the world remembers in order to check the invariants.
+type audit struct {
+	measure bool
+	closing bool
+	tools   []*Tool
+	// routed holds the vpids that are in use, and owners the node and launch that
+	// each was ever planned for.
+	routed map[wire.Vpid]bool
+	owners map[wire.Vpid]planned
+	// shares is how many nodes each job was sent to, and started on how many its
+	// ranks did start.
+	shares, started map[string]int
+	// raised counts each job's events by type.
+	raised   map[raising]int
+	watching bool
+}
+
+type planned struct {
+	node   string
+	launch uint32
+}
+
+type raising struct {
+	job  string
+	kind api.EventType
+}
+
+// The auditor's own tools on the controller's daemon. One hears all events.
+const (
+	listener = 1<<64 - 1
+	enquirer = 1<<64 - 2
+)
+
+func newAudit(measure bool) audit {
+	return audit{
+		measure: measure, routed: map[wire.Vpid]bool{}, owners: map[wire.Vpid]planned{},
+		shares: map[string]int{}, started: map[string]int{}, raised: map[raising]int{},
+	}
+}
+
+func (w *World) violated(format string, args ...any) {
+	w.Violations = append(w.Violations, w.Now.Format("04:05.000000 ")+fmt.Sprintf(format, args...))
+}
+
+func (w *World) check(err error) {
+	if err != nil {
+		w.violated("%v", err)
+	}
+}
+
+func (w *World) checkAction(action state.Action) {
+	switch a := action.(type) {
+	case state.Log:
+		if a.Level >= slog.LevelError {
+			w.violated("the controller logged a fault: %s", a.Text)
+		}
+	case state.End:
+		w.closing = true
+	case state.Route:
+		w.routed[a.Daemon.Vpid] = true
+	case state.Forget:
+		delete(w.routed, a.Vpid)
+	case state.Launch:
+		w.checkPlan(&wire.StartDaemons{Plan: a.Plan})
+	case state.Send:
+		switch m := a.Message.(type) {
+		case *wire.StartDaemons:
+			w.checkPlan(m)
+		case *wire.Launch:
+			w.shares[m.Namespace] = len(m.Layout.Shares)
+			for _, vpid := range a.To {
+				if vpid != 0 && !w.routed[vpid] {
+					w.violated("job %s was sent to daemon %d, which is not in the DVM", m.Namespace, vpid)
+				}
+			}
+		case *wire.ToTool:
+			if event, ok := m.Reply.Body.Message.(*api.Event); ok && m.Tool == listener {
+				w.checkEvent(event)
+			}
+			w.closing = w.closing || m.Reply.Err != nil && m.Reply.Err.Code == api.CodeDVMLost
+		}
+	}
+}
+
+// checkPlan checks that no vpid serves two launches, except a configured node's.
+func (w *World) checkPlan(start *wire.StartDaemons) {
+	for _, t := range start.Plan.Targets {
+		now := planned{t.Node, start.Plan.ID}
+		before, used := w.owners[t.Vpid]
+		if used && (before.node != now.node || before != now && !start.Rejoin && !w.config.Configured) {
+			w.violated("vpid %d was used for %s in launch %d, and again for %s in launch %d", t.Vpid, before.node, before.launch, now.node, now.launch)
+		}
+		if !start.Rejoin {
+			w.owners[t.Vpid] = now
+		}
+	}
+}
+
+func (w *World) checkEvent(e *api.Event) {
+	count := func(kind api.EventType) int { return w.raised[raising{e.Job, kind}] }
+	w.raised[raising{e.Job, e.Type}]++
+	switch e.Type {
+	case api.EventLaunchComplete:
+		if w.shares[e.Job] == 0 || w.started[e.Job] != w.shares[e.Job] {
+			w.violated("job %s: launch complete, with ranks started on %d of %d nodes", e.Job, w.started[e.Job], w.shares[e.Job])
+		}
+	case api.EventJobEnded:
+		outcomes := count(api.EventLaunchComplete) + count(api.EventFailedToLaunch)
+		if count(api.EventJobEnded) > 1 || outcomes > 1 || outcomes == 0 && (w.shares[e.Job] > 0 || *e.Exit != 0) {
+			w.violated("job %s ended %d times, after %d outcomes of its launch", e.Job, count(api.EventJobEnded), outcomes)
+		}
+		if count(api.EventFailedToLaunch) > 0 && *e.Exit == 0 {
+			w.violated("job %s failed to launch, and ended with status 0", e.Job)
+		}
+	}
+}
+
+// checkResult checks that a job that succeeded lost no output, and hid no failure.
+func (w *World) checkResult(c *Call) {
+	spawn, ok := c.Request.(*wire.Spawn)
+	if (c.Result.Exit == 0) != (c.Result.Err == nil) {
+		w.violated("job %s has the status %d and the error %v", c.Job, c.Result.Exit, c.Result.Err)
+	}
+	if !ok || c.Result.Exit != 0 || spawn.Spec.DoNotLaunch || spawn.Spec.Recover {
+		return
+	}
+	program := programOf(spawn.Spec)
+	if program.Exit != 0 || program.Missing || program.Runs == 0 {
+		w.violated("job %s succeeded, though its program was %+v", c.Job, program)
+	}
+	for _, node := range c.Result.Nodes {
+		if c.Lines[node] != program.Lines && !spawn.Spec.Detach && !spawn.Spec.Joined {
+			w.violated("job %s succeeded with %d of its %d lines from %s", c.Job, c.Lines[node], program.Lines, node)
+		}
+	}
+}
+
+func (w *World) inject(tool uint64, request wire.Message) []state.Action {
+	call := &wire.Call{ID: 1, Request: wire.Any{Message: request}}
+	return w.machine.Apply(w.Now, state.Received{Message: &wire.FromTool{Tool: tool, Message: wire.Any{Message: call}}})
+}
+
+// Ask puts a question straight to the controller, and lets no time pass.
+func (w *World) Ask(topic wire.Topic) *wire.Facts {
+	actions := w.inject(enquirer, &wire.Query{Topic: topic})
+	return actions[0].(state.Send).Message.(*wire.ToTool).Reply.Body.Message.(*wire.Facts)
+}
+
+// checkState checks the DVM as its tools see it, after an event.
+func (w *World) checkState(e state.Event) {
+	if !w.watching {
+		w.watching = true
+		w.inject(listener, &wire.Subscribe{})
+	}
+	if r, ok := e.(state.Received); ok {
+		if _, isOutput := r.Message.(*wire.Output); isOutput {
+			return
+		}
+	}
+	if w.measure {
+		return
+	}
+	nodes := w.Ask(wire.TopicNodes).Nodes
+	for i, n := range nodes {
+		if n.Used < 0 || n.Used > n.Slots && n.Slots > 0 || n.Used > 0 && n.Vpid == nil {
+			w.violated("node %s has %d of its %d slots in use, and the vpid %v", n.Name, n.Used, n.Slots, n.Vpid)
+		}
+		if n.Vpid != nil && slices.ContainsFunc(nodes[:i], func(other api.Node) bool { return other.Vpid != nil && *other.Vpid == *n.Vpid }) {
+			w.violated("vpid %d is held by two nodes", *n.Vpid)
+		}
+	}
+	var reserved []string
+	for _, r := range w.Ask(wire.TopicReservations).Reservations {
+		if slices.Contains(r.Owners, "") {
+			w.violated("reservation %d has an empty owner", r.Number)
+		}
+		for _, name := range r.Nodes {
+			if slices.Contains(reserved, name) || !slices.ContainsFunc(nodes, func(n api.Node) bool { return n.Name == name }) {
+				w.violated("node %s of reservation %d is in another too, or not in the pool", name, r.Number)
+			}
+			reserved = append(reserved, name)
+		}
+	}
+}
+
+// CheckAtRest checks that nothing is left waiting or held. The faults must have
+// stopped, and every job must have had the time to end.
+func (w *World) CheckAtRest() {
+	for _, t := range w.tools {
+		for _, c := range t.calls {
+			_, subscribes := c.Request.(*wire.Subscribe)
+			_, acquires := c.Request.(*wire.Acquire)
+			if t.daemon.alive && !t.closed && !c.cancelled && (!c.Answered || !c.Over && !subscribes && !acquires) {
+				w.violated("a %T (job %q) was left waiting: %+v", c.Request, c.Job, c.Events)
+			}
+		}
+	}
+	if w.Ended {
+		return
+	}
+	if s := w.Ask(wire.TopicStatus).Status; s.Used != 0 || s.Running != 0 || s.Waiting != 0 || len(s.Pending) != 0 {
+		w.violated("at rest, %d slots are in use, %d jobs run, %d wait, and %v are starting", s.Used, s.Running, s.Waiting, s.Pending)
+	}
+	inDVM := map[string]bool{"head": true}
+	for _, n := range w.Ask(wire.TopicNodes).Nodes {
+		inDVM[n.Name] = inDVM[n.Name] || n.Vpid != nil
+		if n.Vpid != nil && !w.Host(n.Name).Running() || n.State == api.NodeInactive && n.Reason != "" {
+			w.violated("at rest, node %s is %s (%s), and its daemon runs: %v", n.Name, n.State, n.Reason, w.Host(n.Name).Running())
+		}
+	}
+	for name, h := range w.hosts {
+		if len(h.daemons) > 1 || h.Running() && !inDVM[name] {
+			w.violated("at rest, %s has a daemon that is not in the DVM", name)
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/features"
+	"github.com/goprte/goprte/internal/idset"
+	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/state"
+)
+
+// chaos is one random history of requests and faults.
+type chaos struct {
+	*World
+	dice         *rand.Rand
+	names        []string
+	calls        []*Call
+	jobs         []string
+	reservations uint32
+}
+
+// Chaos runs the history that a seed gives: requests of every kind from tools on
+// any node, with crashes, cuts and delays between. It then stops the faults and
+// checks that everything ends. trace may be nil.
+func Chaos(seed uint64, trace func(string)) *World {
+	c := &chaos{dice: rand.New(rand.NewPCG(seed, 2)), names: []string{"a", "b", "c", "d", "e", "f", "g", "h"}}
+	c.World = New(c.options(seed))
+	c.Trace = trace
+	if c.chance(80) {
+		c.Settle()
+	}
+	for range 20 + c.dice.IntN(30) {
+		if c.chance(20) {
+			c.fault()
+		} else {
+			c.request()
+		}
+		c.Run([]time.Duration{0, 0, time.Millisecond, 5 * time.Millisecond, 40 * time.Millisecond, time.Second, 6 * time.Second}[c.dice.IntN(7)])
+	}
+	c.calm()
+	c.CheckAtRest()
+	c.closing = true
+	c.Shutdown()
+	c.Run(time.Minute)
+	for name, h := range c.hosts {
+		if h.Running() {
+			c.violated("a daemon on %s outlived the DVM", name)
+		}
+	}
+	return c.World
+}
+
+func (c *chaos) chance(percent int) bool { return c.dice.IntN(100) < percent }
+
+func pick[T any](c *chaos, from []T) T { return from[c.dice.IntN(len(from))] }
+
+func (c *chaos) options(seed uint64) Options {
+	o := Options{Seed: seed, Callback: c.chance(40)}
+	o.Config = state.Config{Radix: 1 + c.dice.IntN(3), CanAcquire: c.chance(30), Nodes: Nodes(2, c.names[:1+c.dice.IntN(6)]...)}
+	if c.chance(25) {
+		r := &rset.R{Nodes: make([]rset.Node, len(o.Config.Nodes))}
+		for i := range r.Nodes {
+			r.Nodes[i] = rset.Node{Rank: 2 * i, Name: c.names[i], Cores: idset.First(2)}
+			o.Config.Nodes[i].Promise = &r.Nodes[i]
+		}
+		o.Config.Resources, o.Config.Configured = r, true
+	} else if c.chance(50) {
+		o.Config.Nodes = append(o.Config.Nodes, Nodes(2, "head")...)
+	}
+	o.Config.Settings = &wire.Settings{Features: &features.Config{
+		Features:  []features.Feature{{Name: "quick", Helper: "/h", Rebootless: true}, {Name: "slow", Helper: "/h"}},
+		Exclusive: [][]string{{"quick", "slow"}}, ExecTime: time.Second, BootTime: 20 * time.Second, RebootProgram: []string{"/r"},
+	}}
+	return o
+}
+
+func (c *chaos) fault() {
+	name := pick(c, c.names)
+	switch h := c.Host(name); c.dice.IntN(9) {
+	case 0, 1:
+		c.Crash(name)
+	case 2:
+		c.Cut(name)
+	case 3:
+		c.Mend(name)
+	case 4:
+		h.Refusal = pick(c, []string{"", "no route to host"})
+	case 5:
+		h.Delay = pick(c, []time.Duration{0, 3 * time.Second, 70 * time.Second})
+	case 6:
+		h.Shy, h.Lies = c.chance(50), c.chance(50)
+	case 7:
+		if len(c.tools) > 0 {
+			pick(c, c.tools).Close()
+		}
+	case 8:
+		if len(c.calls) > 0 {
+			pick(c, c.calls).Cancel()
+		}
+	}
+}
+
+func (c *chaos) someHosts() api.Hosts {
+	hosts := api.Hosts{}
+	for range 1 + c.dice.IntN(3) {
+		hosts.Lists = append(hosts.Lists, pick(c, append(c.names, "head")))
+	}
+	return hosts
+}
+
+func (c *chaos) someJob() string {
+	for _, call := range c.calls {
+		if call.Job != "" && !slices.Contains(c.jobs, call.Job) {
+			c.jobs = append(c.jobs, call.Job)
+		}
+	}
+	if len(c.jobs) == 0 {
+		return "dvm@999"
+	}
+	return pick(c, c.jobs[max(0, len(c.jobs)-4):])
+}
+
+func (c *chaos) someTarget() api.Target {
+	return api.Target{Number: 1 + c.dice.Uint32N(c.reservations+1)}
+}
+
+func (c *chaos) someClaim() api.Claim {
+	claim := api.Claim{
+		Share: c.chance(20), Keep: c.chance(40), Time: pick(c, []time.Duration{0, 0, 3 * time.Second}), Warn: time.Second,
+		Inherit: pick(c, []api.Inherit{api.InheritDefault, api.InheritNone, api.InheritChild, api.InheritChildDefault}),
+	}
+	if c.chance(50) {
+		claim.Hosts = c.someHosts()
+	} else {
+		claim.Nodes = 1 + c.dice.IntN(2)
+	}
+	return claim
+}
+
+func (c *chaos) someSpec(byJob bool) *api.Spec {
+	program := Program{Runs: pick(c, []time.Duration{1, 10 * time.Millisecond, 2 * time.Second, 15 * time.Second}), Lines: c.dice.IntN(4), Missing: c.chance(8)}
+	if c.chance(10) {
+		program.Exit = 3
+	}
+	spec := program.Spec(c.dice.IntN(5))
+	spec.Queue, spec.Detach, spec.Recover, spec.Joined = c.chance(50), c.chance(15), c.chance(10), byJob && c.chance(50)
+	spec.Stdin, spec.ReportState = api.StdinAll, true
+	if c.chance(40) {
+		spec.Apps[0].MapBy = "node"
+	}
+	if c.chance(10) {
+		spec.Timeout, spec.SpawnTimeout = time.Second, 5*time.Second
+	}
+	switch c.dice.IntN(10) {
+	case 0:
+		spec.AddHosts = c.someHosts()
+	case 1:
+		spec.Apps[0].Hosts = c.someHosts()
+	case 2, 3:
+		spec.Targets = []api.Target{c.someTarget()}
+	case 4:
+		spec.Constraint = pick(c, []string{"quick", "slow", "quick|slow"})
+	case 5:
+		spec.Within, spec.Joined, spec.Apps[0].Hosts = byJob, false, c.someHosts()
+	}
+	return spec
+}
+
+func (c *chaos) request() {
+	job := ""
+	if c.chance(20) {
+		job = c.someJob()
+	}
+	t := c.Tool(pick(c, append(c.names, "head", "head", "head")), job)
+	if t == nil || c.Ended {
+		return
+	}
+	var request wire.Message
+	switch c.dice.IntN(20) {
+	case 0, 1, 2:
+		request = &wire.Grow{Change: api.Change{Hosts: c.someHosts()}}
+	case 3:
+		request = &wire.Grow{Change: api.Change{Nodes: 1}}
+	case 4:
+		request = &wire.Shrink{Hosts: c.someHosts()}
+	case 5:
+		request = &wire.Drain{Hosts: c.someHosts(), Undo: c.chance(50)}
+	case 6, 7:
+		request, c.reservations = &wire.Reserve{Claim: c.someClaim()}, c.reservations+1
+	case 8:
+		request = pick(c, []wire.Message{&wire.Extend{Target: c.someTarget(), Claim: c.someClaim()}, &wire.Release{Target: c.someTarget()}})
+	case 9, 10:
+		job := c.someJob()
+		request = pick(c, []wire.Message{
+			&wire.StopJob{Job: job, Now: c.chance(50)}, &wire.SignalJob{Job: job, Signal: 9}, &wire.Follow{Job: job, Output: true},
+			&wire.WriteStdin{Job: job, Data: []byte("x")}, &wire.Query{Topic: wire.TopicJob, Name: job}, &wire.Acquire{},
+		})
+	default:
+		request = &wire.Spawn{Spec: c.someSpec(job != "")}
+	}
+	c.calls = append(c.calls, t.Send(request))
+}
+
+// calm ends the faults, and gives all that waits what it is entitled to wait for:
+// drained nodes, and time.
+func (c *chaos) calm() {
+	for _, h := range c.hosts {
+		h.cut, h.Refusal, h.Delay, h.Shy, h.Lies = false, "", 0, false, false
+	}
+	for range 3 {
+		if c.Run(5 * time.Minute); c.Ended {
+			return
+		}
+		for _, n := range c.Ask(wire.TopicNodes).Nodes {
+			if n.State == api.NodeDrained {
+				c.Tool("head", "").Send(&wire.Drain{Hosts: api.Hosts{Lists: []string{n.Name}}, Undo: true})
+			}
+		}
+	}
+	c.Run(5 * time.Minute)
+}
+
+// Replay says how to run a seed again.
+func Replay(seed uint64) string {
+	return fmt.Sprintf("go test ./test/sim -run TestChaos -v -args -seed %d", seed)
+}

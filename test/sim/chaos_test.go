@@ -1,0 +1,81 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	seeds = flag.Uint64("seeds", 500, "how many histories to run")
+	seed  = flag.Uint64("seed", 0, "run only this history, and trace it")
+)
+
+func TestChaos(t *testing.T) {
+	if *seed != 0 {
+		require.Empty(t, Chaos(*seed, func(line string) { fmt.Println(line) }).Violations)
+		return
+	}
+	for s, failures := uint64(1), 0; s <= *seeds && failures < 5; s++ {
+		if violations := violationsOf(s); len(violations) > 0 {
+			failures++
+			t.Errorf("seed %d: %s\nreplay: %s", s, violations[0], Replay(s))
+		}
+	}
+}
+
+func violationsOf(seed uint64) (violations []string) {
+	defer func() {
+		if r := recover(); r != nil {
+			violations = []string{fmt.Sprintf("panic: %v\n%s", r, debug.Stack())}
+		}
+	}()
+	return Chaos(seed, nil).Violations
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	history := func(seed uint64) (times []string) {
+		Chaos(seed, func(line string) {
+			when, what, _ := strings.Cut(line, ": ")
+			kind, _, _ := strings.Cut(what, " ") // The rest holds addresses in memory.
+			times = append(times, when+kind)
+		})
+		return times
+	}
+	for s := uint64(1); s <= 40; s++ {
+		require.Equal(t, history(s), history(s), "seed %d", s)
+	}
+}
+
+// Each of these faults was once in PRRTE. The test puts one into the state machine,
+// through the compiler's overlay, and expects the histories to find it.
+func TestChaosCatchesKnownFaults(t *testing.T) {
+	for _, fault := range []struct{ name, file, right, wrong, caught string }{
+		{"a reused base vpid", "launch.go", "parents := m.openParents()", "parents := m.openParents(); m.lastVpid = 0", "vpid 1 was used for"},
+		{"an empty owner", "spawn.go", "m.book.JobStarted(j.name,", `m.book.JobStarted("",`, "has an empty owner"},
+		{"launch complete on failure", "running.go", "Type: api.EventFailedToLaunch", "Type: api.EventLaunchComplete", "launch complete, with ranks started on"},
+	} {
+		t.Run(fault.name, func(t *testing.T) {
+			original, err := filepath.Abs(filepath.Join("..", "..", "state", fault.file))
+			require.NoError(t, err)
+			source, err := os.ReadFile(original)
+			require.NoError(t, err)
+			require.Contains(t, string(source), fault.right)
+
+			dir := t.TempDir()
+			faulty, overlay := filepath.Join(dir, fault.file), filepath.Join(dir, "overlay.json")
+			require.NoError(t, os.WriteFile(faulty, []byte(strings.Replace(string(source), fault.right, fault.wrong, 1)), 0o600))
+			require.NoError(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace":{%q:%q}}`, original, faulty), 0o600))
+			out, err := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "TestChaos$", ".").CombinedOutput()
+			require.Error(t, err, "%s", out)
+			require.Contains(t, string(out), fault.caught)
+		})
+	}
+}

@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/goprte/goprte/internal/topo"
+	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/state"
+)
+
+const ranksPerNode = 100
+
+// launchOn forms a DVM of that many like nodes and fills it with one job, whose
+// ranks are each bound to a core. It returns while the job runs.
+func launchOn(t testing.TB, nodes int) (*World, *Call) {
+	names := make([]string, nodes)
+	for i := range names {
+		names[i] = fmt.Sprintf("n%05d", i)
+	}
+	w := New(Options{Config: state.Config{Nodes: Nodes(ranksPerNode, names...)}, Measure: true})
+	hardware := topo.Flat(ranksPerNode)
+	for _, name := range names {
+		w.Host(name).Topology = hardware
+	}
+	w.Settle()
+	c := w.Tool("head", "").Do(&wire.Spawn{Spec: Program{Runs: time.Minute}.Spec(nodes * ranksPerNode)})
+	require.Nil(t, c.Err)
+	return w, c
+}
+
+func finish(t testing.TB, w *World, c *Call) {
+	w.Run(time.Minute)
+	require.Empty(t, w.Violations)
+	require.Zero(t, c.Result.Exit)
+}
+
+func TestTrafficGrowsNoFasterThanTheJob(t *testing.T) {
+	small, job := launchOn(t, 200)
+	finish(t, small, job)
+	large, job := launchOn(t, 2000)
+	finish(t, large, job)
+	require.LessOrEqual(t, large.Cost.Messages, 10*small.Cost.Messages)
+	require.LessOrEqual(t, large.Cost.Bytes, 11*small.Cost.Bytes, "numbers take more bytes as they grow")
+}
+
+// The memory is the whole heap while the job runs, so it counts the simulated
+// daemons too.
+func BenchmarkLaunch(b *testing.B) {
+	for _, nodes := range []int{1000, 10000} {
+		b.Run(fmt.Sprint(nodes*ranksPerNode, "ranks"), func(b *testing.B) {
+			for b.Loop() {
+				w, c := launchOn(b, nodes)
+				var memory runtime.MemStats
+				runtime.GC()
+				runtime.ReadMemStats(&memory)
+				finish(b, w, c)
+				b.ReportMetric(float64(w.Cost.Messages), "messages")
+				b.ReportMetric(float64(w.Cost.Bytes)/1e6, "MB-sent")
+				b.ReportMetric(w.Cost.Time.Seconds(), "controller-s")
+				b.ReportMetric(float64(memory.HeapAlloc)/1e6, "MB-heap")
+			}
+		})
+	}
+}
