@@ -196,7 +196,9 @@ func (n *Node) unsent() (list []*gathering) {
 
 // markAbsent says that p will enter no more collectives.
 func (n *Node) markAbsent(p *Peer) {
-	p.absent = true
+	if p.absent = true; !p.everInit && p.job.awaited {
+		n.cfg.Send(&wire.Desertion{Proc: p.Proc})
+	}
 	p.job.settleHolds()
 	for _, g := range n.unsent() {
 		n.doWithout(g, p)

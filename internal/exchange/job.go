@@ -29,6 +29,7 @@ type Job struct {
 	unreported []int // clean exits that the board has not heard of
 	held       int   // local ranks that have stopped for a debugger
 	released   bool
+	awaited    bool // see Peer.AwaitNeighbours
 	closed     bool // none of its ranks runs here
 	kept       bool // closed, and the board was told that it is kept
 }

@@ -66,6 +66,24 @@ func (p *Peer) release() {
 	p.onRelease = nil
 }
 
+// AwaitNeighbours says that the rank is about to wait, by means of its own, for
+// the job's other ranks on this node to initialize. One that exits without
+// ever doing so then fails the job, as if it had missed a fence.
+func (p *Peer) AwaitNeighbours() {
+	n, j := p.node, p.job
+	defer n.lock().unlock()
+	if j.awaited || j.Spec.Recover {
+		return
+	}
+	j.awaited = true
+	for _, other := range j.peers {
+		if other.absent && !other.everInit {
+			n.cfg.Send(&wire.Desertion{Proc: other.Proc})
+			return
+		}
+	}
+}
+
 // Finalize undoes one Init.
 func (p *Peer) Finalize() {
 	defer p.node.lock().unlock()

@@ -163,8 +163,13 @@ func (c *session) get(store, key string) (string, bool) {
 	if store != "" && store != c.job.Namespace {
 		return "", false
 	}
-	if key == "PMI_process_mapping" {
+	switch key {
+	case "PMI_process_mapping":
 		return c.mapping(), c.mapping() != ""
+	case "PMI_mpi_memory_alloc_kinds":
+		// This is the last that we hear from MPICH 5 before it waits for its
+		// neighbours in shared memory, where earlier versions use a barrier.
+		c.peer().AwaitNeighbours()
 	}
 	return c.job.Get(key)
 }

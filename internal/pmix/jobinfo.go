@@ -174,9 +174,8 @@ func (s *Server) rankKeys(j *exchange.Job, index, local, rank int) pack.Infos {
 		pack.KV("pmix.nrank", u16(share.FirstNodeRank+local)),
 		pack.KV("pmix.hname", pack.Text(share.Node)),
 		pack.KV("pmix.nodeid", u32(int(share.Vpid))),
-	}
-	if pset := j.Spec.Apps[app].Pset; pset != "" {
-		keys = append(keys, pack.KV("pmix.pset.nm", pack.Text(pset)))
+		// Open MPI finds a set's members by asking this of every rank.
+		pack.KV("pmix.pset.nm", pack.Text(cmp.Or(j.Spec.Apps[app].Pset, j.Namespace))),
 	}
 	if cpus := cpuset.FromMask(j.Layout.Seat(index, local).CPUs); !cpus.Empty() {
 		keys = append(keys, pack.KV("pmix.cpuset", pack.Text("hwloc:"+cpus.String())))

@@ -13,6 +13,8 @@ import (
 // Advertise writes the files by which libpmix's tools find a server. They
 // search $TMPDIR and the folders in it for names with their own host's.
 func (s *Server) Advertise() error {
+	s.advertising.Lock()
+	defer s.advertising.Unlock()
 	dir, err := s.SessionDir()
 	if err != nil {
 		return err

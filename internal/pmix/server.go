@@ -54,6 +54,8 @@ type Server struct {
 	uri      string
 	xml      func() []byte
 
+	advertising sync.Mutex
+
 	mu       sync.Mutex
 	conns    map[*conn]bool
 	jobs     map[*exchange.Job]*localJob // those with a rank that has connected

@@ -70,6 +70,12 @@ func (j *Job) Env() Vars {
 	if j.crowded() { // ranks that wait then yield, and do not spin
 		v.Defaults = append(v.Defaults, "OMPI_MCA_mpi_oversubscribe=1")
 	}
+	if j.server.lodger() {
+		// Open MPI 4 names its shared memory by the real host and the local rank.
+		if dir, err := j.server.cfg.SessionDir(); err == nil {
+			v.Defaults = append(v.Defaults, "OMPI_MCA_btl_vader_backing_directory="+dir)
+		}
+	}
 	if job.Spec.Personality == "torch" {
 		v.Forced = append(v.Forced, variable("WORLD_SIZE", size), variable("LOCAL_WORLD_SIZE", local), variable("GROUP_RANK", job.Here))
 		v.Defaults = append(v.Defaults, "MASTER_ADDR="+j.masterAddress(), variable("MASTER_PORT", masterPort(job.Namespace)))

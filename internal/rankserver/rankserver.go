@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/goprte/goprte/client"
@@ -19,6 +20,7 @@ import (
 	"github.com/goprte/goprte/internal/exchange/stream"
 	"github.com/goprte/goprte/internal/pmi"
 	"github.com/goprte/goprte/internal/pmix"
+	"github.com/goprte/goprte/internal/rendezvous"
 	"github.com/goprte/goprte/internal/topo"
 	"github.com/goprte/goprte/internal/wire"
 )
@@ -35,9 +37,10 @@ type Config struct {
 
 // A Server serves one node.
 type Server struct {
-	cfg  Config
-	node *exchange.Node
-	pmix *pmix.Server
+	cfg    Config
+	node   *exchange.Node
+	pmix   *pmix.Server
+	lodger func() bool // isLodger, found out once
 }
 
 // New starts a Server, which listens on one loopback port until Close.
@@ -46,6 +49,7 @@ func New(cfg Config) (*Server, error) {
 		cfg.Logger = slog.New(slog.DiscardHandler)
 	}
 	s := &Server{cfg: cfg}
+	s.lodger = sync.OnceValue(s.isLodger)
 	s.node = exchange.New(exchange.Config{
 		Vpid: cfg.Vpid, Send: cfg.Send,
 		Devices: func(j *exchange.Job, rank int) []wire.Entry { return s.pmix.DeviceKeys(j, rank) },
@@ -70,7 +74,24 @@ func (s *Server) DevicesChanged(changed []topo.Device) {
 }
 
 // Advertise writes, under SessionDir, the files by which libpmix's tools find us.
-func (s *Server) Advertise() error { return s.pmix.Advertise() }
+// Where a host has several daemons of one DVM, it leaves that to the first, as
+// tools that find more than one refuse to choose.
+func (s *Server) Advertise() error {
+	if s.lodger() {
+		return nil
+	}
+	return s.pmix.Advertise()
+}
+
+// isLodger reports whether an earlier daemon of the DVM runs on this host, as
+// under the local launcher.
+func (s *Server) isLodger() bool {
+	if host, _ := os.Hostname(); s.cfg.Vpid == 0 || s.cfg.Node == host {
+		return false
+	}
+	daemons, _, _ := rendezvous.List() // without the list, take the usual case
+	return slices.ContainsFunc(daemons, func(a rendezvous.Address) bool { return a.DVM == s.cfg.DVM && a.Vpid < s.cfg.Vpid })
+}
 
 // URI is the PMIx server's address.
 func (s *Server) URI() string { return s.pmix.URI() }
@@ -94,6 +115,11 @@ type Job struct {
 func (s *Server) AddJob(launch *wire.Launch) (*Job, error) {
 	if launch.Layout.On(s.cfg.Vpid) < 0 {
 		return nil, fmt.Errorf("job %s has no ranks on %s", launch.Namespace, s.cfg.Node)
+	}
+	if launch.Spec.Hold != api.HoldNever { // a debugger is on its way, even to prterun
+		if err := s.Advertise(); err != nil {
+			s.cfg.Logger.Warn("PMIx tools cannot find this daemon", "error", err)
+		}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	j := &Job{server: s, job: s.node.AddJob(launch), cancel: cancel, conns: map[int]*stream.Conn{}}

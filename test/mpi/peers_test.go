@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -34,8 +35,17 @@ var (
 )
 
 // quick spares Open MPI a second or two of probing for fabrics, in the tests
-// that are not about its defaults.
-var quick = []string{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_mtl=^ofi,psm,psm2", "OMPI_MCA_osc=^ucx", "OMPI_MCA_coll=^ucc"}
+// that are not about its defaults. For MPICH, it keeps UCX's address short
+// enough for a port name, and UCX's warnings out of the output.
+var quick = []string{
+	"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_mtl=^ofi,psm,psm2", "OMPI_MCA_osc=^ucx", "OMPI_MCA_coll=^ucc",
+	"UCX_TLS=self,tcp", "UCX_LOG_LEVEL=error",
+}
+
+// oneHost returns this machine, with quick ranks that keep to its loopback.
+func oneHost(t *testing.T) *harness.Env {
+	return harness.New(t).With(quick...).With("OMPI_MCA_btl_tcp_if_include=lo", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo")
+}
 
 func each(t *testing.T, libraries []string, test func(t *testing.T, library string)) {
 	for _, library := range libraries {
@@ -52,7 +62,8 @@ func compiler(t *testing.T, library string) (before, after []string) {
 	case mpich4:
 		return []string{need.Program(t, "mpicc.mpich")}, nil
 	case openMPI5, mpich5:
-		return []string{"env", "OMPI_CC=" + cc, "MPICH_CC=" + cc, filepath.Join(need.Peer(t, library), "bin", "mpicc")}, nil
+		prefix := need.Peer(t, library)
+		return []string{"env", "OMPI_CC=" + cc, "MPICH_CC=" + cc, prefix + "/bin/mpicc"}, []string{"-Wl,-rpath," + prefix + "/lib"}
 	}
 	// The later libraries are packaged without headers, and keep the system's ABI.
 	flags, err := exec.Command(need.Program(t, "pkg-config"), "--cflags", "--libs", "pmix").Output()
@@ -79,11 +90,11 @@ func build(t *testing.T, library, name string) string {
 
 // dvm starts a persistent DVM, which ends with the test.
 func dvm(e *harness.Env, t *testing.T, args ...string) *harness.Process {
-	p := e.Start(append([]string{"prte"}, args...)...)
+	p := e.Start(append([]string{"prte", "--report-uri", "uri"}, args...)...)
 	p.AwaitLine("DVM ready")
 	t.Cleanup(func() {
 		if p.Running() {
-			e.Run("pterm").OK()
+			e.Run("pterm", "--pid", strconv.Itoa(p.Pid)).OK()
 		}
 		p.Wait().OK()
 	})

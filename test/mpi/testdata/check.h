@@ -58,6 +58,8 @@ static pmix_value_t *query(char *key, pmix_info_t *qualifiers, size_t n) {
 
 static pmix_app_t app(int procs, char **argv) { return (pmix_app_t){.cmd = argv[0], .argv = argv, .maxprocs = procs}; }
 
+static void ignore(pmix_status_t status, void *data) {}
+
 /* Events queue up until the main thread takes them. */
 static struct event {
     pmix_status_t code;

@@ -85,8 +85,6 @@ static void groups(void) {
     OK(PMIx_Group_destruct("team", NULL, 0));
 }
 
-static void ignore(pmix_status_t status, void *data) {}
-
 static void notices(void) {
     const pmix_status_t code = PMIX_EXTERNAL_ERR_BASE - 1;
     static pmix_info_t words;
@@ -137,7 +135,8 @@ static void ready(pmix_status_t status, pmix_info_t infos[], size_t n, void *dat
 static void tour(char **args) {
     char *nodes;
     pmix_proc_t *peers;
-    size_t npeers;
+    pmix_info_t *results;
+    size_t npeers, nresults;
     static pmix_info_t request;
     char *host = get(&me, PMIX_HOSTNAME)->data.string;
 
@@ -152,7 +151,7 @@ static void tour(char **args) {
     request = text(PMIX_REGISTER_CLEANUP, args[0]);
     OK(PMIx_Job_control_nb(NULL, 0, &request, 1, ready, NULL));
     next_event(PMIX_SUCCESS);
-    EXPECT(PMIX_ERR_NOT_SUPPORTED, PMIx_Fabric_register(&(pmix_fabric_t){0}, NULL, 0));
+    EXPECT(PMIX_ERR_NOT_SUPPORTED, PMIx_Process_monitor(&request, PMIX_SUCCESS, NULL, 0, &results, &nresults));
     if (me.rank == 0) OK(PMIx_Log(INFOS(text(PMIX_LOG_STDERR, "logged by rank 0")), NULL, 0));
     family();
     SAY("%u of %u on %s: local %u of %zu; %s", me.rank, size, host, get(&me, PMIX_LOCAL_RANK)->data.uint16, npeers, nodes);
@@ -238,6 +237,13 @@ static void measure(char **args) {
     SAY("%u %llu %llu %s", size, start, received() - start, get(peer(size - 1), PMIX_HOSTNAME)->data.string);
 }
 
+static void psets(char **args) {
+    pmix_data_array_t *members = query(PMIX_QUERY_PSET_MEMBERSHIP, INFOS(text(PMIX_PSET_NAME, "ocean")))->data.darray;
+    CHECK(query(PMIX_QUERY_NUM_PSETS, NULL, 0)->data.size == 2);
+    SAY("%u in %s of %s; ocean has %zu from %u", me.rank, get(&me, PMIX_PSET_NAME)->data.string,
+        query(PMIX_QUERY_PSET_NAMES, NULL, 0)->data.string, members->size, ((pmix_proc_t *)members->array)->rank);
+}
+
 /* A rank may reserve nodes, but only for its own job. */
 static void reserve(char **args) {
     pmix_info_t *results, one = info(PMIX_ALLOC_NUM_NODES, &(uint64_t){1}, PMIX_UINT64);
@@ -255,7 +261,7 @@ int main(int argc, char **argv) {
     size = get(all, PMIX_JOB_SIZE)->data.uint32;
     run((struct mode[]){{"tour", tour}, {"child", child}, {"timeouts", timeouts}, {"fence", just_fence}, {"abort", aborts},
                         {"survive", survive}, {"restart", restart}, {"devices", devices}, {"measure", measure},
-                        {"reserve", reserve}, {NULL}},
+                        {"psets", psets}, {"reserve", reserve}, {NULL}},
         argv);
     OK(PMIx_Finalize(NULL, 0));
     return 0;
