@@ -102,6 +102,9 @@ func (p *parser) readAppFile() {
 			p.err = fmt.Errorf("%s:%d: %w", name, line.Number, p.err)
 		}
 	}
+	if len(p.apps) == 0 {
+		p.errorf("%s names no program", name)
+	}
 }
 
 func saysSomething(line textfile.Line) bool {

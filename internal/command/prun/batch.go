@@ -106,6 +106,9 @@ func (b *batch) check() error {
 	if b.total = total; len(faults) > 0 {
 		return fmt.Errorf("%w\nno task was run", errors.Join(faults...))
 	}
+	if total == 0 {
+		b.con.Notef("warning: %s holds no tasks", b.name)
+	}
 	return nil
 }
 
