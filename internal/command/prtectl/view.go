@@ -175,7 +175,8 @@ func (v *view) drawMap(room int) []string {
 	return append(lines, troubles...)
 }
 
-// drawJobs shows the head of the queue even when many jobs run.
+// drawJobs shows the head of the queue even when many jobs run. The summary
+// counts those that do not fit.
 func (v *view) drawJobs(jobs []client.JobInfo, room int) []string {
 	var running, waiting []client.JobInfo
 	for _, j := range jobs {
@@ -185,8 +186,10 @@ func (v *view) drawJobs(jobs []client.JobInfo, room int) []string {
 			running = append(running, j)
 		}
 	}
-	shown := min(len(running), max(room-2-len(waiting), (room-1)/2))
-	return v.rows(table(slices.Concat(running[:shown], waiting, running[shown:]), "JOB STATE SIZE COMMAND", func(j client.JobInfo) []any {
+	rows := room - 1
+	running = running[:min(len(running), max(rows-len(waiting), rows/2))]
+	waiting = waiting[:min(len(waiting), rows-len(running))]
+	return v.rows(table(append(running, waiting...), "JOB STATE SIZE COMMAND", func(j client.JobInfo) []any {
 		what := shell.Join(j.Command)
 		if j.Name != "" {
 			what = j.Name + ": " + what
