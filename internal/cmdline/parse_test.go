@@ -68,6 +68,7 @@ func TestLegacyPlacement(t *testing.T) {
 		"--bynode --cpus-per-proc 2":                "node:PE=2",
 		"--byslot --use-hwthread-cpus":              "slot:HWTCPUS",
 		"--bycore --nooversubscribe":                "core:NOOVERSUBSCRIBE",
+		"--mca hwloc_base_use_hwthreads_as_cpus 1":  ":HWTCPUS",
 		"--cpu-set 0,2-3":                           "pe-list=0,2-3",
 		"--map-by :pe=1 --cpus-per-rank 2":          ":PE=2",
 		"--oversubscribe --map-by node:oversub":     "node:oversub",

@@ -229,6 +229,9 @@ func (p *parser) mapBy(app *draft, first bool) string {
 	if p.cmd.Params.Bool(params.Oversubscribe, false) && qualifier(usualQualifiers, "oversubscribe", "nooversubscribe") == "" {
 		usualQualifiers += ":OVERSUBSCRIBE"
 	}
+	if p.cmd.Params.Bool(params.HWThreads, false) && qualifier(usualQualifiers, "hwtcpus", "corecpus") == "" {
+		usualQualifiers += ":HWTCPUS"
+	}
 	mapping, qualifiers := app.mapping, app.qualifiers
 	if qualifier(qualifiers, "oversubscribe", "nooversubscribe") == "" {
 		qualifiers += cmp.Or(p.oversubscribe, qualifier(usualQualifiers, "oversubscribe", "nooversubscribe"))

@@ -97,7 +97,8 @@ func (s *Set) PutRuntime(name, text string, source Source) error {
 // PMIx or the MPI library in the ranks.
 func (s *Set) PutAny(name, text string, source Source) error {
 	framework, _, _ := strings.Cut(name, "_")
-	if hasWord(runtimeFrameworks, framework) {
+	// The rest of hwloc's names are Open MPI's.
+	if hasWord(runtimeFrameworks, framework) || strings.HasPrefix(name, "hwloc_default") {
 		return s.PutRuntime(name, text, source)
 	}
 	if known, err := s.putKnown(name, text, source); known {

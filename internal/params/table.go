@@ -9,6 +9,7 @@ const (
 	RankBy
 	BindTo
 	Oversubscribe
+	HWThreads
 	ForwardEnvironment
 	AbortOnExitStatus
 
@@ -97,6 +98,8 @@ var Table = [Count]Param{
 		Help: "The default of --bind-to"},
 	Oversubscribe: {Names: "rmaps_base_oversubscribe", Kind: Bool, Default: "0", Job: true,
 		Help: "Allow more ranks than slots, as --oversubscribe does"},
+	HWThreads: {Names: "hwloc_base_use_hwthreads_as_cpus", Kind: Bool, Default: "0", Job: true,
+		Help: "Count hardware threads as CPUs, as --use-hwthread-cpus does"},
 	ForwardEnvironment: {Names: "prte_fwd_environment", Kind: Bool, Default: "1", Job: true,
 		Help: "Give ranks the submitter's environment"},
 	AbortOnExitStatus: {Names: "state_base_error_non_zero_exit prte_abort_on_non_zero_status", Kind: Bool, Default: "1", Job: true,
@@ -183,6 +186,9 @@ type Inert struct {
 var Inerts = []Inert{
 	{Name: "prte_keep_fqdn_hostnames", Always: true, Reason: "node names are always kept as written"},
 	{Name: "prte_do_not_resolve", Always: true, Reason: "a node's name goes to the launcher as written"},
+	{Name: "routed", Reason: "daemons always form a tree; rml_base_radix sets its width"},
+	{Name: "oob", Reason: "daemons talk through their ssh connections or over TLS"},
+	{Name: "hwloc_base_report_bindings", Reason: "give the option --report-bindings"},
 	{Name: "prte_strip_prefix", Reason: "node names are always kept as written"},
 	{Name: "plm_ssh_assume_same_shell", Always: true, Reason: "the remote command does not depend on the login shell"},
 	{Name: "plm_ssh_pass_environ_mca_params", Always: true, Reason: "daemons get their settings from the controller"},

@@ -61,9 +61,10 @@ func (p *plan) persist(con *command.Console, announce func(context.Context, *dvm
 			return err
 		}
 		if p.Timeout > 0 {
-			defer time.AfterFunc(p.Timeout-time.Since(formed.Started), func() {
+			limit := time.AfterFunc(p.Timeout-time.Since(formed.Started), func() {
 				t.Stop(ctx, api.Errorf(api.CodeTimeout, "the DVM's time limit of %v has passed", p.Timeout), false)
-			}).Stop()
+			})
+			defer limit.Stop()
 		}
 		s.Watch(t)
 		err = d.controller.Wait()

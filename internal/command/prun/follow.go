@@ -94,9 +94,9 @@ func (f *follower) event(ctx context.Context, event *api.Event) error {
 		}
 		return f.displays.showProctable(ctx, f.client, f.job.ID)
 	case api.EventJobWaiting:
-		// Whoever asked to queue knows that there will be a wait.
-		if f.con.Interactive() || !f.spec.Queue || f.spec.Constraint != "" {
-			return f.note("job " + event.Job + " waits: " + event.Message)
+		// A script that queues or adds hosts expects the wait; a reboot is news.
+		if f.con.Interactive() || f.spec.Constraint != "" {
+			return f.note("job " + event.Job + ": " + event.Message)
 		}
 	case api.EventNote, api.EventRankFailed:
 		return f.note(event.Message)
