@@ -281,6 +281,11 @@ func (n *node) recount(h hostfile.Host) {
 	}
 }
 
+func (m *Machine) acceptChange(c *call) {
+	c.change = true
+	m.notify(c, nil)
+}
+
 func (m *Machine) grow(c *call, change api.Change) *api.Error {
 	hosts, err := m.additions(change)
 	done := func(_ []*node, err *api.Error) { m.finish(c, m.announce(err)) }
@@ -293,10 +298,10 @@ func (m *Machine) grow(c *call, change api.Change) *api.Error {
 		if err := m.vetMore(change.Nodes); err != nil {
 			return err
 		}
-		m.notify(c, nil)
+		m.acceptChange(c)
 		m.getMore(c, change.Nodes, done)
 	default:
-		m.notify(c, nil)
+		m.acceptChange(c)
 		m.bringIn(hosts, "", done)
 	}
 	return nil
@@ -311,7 +316,7 @@ func (m *Machine) shrink(c *call, hosts api.Hosts) *api.Error {
 	for i, n := range nodes {
 		names[i] = n.Name
 	}
-	m.notify(c, nil)
+	m.acceptChange(c)
 	m.takeOut(names, "was removed from the DVM", func() { m.finish(c, m.announce(nil)) })
 	return nil
 }

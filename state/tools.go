@@ -34,6 +34,8 @@ type call struct {
 	ended bool
 	// cancelled, if set, is called if the tool gives the call up or goes away.
 	cancelled func()
+	// change is set once it is owed the one event that ends a change.
+	change bool
 	// follower is set if the call follows a job.
 	follower *follower
 }
@@ -187,7 +189,11 @@ func (m *Machine) closeCalls() {
 	}
 	for _, t := range m.toolsWhere(func(*tool) bool { return true }) {
 		for _, c := range inOrder(t.calls) {
-			m.refuse(c, m.whyClosing())
+			if c.change {
+				m.finish(c, &api.Event{Type: api.EventDVMChangeFailed, Time: m.now, Message: m.whyClosing().Message})
+			} else {
+				m.refuse(c, m.whyClosing())
+			}
 		}
 	}
 }

@@ -13,7 +13,6 @@ import (
 // An audit is what the world remembers in order to check the invariants.
 type audit struct {
 	measure bool
-	closing bool
 	tools   []*Tool
 	// routed holds the vpids that are in use, and owners the node and launch that
 	// each was ever planned for.
@@ -66,8 +65,6 @@ func (w *World) checkAction(action state.Action) {
 		if a.Level >= slog.LevelError {
 			w.violated("the controller logged a fault: %s", a.Text)
 		}
-	case state.End:
-		w.closing = true
 	case state.Route:
 		w.routed[a.Daemon.Vpid] = true
 	case state.Forget:
@@ -89,7 +86,6 @@ func (w *World) checkAction(action state.Action) {
 			if event, ok := m.Reply.Body.Message.(*api.Event); ok && m.Tool == listener {
 				w.checkEvent(event)
 			}
-			w.closing = w.closing || m.Reply.Err != nil && m.Reply.Err.Code == api.CodeDVMLost
 		}
 	}
 }

@@ -44,7 +44,6 @@ func Chaos(seed uint64, trace func(string)) *World {
 	}
 	c.calm()
 	c.CheckAtRest()
-	c.closing = true
 	c.Shutdown()
 	c.Run(time.Minute)
 	for name, h := range c.hosts {

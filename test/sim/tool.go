@@ -118,7 +118,7 @@ func (c *Call) acknowledge() {
 
 func (t *Tool) receive(r *wire.Reply) {
 	w, c := t.daemon.world, t.calls[r.ID-1]
-	if c.Over || c.Answered && r.Err != nil && !w.closing {
+	if c.Over || c.Answered && r.Err != nil {
 		w.violated("a %T was answered twice", c.Request)
 	}
 	c.Answered, c.Over, c.Err = true, !r.More, r.Err

@@ -1,0 +1,88 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func sh(script string) *Command { return &Command{Args: []string{"sh", "-c", script}} }
+
+func TestEachOfManyChildrenGetsItsOwnStatus(t *testing.T) {
+	var all sync.WaitGroup
+	codes := make([]int, 200)
+	for i := range codes {
+		all.Go(func() {
+			if p, err := Start(sh("exit " + strconv.Itoa(i))); err == nil {
+				codes[i] = p.Wait().Code
+			}
+		})
+	}
+	all.Wait()
+	for i, code := range codes {
+		require.Equal(t, i, code)
+	}
+}
+
+func TestRunGivesACommandsOwnWords(t *testing.T) {
+	out, err := Run(t.Context(), sh("echo out; echo why >&2; kill -9 $$"))
+	require.Equal(t, "out\n", string(out))
+	require.EqualError(t, err, "sh was killed by signal 9 (SIGKILL, killed): why")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = Run(ctx, sh("sleep 600"))
+	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAChildIsBoundAndItsParentIsNot(t *testing.T) {
+	before := Affinity()
+	mask := make([]uint64, len(before))
+	last := len(before) - 1
+	mask[last] = before[last] & -before[last]
+	c := sh("grep Cpus_allowed_list /proc/self/status")
+	c.CPUs = mask
+	out, err := Run(t.Context(), c)
+	require.NoError(t, err)
+	require.Regexp(t, `:\s+\d+\n$`, string(out))
+	require.Equal(t, before, Affinity())
+}
+
+func TestSweepFindsItsOwnFamilyHoweverItHidesAndNoOther(t *testing.T) {
+	keeper, err := NewKeeper()
+	require.NoError(t, err)
+	defer keeper.Dismiss()
+	leave := func(f *Family) int {
+		c := sh("env -i setsid sleep 600 >/dev/null 2>&1 & echo $!")
+		c.Family = f
+		out, err := Run(t.Context(), c)
+		require.NoError(t, err)
+		pid, err := strconv.Atoi(strings.TrimSpace(string(out)))
+		require.NoError(t, err)
+		return pid
+	}
+	ours, theirs := keeper.NewFamily(), keeper.NewFamily()
+	defer theirs.Sweep()
+	doomed, spared := leave(ours), leave(theirs)
+	ours.Sweep()
+	require.ErrorIs(t, syscall.Kill(doomed, 0), syscall.ESRCH)
+	require.NoError(t, syscall.Kill(spared, 0))
+}
+
+func TestLookPathTellsMissingFromForbidden(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "text"), nil, 0o600))
+	require.NoError(t, os.Mkdir(filepath.Join(dir, "folder"), 0o700))
+	for name, want := range map[string]error{"absent": os.ErrNotExist, "text": os.ErrPermission, "folder": os.ErrNotExist, "./folder": os.ErrPermission} {
+		_, err := LookPath(name, "/nowhere:.", dir)
+		require.True(t, errors.Is(err, want), "%s: %v", name, err)
+	}
+}
