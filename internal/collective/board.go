@@ -86,6 +86,14 @@ func (j *job) nodeOf(rank int) wire.Vpid {
 // countByNode calls add with each node that has any of ranks, or of the whole
 // job if there are none, and how many. A node may come up more than once.
 func (j *job) countByNode(ranks []int, add func(node wire.Vpid, count int)) {
+	if len(ranks) > 0 && len(ranks)*len(j.Layout.Shares) < j.Layout.Size { // a few ranks of a large job
+		for _, rank := range ranks {
+			if share, _ := j.Layout.Find(rank); share >= 0 {
+				add(j.Layout.Shares[share].Vpid, 1)
+			}
+		}
+		return
+	}
 	for i := range j.Layout.Shares {
 		share := &j.Layout.Shares[i]
 		if len(ranks) == 0 {

@@ -1,6 +1,8 @@
 package pmix
 
 import (
+	"fmt"
+
 	"github.com/goprte/goprte/internal/exchange"
 	"github.com/goprte/goprte/internal/pmix/pack"
 	"github.com/goprte/goprte/internal/wire"
@@ -114,8 +116,25 @@ func (c *conn) constructGroup(r *request) {
 	}
 	what := exchange.Collective{Kind: exchange.Construct, Name: name, Collect: true, WantID: infos.Flag("pmix.grp.actxid")}
 	c.enter(r, what, procs, infos, func(w *pack.Writer, result exchange.Result) {
+		if given, ok := infos.Get("pmix.grp.info"); ok && result.ID != 0 {
+			c.commitGroupInfo(given.Infos(), result.ID)
+		}
 		c.version.writeGroup(w, procs, result.ID != 0, result.ID)
 	})
+}
+
+// commitGroupInfo stores what a member says of itself in a group, for a get
+// that is qualified by the group's context id. It is there before this node
+// hears of any such get, which can only follow the construct's completion.
+func (c *conn) commitGroupInfo(infos pack.Infos, id uint64) {
+	var entries []wire.Entry
+	for _, info := range infos {
+		if info.Key != "pmix.procid" {
+			qualifier := pack.Info{Key: "pmix.grp.ctxid", Value: pack.Uint(pack.TypeSize, id), Qualifier: true}
+			entries = append(entries, entryOf(fmt.Sprint("pmix.qual.val", keyEnd, id), pack.InfoArray(pack.Infos{info, qualifier})))
+		}
+	}
+	c.peer.Commit(entries, entries)
 }
 
 func (c *conn) destructGroup(r *request) {

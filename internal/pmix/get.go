@@ -57,9 +57,14 @@ func splitEntries(run []byte) (entries []wire.Entry) {
 	return entries
 }
 
+// keyEnd ends the part of an entry's key that clients see. What follows keeps
+// it from replacing another entry of the same name.
+const keyEnd = "\x00"
+
 func writeEntries(w *pack.Writer, entries []wire.Entry) {
 	for _, e := range entries {
-		w.One().Text(e.Key).Raw(e.Value)
+		key, _, _ := strings.Cut(e.Key, keyEnd)
+		w.One().Text(key).Raw(e.Value)
 	}
 }
 
@@ -107,9 +112,10 @@ func (c *conn) get(r *request) {
 			c.getJob(r, j, key, infos)
 			return
 		}
+		_, ofGroup := infos.Get("pmix.grp.ctxid") // see commitGroupInfo
 		c.await(r, j, exchange.Want{
-			Rank: int(rank), Key: key, Wait: !reserved && !infos.Flag("pmix.immediate"),
-			Timeout: seconds(infos, "pmix.timeout"), Fresh: infos.Flag("pmix.get.refresh"), Devices: isDeviceKey(key),
+			Rank: int(rank), Key: key, Wait: !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
+			Timeout: seconds(infos, "pmix.timeout"), Fresh: ofGroup || infos.Flag("pmix.get.refresh"), Devices: isDeviceKey(key),
 		}, func(devices []wire.Entry) { r.reply(c.rankReply(j, int(rank), devices)) })
 	})
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/goprte/goprte/internal/wire"
 )
 
-// What a rank is sent unasked must not grow with its job. It learns of every
-// rank on its own node, and of other ranks and nodes up to these numbers. The
-// rest it gets on demand. It cannot be left at nothing, because libpmix 5
-// answers a get of a rank's host or app from what it has, and never asks.
+// What a rank is sent unasked must not grow with its job. It learns of the
+// ranks on its own node, and gets the rest on demand. Only in a job within
+// these limits does it learn of all, because libpmix 5 answers a get of a
+// rank's host or app from what it has, and never asks.
 const (
 	maxRanksUnasked = 256
 	maxNodesUnasked = 64

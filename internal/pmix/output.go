@@ -18,6 +18,8 @@ const (
 
 	// maxUnclaimed is how much of a job's output is kept for a later pull.
 	maxUnclaimed = 1 << 20
+	// maxEnded is for how many jobs that is kept after their end.
+	maxEnded = 16
 )
 
 func channelOf(s api.Stream) uint64 {
@@ -30,6 +32,7 @@ func channelOf(s api.Stream) uint64 {
 // A forwarder sends a peer the output of the jobs that it follows.
 type forwarder struct {
 	jobs     map[string]*followed
+	ended    []string // those of jobs that are kept only for their output
 	pulls    []pull
 	lastPull uint64
 }
@@ -103,8 +106,12 @@ func (c *conn) remember(f *followed) *followed {
 func (c *conn) stopFollowing(f *followed) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	fw := &c.forwarder
 	if len(f.unclaimed) == 0 {
-		delete(c.forwarder.jobs, f.ID)
+		delete(fw.jobs, f.ID)
+	} else if fw.ended = append(fw.ended, f.ID); len(fw.ended) > maxEnded {
+		delete(fw.jobs, fw.ended[0])
+		fw.ended = fw.ended[1:]
 	}
 }
 

@@ -67,9 +67,7 @@ func (j *Job) Env() Vars {
 	if job.Spec.Joined {
 		v.Forced = append(v.Forced, "PMI_SPAWNED=1")
 	}
-	if j.crowded() { // ranks that wait then yield, and do not spin
-		v.Defaults = append(v.Defaults, "OMPI_MCA_mpi_oversubscribe=1")
-	}
+	v.Defaults = append(v.Defaults, j.patience()...)
 	if j.server.lodger() {
 		// Open MPI 4 names its shared memory by the real host and the local rank.
 		if dir, err := j.server.cfg.SessionDir(); err == nil {
@@ -103,14 +101,22 @@ func (j *Job) RankEnv(rank int) []string {
 	return env
 }
 
-// crowded reports whether the job's ranks here outnumber their slots or their CPUs.
-func (j *Job) crowded() bool {
+// patience makes ranks that wait give way, and not spin, on a crowded node.
+func (j *Job) patience() (env []string) {
 	share := j.job.Share()
-	if share.Oversubscribed {
-		return true
+	ranks := share.Count()
+	if share.Oversubscribed { // perhaps by the job that spawned this one
+		ranks += share.FirstNodeRank
 	}
 	t := j.server.cfg.Topology()
-	return t != nil && share.Count() > t.Threads()
+	crowded := t != nil && ranks > t.Threads()
+	if crowded || share.Oversubscribed {
+		env = append(env, "OMPI_MCA_mpi_oversubscribe=1")
+	}
+	if crowded { // MPICH can only sleep, which is too slow for ranks that have a CPU each
+		env = append(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE=1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=1")
+	}
+	return env
 }
 
 func hash(s string) uint64 {

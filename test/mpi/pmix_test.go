@@ -1,12 +1,16 @@
 package mpi_test
 
 import (
+	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/need"
 	"github.com/goprte/goprte/test/harness"
 )
@@ -40,6 +44,30 @@ func TestARankOnAnotherNodeThatNeverJoins(t *testing.T) {
 	// Its neighbour never joins either, but might yet.
 	prterun(e, "--launcher local --host a:1,b:2 -n 1", client, "fence", ":", "-n", "1", "true", ":", "-n", "1", "sleep", "600").
 		Exits(1, "rank 1 on b", "without joining")
+}
+
+func TestAStuckJobSaysWhoIsMissing(t *testing.T) {
+	client, e := build(t, pmix5, "client"), harness.New(t)
+	pid := strconv.Itoa(dvm(e, t, "--launcher", "local", "--host", "a:2,b:2").Pid)
+	states := func(job string) (list []api.RankState) {
+		var info api.JobInfo
+		require.NoError(t, json.Unmarshal([]byte(e.Run("prtectl", "--dvm", "pid:"+pid, "jobs", job, "--json").OK().Stdout), &info))
+		for _, rank := range info.Ranks {
+			list = append(list, rank.State)
+		}
+		return list
+	}
+	job := e.Run("prun", "--pid", pid, "--detach", "-n", "1", client, "fence", ":", "-n", "1", "sleep", "600").OK().Lines()[0]
+	harness.Eventually(t, "rank 0 to wait for rank 1", func() bool {
+		return slices.Equal(states(job), []api.RankState{api.RankInFence, api.RankRunning})
+	})
+}
+
+func TestAToolThatARankStarts(t *testing.T) {
+	each(t, everyPMIx, func(t *testing.T, library string) {
+		out := prterun(harness.New(t), "-n 1", build(t, library, "tool"), "list")
+		assert.Regexp(t, `^prterun-.*@1\n$`, out.OK().Stdout)
+	})
 }
 
 func TestDevices(t *testing.T) {

@@ -119,7 +119,7 @@ func (r *Reader) Value() Value {
 // Info reads an info.
 func (r *Reader) Info() Info {
 	key, flags := r.Text(), r.Uint()
-	return Info{Key: key, Required: flags&1 != 0, Value: r.Value()}
+	return Info{Key: key, Required: flags&flagRequired != 0, Qualifier: flags&flagQualifier != 0, Value: r.Value()}
 }
 
 // App reads one program of a spawn request.

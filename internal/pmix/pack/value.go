@@ -66,7 +66,15 @@ type Info struct {
 	Value Value
 	// Required says that the request must fail if the key is not understood.
 	Required bool
+	// Qualifier says that it narrows the meaning of another key.
+	Qualifier bool
 }
+
+// The bits of an Info's flags.
+const (
+	flagRequired  = 1
+	flagQualifier = 8
+)
 
 // Infos is a list in which the last mention of a key counts.
 type Infos []Info

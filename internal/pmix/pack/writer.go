@@ -63,7 +63,16 @@ func (w *Writer) Proc(p Proc) *Writer { return w.Text(p.Namespace).Uint(uint64(p
 func (w *Writer) Value(v Value) *Writer { return w.Uint(uint64(v.Type)).Raw(v.Payload) }
 
 // Info writes an info.
-func (w *Writer) Info(i Info) *Writer { return w.Text(i.Key).Bool(i.Required).Value(i.Value) }
+func (w *Writer) Info(i Info) *Writer {
+	var flags uint64
+	if i.Required {
+		flags |= flagRequired
+	}
+	if i.Qualifier {
+		flags |= flagQualifier
+	}
+	return w.Text(i.Key).Uint(flags).Value(i.Value)
+}
 
 // Pairs writes each info as a field of its own in the form without flags,
 // which PMIx calls a kval.

@@ -75,8 +75,17 @@ static void names(void) {
 static void groups(void) {
     pmix_info_t *results;
     size_t n;
-    OK(PMIx_Group_construct("team", all, 1, INFOS(flag(PMIX_GROUP_ASSIGN_CONTEXT_ID)), &results, &n));
+    pmix_value_t *v;
+    pmix_info_t mine = info("pmix.grp.lclid", &(size_t){me.rank + 50}, PMIX_SIZE);
+    pmix_info_t about = info("pmix.grp.info", &(pmix_data_array_t){PMIX_INFO, 1, &mine}, PMIX_DATA_ARRAY);
+    OK(PMIx_Group_construct("team", all, 1, INFOS(flag(PMIX_GROUP_ASSIGN_CONTEXT_ID), about), &results, &n));
     size_t id = find(results, n, PMIX_GROUP_CONTEXT_ID)->data.size;
+    if (!strstr(PMIx_Get_version(), "PMIx 4.")) { /* which has no qualified values */
+        pmix_info_t within = info(PMIX_GROUP_CONTEXT_ID, &id, PMIX_SIZE);
+        within.flags |= 8; /* PMIX_INFO_QUALIFIER */
+        OK(PMIx_Get(peer((me.rank + 1) % size), mine.key, &within, 1, &v));
+        CHECK(v->data.size == (me.rank + 1) % size + 50);
+    }
     put(PMIX_GLOBAL, "id", id);
     OK(PMIx_Commit());
     OK(PMIx_Fence(proc("team", PMIX_RANK_WILDCARD), 1, INFOS(flag(PMIX_COLLECT_DATA))));

@@ -126,9 +126,11 @@ static void debug(char **args) {
     CHECK(await_end(job) == 0);
 }
 
+static void list(char **args) { SAY("%s", query(PMIX_QUERY_NAMESPACES, NULL, 0)->data.string); }
+
 int main(int argc, char **argv) {
     OK(PMIx_tool_init(&me, NULL, 0));
-    run((struct mode[]){{"tour", tour}, {"reserve", reserve}, {"debug", debug}, {NULL}}, argv);
+    run((struct mode[]){{"tour", tour}, {"reserve", reserve}, {"debug", debug}, {"list", list}, {NULL}}, argv);
     OK(PMIx_tool_finalize());
     return 0;
 }
