@@ -2,11 +2,14 @@ package pmi
 
 import (
 	"bytes"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/exchange"
 	"github.com/goprte/goprte/internal/wire"
 )
 
@@ -48,6 +51,32 @@ func FuzzParse(f *testing.F) {
 			spawnBlocks2(m)
 		}
 	})
+}
+
+func TestBothVersionsSpawnAlike(t *testing.T) {
+	parent := &wire.Launch{Spec: &api.Spec{Dir: "/home", Env: []string{"A=b"}, Apps: []api.App{{Procs: 1}}}}
+	c := &session{Server: &Server{job: exchange.New(exchange.Config{}).AddJob(parent)}}
+	want := api.Spec{
+		Joined: true, Dir: "/home", Env: []string{"A=b"}, Preput: map[string]string{"port": "p"},
+		Apps: []api.App{{Command: []string{"one", "x y", "z"}, Procs: 1}, {Command: []string{"two"}, Procs: 2, Dir: "/tmp"}},
+	}
+	var blocks []message
+	for _, text := range []string{
+		"mcmd=spawn\nnprocs=1\nexecname=one\narg1=x y\narg2=z\npreput_key_0=port\npreput_val_0=p\nendcmd\n",
+		"mcmd=spawn\nexecname=two\nnprocs=2\ninfo_key_0=wdir\ninfo_val_0=/tmp\ninfo_key_1=unknown\nendcmd\n",
+	} {
+		m, _, _ := parse1([]byte(text))
+		blocks = append(blocks, m)
+	}
+	r, err := c.request(blocks, keys1)
+	require.NoError(t, err)
+	assert.Equal(t, want, r.Spec)
+
+	text := "cmd=spawn;ppkey0=port;ppval0=p;subcmd=one;maxprocs=1;argv0=x y;argv1=z;subcmd=two;maxprocs=2;infokey0=wdir;infoval0=/tmp;"
+	m, _, _ := parse2(fmt.Appendf(nil, "%6d%s", len(text), text))
+	r, err = c.request(spawnBlocks2(m), keys2)
+	require.NoError(t, err)
+	assert.Equal(t, want, r.Spec)
 }
 
 func layout(size int, nodeOf func(rank int) int) *wire.Layout {

@@ -2,11 +2,14 @@ package pmi
 
 import "strconv"
 
+// threadKey tells a threaded client whose reply is whose.
+const threadKey = "thrid" //nolint:misspell // the protocol's word
+
 func (c *session) reply2(request message) reply {
 	return func(why refusal, fields ...field) {
 		m := message{{"cmd", request.text("cmd") + "-response"}}
-		if thread, ok := request.lookup("thrid"); ok {
-			m = append(m, field{"thrid", thread})
+		if thread, ok := request.lookup(threadKey); ok {
+			m = append(m, field{threadKey, thread})
 		}
 		if why == "" {
 			m = append(m, field{"rc", "0"})

@@ -3,13 +3,19 @@ package rankserver
 import (
 	"fmt"
 	"io"
+	"net"
+	"runtime"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/collective"
+	"github.com/goprte/goprte/internal/need"
 	"github.com/goprte/goprte/internal/pmix/pack"
 )
 
@@ -60,7 +66,7 @@ func TestPMI2(t *testing.T) {
 		call2("cmd=fullinit;pmirank=0;",
 			"cmd=fullinit-response;rc=0;pmi-version=2;pmi-subversion=0;rank=0;size=1;appnum=0;debugged=FALSE;pmiverbose=FALSE;").
 		call2("cmd=kvs-put;key=k;value=a;;b;", "cmd=kvs-put-response;rc=0;").
-		call2("cmd=kvs-fence;thrid=9;", "cmd=kvs-fence-response;thrid=9;rc=0;").
+		call2("cmd=kvs-fence;thrid=9;", "cmd=kvs-fence-response;thrid=9;rc=0;"). //nolint:misspell // the protocol's word
 		call2("cmd=kvs-get;key=k;", "cmd=kvs-get-response;rc=0;found=TRUE;value=a;;b;").
 		call2("cmd=info-getnodeattr;key=n;wait=FALSE;", "cmd=info-getnodeattr-response;rc=0;found=FALSE;").
 		call2("cmd=info-putnodeattr;key=n;value=v;", "cmd=info-putnodeattr-response;rc=0;").
@@ -187,6 +193,37 @@ func TestAnOldLibraryIsRefusedByName(t *testing.T) {
 	rest, _ := io.ReadAll(c.hello(0, "3.2.3"))
 	assert.Empty(t, rest)
 	assert.Contains(t, c.report(), "libpmix 3.2.3 is too old")
+}
+
+func TestAnotherUserIsRefused(t *testing.T) {
+	need.Root(t)
+	c := newCluster(t, api.Spec{}, 0)
+	_, address, _ := strings.Cut(c.servers[0].URI(), "//")
+	// A socket belongs to the file-system uid of the thread that makes it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	require.NoError(t, unix.Setfsuid(65534))
+	conn, err := net.Dial("tcp4", address)
+	require.NoError(t, unix.Setfsuid(0))
+	require.NoError(t, err)
+	defer conn.Close()
+	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	_, err = conn.Read(make([]byte, 1))
+	assert.ErrorIs(t, err, io.EOF)
+}
+
+func TestMPICH5WaitsOutsideAnyFence(t *testing.T) {
+	for _, exitFirst := range []bool{true, false} {
+		c := newCluster(t, api.Spec{}, 0, 0)
+		if exitFirst {
+			c.job(1).RankExited(1, false)
+		}
+		c.pmi(0).init().say("cmd=get key=PMI_mpi_memory_alloc_kinds").hear("cmd=get_result rc=-1 msg=not_found")
+		if !exitFirst {
+			c.job(1).RankExited(1, false)
+		}
+		assert.Equal(t, "rank 1"+deserted, c.report())
+	}
 }
 
 func TestHoldInInit(t *testing.T) {
