@@ -184,3 +184,13 @@ func TestVariables(t *testing.T) {
 			`$RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $MASTER_PORT`)
 	assert.Equal(t, []string{"0 0 2 no no 0/3 0/1 1234", "1 0 2 no no 1/3 0/2 1234", "2 1 2 no no 2/3 1/2 1234"}, out.OK().Sorted())
 }
+
+// Slurm's variables make each library look for Slurm's own PMI.
+func TestInsideASlurmAllocation(t *testing.T) {
+	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
+		program := build(t, library, "basics")
+		e := harness.NewSlurmCluster(t, 2).With(quick...)
+		out := e.Run("salloc", "-Q", "-N2", "--ntasks-per-node=2", "prterun", "--bind-to", "none", program)
+		assert.Equal(t, sums(2, 2, 2, 2), out.OK().Sorted())
+	})
+}
