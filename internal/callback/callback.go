@@ -5,10 +5,12 @@ package callback
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -39,6 +41,9 @@ type Manager struct {
 	// Casualties, if set, recognises a line in which a command says that its
 	// tasks on some nodes have ended while it goes on.
 	Casualties func(line string) (nodes []string, status int)
+	// Noise, if set, recognises a line that our own options provoke and that tells
+	// the user nothing.
+	Noise func(line string) bool
 	// NoEnvironment says that the command passes on no variables, so that the
 	// secret has to go through a file in the home folder.
 	NoEnvironment bool
@@ -112,6 +117,7 @@ type launcher struct {
 
 	mu         sync.Mutex // guards the rest, and writes to opts.Stderr
 	secretFile string
+	watchdog   *batch.Watchdog // removes that file if we are killed
 }
 
 func (l *launcher) Launch(ctx context.Context, plan plm.Plan, r plm.Reporter) {
@@ -170,17 +176,20 @@ func (l *launcher) writeSecret() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	f, err := os.CreateTemp(home, ".goprte-secret-")
+	path := filepath.Join(home, ".goprte-secret-"+rand.Text())
+	watchdog, err := batch.NewWatchdog(`rm -f -- "$thing"`, nil)
 	if err != nil {
 		return "", err
 	}
-	f.Close()
-	if err := os.WriteFile(f.Name(), []byte(l.daemon.Secret), 0o600); err != nil {
-		os.Remove(f.Name())
+	if err = watchdog.Tell(path); err == nil {
+		err = os.WriteFile(path, []byte(l.daemon.Secret), 0o600)
+	}
+	if err != nil {
+		watchdog.Unleash()
 		return "", err
 	}
-	l.secretFile = f.Name()
-	return l.secretFile, nil
+	l.secretFile, l.watchdog = path, watchdog
+	return path, nil
 }
 
 // patience is how long Close lets commands end by themselves.
@@ -193,5 +202,6 @@ func (l *launcher) Close() {
 	l.expire()
 	if l.secretFile != "" {
 		os.Remove(l.secretFile)
+		l.watchdog.Dismiss()
 	}
 }

@@ -134,6 +134,9 @@ func (r *run) take(chunk []byte) {
 }
 
 func (r *run) hear(line string) {
+	if r.manager.Noise != nil && r.manager.Noise(line) {
+		return
+	}
 	r.held, r.words = append(r.held, line), append(r.words, line)
 	r.words = r.words[max(0, len(r.words)-maxWords):]
 	if strings.Contains(line, r.daemon.Command[0]) {

@@ -33,7 +33,7 @@ func Find(getenv func(string) string) (string, error) {
 func New(d plm.Daemon, job string, opts Options) plm.Launcher {
 	l := &launcher{job: job, canSend: len(d.Command) == 0, args: slices.DeleteFunc(slices.Clone(opts.Args), IsExternalLauncher)}
 	l.hinted = len(l.args) < len(opts.Args)
-	return callback.New(d, opts, callback.Manager{Commands: l.commands, Drop: batch.ShapesSlurmStep, Casualties: casualties})
+	return callback.New(d, opts, callback.Manager{Commands: l.commands, Drop: batch.ShapesSlurmStep, Casualties: casualties, Noise: noise})
 }
 
 type launcher struct {
@@ -137,6 +137,12 @@ func (l *launcher) instead(s step, f callback.Failure) (callback.Command, bool) 
 	}
 	s.targets = f.Targets
 	return l.command(s), true
+}
+
+// noise is srun's answer to --cpu-bind=none on a cluster that never binds, and its
+// remarks on the end of a job that was given back.
+func noise(line string) bool {
+	return strings.HasSuffix(line, "lacks support for cpu binding") || batch.Match(line, "srun: Job step aborted*", "srun: Force Terminated*")
 }
 
 // casualties reads lines such as these:

@@ -22,7 +22,7 @@ import (
 // NewGrower returns a Grower that asks for whole nodes with the partition,
 // account, QOS and remaining time of parent. It runs nothing until it is used.
 func NewGrower(parent *ras.Allocation) ras.Grower {
-	g := &grower{parent: parent, name: "goprte-" + strings.ToLower(rand.Text()[:10]), held: map[string][]string{}}
+	g := &grower{parent: parent, name: "goprte-" + strings.ToLower(rand.Text()[:10]), held: map[string]*job{}}
 	g.closed, g.close = context.WithCancelCause(context.Background())
 	return g
 }
@@ -36,26 +36,24 @@ type grower struct {
 	requests sync.WaitGroup
 
 	mu sync.Mutex
-	// held has the nodes of each job that was granted.
-	held map[string][]string
-	// lifeline is our end of the pipe on which watchdog waits.
-	lifeline *os.File
-	watchdog *proc.Process
+	// held has the jobs that were granted, by id.
+	held map[string]*job
+	// watchdog knows the name of every job, granted or not.
+	watchdog *batch.Watchdog
 	asked    int
 }
 
-// watch is the watchdog's script. It reads the name of each job that is about
-// to be submitted. Its input ends if this process dies, however that happens,
-// and it then cancels them all, granted or not.
-const watch = `trap '' HUP INT TERM
-while read -r name; do set -- "$@" "$name"; done
-for name do scancel --name="$name"; done`
+// A job is one that was granted.
+type job struct {
+	size   int      // the nodes that Slurm counts in it
+	wanted []string // those of them that have not been released
+}
 
 // environ is ours less the parent job's variables, which would otherwise shape
 // the new job, and make scontrol leave scripts in the working directory.
 func environ() []string {
 	return batch.Without(os.Environ(), func(name string) bool {
-		return batch.ShapesSlurmStep(name) || batch.Match(name, "SLURM_JOB*", "SLURM_STEP*", "SQUEUE_*", "SCANCEL_*", "SCONTROL_*")
+		return batch.ShapesSlurmStep(name) || batch.Match(name, "SLURM_JOB*", "SLURM_STEP*", "SINFO_*", "SQUEUE_*", "SCANCEL_*", "SCONTROL_*")
 	})
 }
 
@@ -67,25 +65,15 @@ func (g *grower) begin() (string, error) {
 		return "", err
 	}
 	if g.watchdog == nil {
-		r, w, err := os.Pipe()
-		if err != nil {
+		var err error
+		if g.watchdog, err = batch.NewWatchdog(`scancel --name="$thing"`, environ()); err != nil {
 			return "", err
 		}
-		defer r.Close()
-		g.watchdog, err = proc.Start(&proc.Command{
-			Path: "/bin/sh", Args: []string{"sh", "-c", watch, "goprte-slurm-watchdog"},
-			Env: environ(), Dir: "/", Files: []*os.File{r}, Outlive: true,
-		})
-		if err != nil {
-			w.Close()
-			return "", err
-		}
-		g.lifeline = w
 	}
 	g.asked++
 	name := fmt.Sprintf("%s-%d", g.name, g.asked)
-	if _, err := fmt.Fprintln(g.lifeline, name); err != nil {
-		return "", fmt.Errorf("the process that would cancel the job after a crash has gone: %w", err)
+	if err := g.watchdog.Tell(name); err != nil {
+		return "", err
 	}
 	g.requests.Add(1)
 	return name, nil
@@ -107,22 +95,29 @@ func (g *grower) Acquire(ctx context.Context, count int) (*ras.Allocation, error
 		_, undo := batch.Ask(context.WithoutCancel(ctx), environ(), "scancel", "--name="+name)
 		return nil, errors.Join(fmt.Errorf("cannot get %d more nodes from Slurm: %w", count, err), undo)
 	}
+	j := &job{size: len(alloc.Nodes)}
+	for _, n := range alloc.Nodes {
+		j.wanted = append(j.wanted, n.Name)
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, n := range alloc.Nodes {
-		g.held[alloc.ID] = append(g.held[alloc.ID], n.Name)
-	}
+	g.held[alloc.ID] = j
 	return alloc, nil
 }
 
 func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Allocation, error) {
-	inherited, left, err := g.inherit(ctx)
+	like, err := g.terms(ctx)
 	if err != nil {
 		return nil, err
 	}
-	args := append([]string{"salloc", "--no-shell", "--exclusive", "--job-name=" + name, "--nodes=" + strconv.Itoa(count)}, inherited...)
-	if left != "" {
-		args = append(args, "--time="+left)
+	if err := g.checkRoom(ctx, like.partition, count); err != nil {
+		return nil, err
+	}
+	args := []string{"salloc", "--no-shell", "--exclusive", "--job-name=" + name, "--nodes=" + strconv.Itoa(count)}
+	for _, option := range []string{"--partition=" + like.partition, "--account=" + like.account, "--qos=" + like.qos, "--time=" + like.left} {
+		if !strings.HasSuffix(option, "=") {
+			args = append(args, option)
+		}
 	}
 	if _, err := proc.Run(ctx, &proc.Command{Args: args, Env: environ()}); err != nil {
 		return nil, err
@@ -135,11 +130,11 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 	if id == "" {
 		return nil, errors.New("salloc ended, but its job is not running")
 	}
-	if left != "" {
+	if like.left != "" {
 		// Take off the time spent in the queue. Failing that, the DVM's end
 		// still ends the job.
-		if _, left, err := g.inherit(ctx); err == nil && left != "" {
-			_, _ = batch.Ask(ctx, environ(), "scontrol", "update", "JobId="+id, "TimeLimit="+left)
+		if now, err := g.terms(ctx); err == nil && now.left != "" {
+			_, _ = batch.Ask(ctx, environ(), "scontrol", "update", "JobId="+id, "TimeLimit="+now.left)
 		}
 	}
 	if out, err = batch.Ask(ctx, environ(), "scontrol", "--details", "show", "job", id); err != nil {
@@ -149,30 +144,54 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 	return &ras.Allocation{Manager: "slurm", ID: id, Nodes: nodes, CPUsPerTask: g.parent.CPUsPerTask}, err
 }
 
-// inherit returns salloc's options for a job like the parent, and the time that
-// the parent has left, if it has a limit.
-func (g *grower) inherit(ctx context.Context) (options []string, left string, err error) {
+// terms are what a new job takes over from the parent. Each may be empty.
+type terms struct{ partition, account, qos, left string }
+
+func (g *grower) terms(ctx context.Context) (terms, error) {
 	out, err := batch.Ask(ctx, environ(), "squeue", "--noheader", "--jobs="+g.parent.ID, "--format=%P|%a|%q|%L")
 	if err != nil {
-		return nil, "", err
+		return terms{}, err
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(out), "\n")
-	fields := strings.Split(first, "|")
+	fields := strings.Split(strings.ReplaceAll(first, "(null)", ""), "|")
 	if len(fields) != 4 {
-		return nil, "", fmt.Errorf("squeue does not know job %s, in which this DVM runs", g.parent.ID)
+		return terms{}, fmt.Errorf("squeue does not know job %s, in which this DVM runs", g.parent.ID)
 	}
-	for i, option := range []string{"--partition=", "--account=", "--qos="} {
-		if fields[i] != "" && fields[i] != "(null)" {
-			options = append(options, option+fields[i])
+	t := terms{fields[0], fields[1], fields[2], fields[3]}
+	switch {
+	case !strings.Contains(t.left, ":"): // UNLIMITED and the like
+		t.left = ""
+	case strings.Trim(t.left, "0:-") == "": // which to salloc means no limit
+		return t, fmt.Errorf("job %s has no time left", g.parent.ID)
+	}
+	return t, nil
+}
+
+// checkRoom refuses a request that Slurm would keep waiting for as long as this
+// DVM lives. Where sinfo does not say, Slurm is left to judge.
+func (g *grower) checkRoom(ctx context.Context, partition string, count int) error {
+	out, _ := batch.Ask(ctx, environ(), "sinfo", "--noheader", "--Node", "--partition="+partition, "--format=%N")
+	others := map[string]bool{}
+	for node := range strings.FieldsSeq(out) {
+		others[node] = true
+	}
+	if len(others) == 0 {
+		return nil
+	}
+	for _, n := range g.parent.Nodes {
+		delete(others, n.Name)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, j := range g.held {
+		for _, node := range j.wanted {
+			delete(others, node)
 		}
 	}
-	switch left = fields[3]; {
-	case !strings.Contains(left, ":"): // UNLIMITED and the like
-		left = ""
-	case strings.Trim(left, "0:-") == "": // which to salloc means no limit
-		return nil, "", fmt.Errorf("job %s has no time left", g.parent.ID)
+	if len(others) < count {
+		return fmt.Errorf("the partition %s has only %d besides ours", partition, len(others))
 	}
-	return options, left, nil
+	return nil
 }
 
 // grants reads the "Nodes=a[1-2] CPU_IDs=0-3" pairs that scontrol shows.
@@ -200,25 +219,39 @@ func grants(details, id string, cpusPerTask int) ([]ras.Grant, error) {
 	return tally.Nodes, nil
 }
 
-// Release holds the lock throughout, since each call names the survivors.
+// gather is how long a release waits for others of the same job. Nodes that leave
+// together then cost one call, and usually a plain scancel rather than a resize.
+const gather = 250 * time.Millisecond
+
 func (g *grower) Release(ctx context.Context, id string, nodes []string) error {
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	held, ours := g.held[id]
-	if !ours {
-		return fmt.Errorf("this DVM did not acquire Slurm job %s", id)
+	j := g.held[id]
+	if j != nil {
+		j.wanted = slices.DeleteFunc(j.wanted, func(node string) bool { return slices.Contains(nodes, node) })
 	}
-	kept := slices.DeleteFunc(slices.Clone(held), func(node string) bool { return slices.Contains(nodes, node) })
-	args := []string{"scancel", id}
-	if len(kept) == len(held) {
+	g.mu.Unlock()
+	if j == nil {
+		return fmt.Errorf("this DVM holds no Slurm job %s", id)
+	}
+	select {
+	case <-time.After(gather):
+	case <-ctx.Done():
+	}
+
+	// The lock is held throughout, since each call names the survivors.
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if j.size == len(j.wanted) {
 		return nil
-	} else if len(kept) > 0 {
-		args = []string{"scontrol", "update", "JobId=" + id, "NodeList=" + hostlist.Compress(kept)}
+	}
+	args := []string{"scancel", id}
+	if len(j.wanted) > 0 {
+		args = []string{"scontrol", "update", "JobId=" + id, "NodeList=" + hostlist.Compress(j.wanted)}
 	}
 	if _, err := batch.Ask(ctx, environ(), args...); err != nil {
 		return fmt.Errorf("cannot give %s back to Slurm: %w", hostlist.Compress(nodes), err)
 	}
-	if g.held[id] = kept; len(kept) == 0 {
+	if j.size = len(j.wanted); j.size == 0 {
 		delete(g.held, id)
 	}
 	return nil
@@ -235,7 +268,6 @@ func (g *grower) Close() error {
 	if g.watchdog == nil {
 		return nil
 	}
-	defer g.lifeline.Close()
 	args := []string{"scancel"}
 	for id := range g.held {
 		args = append(args, id)
@@ -244,11 +276,11 @@ func (g *grower) Close() error {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
 		if _, err := batch.Ask(ctx, environ(), args...); err != nil {
-			// The watchdog is left to try once more.
+			g.watchdog.Unleash() // to try once more
 			return fmt.Errorf("cannot give nodes back to Slurm; run %q: %w", strings.Join(args, " "), err)
 		}
 	}
-	g.watchdog.Stop(0)
+	g.watchdog.Dismiss()
 	clear(g.held)
 	g.watchdog = nil
 	return nil
