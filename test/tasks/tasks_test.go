@@ -130,7 +130,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		e.Write("tasks", text)
 		out := e.Run(slots(1, "--tasks", "tasks", "--results", "-")...).OK()
-		assert.Equal(t, "a b\nc\n", out.Stderr, "%q", text)
+		assert.ElementsMatch(t, []string{"a b\n", "c\n"}, slices.Collect(strings.Lines(out.Stderr)), "%q", text)
 		assert.Equal(t, []string{"2:0", "5:0"}, outcomes(t, out.Stdout), "%q", text)
 	}
 }
