@@ -107,7 +107,9 @@ func (m *Machine) consider(j *job, l *line, claimed map[*node]bool) verdict {
 				l.ideal, l.size, l.epoch = f.used(), len(f.Ranks), m.epoch
 			}
 		}
-		if l.ideal != nil {
+		if l.ideal != nil && j.constraint != nil {
+			return verdict{waitsFor: "free nodes that have, or can change to, the features " + j.spec.Constraint}
+		} else if l.ideal != nil {
 			return verdict{waitsFor: "free resources"}
 		}
 	}

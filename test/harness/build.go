@@ -29,7 +29,8 @@ func Root(t testing.TB) string {
 	return root
 }
 
-// BinDir is the folder that holds ./cmd/..., built without cgo on first use.
+// BinDir is the folder that holds ./cmd/..., built on first use: without cgo or,
+// if $GOPRTE_TEST_RACE is set, with the race detector.
 func BinDir(t testing.TB) string {
 	t.Helper()
 	dir, err := binDir()
@@ -77,7 +78,11 @@ func buildCommands() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256([]byte(root))
+	flags, cgo := "-race=false", "CGO_ENABLED=0"
+	if os.Getenv("GOPRTE_TEST_RACE") != "" {
+		flags, cgo = "-race", "CGO_ENABLED=1" // A race then shows as the status 66.
+	}
+	sum := sha256.Sum256([]byte(root + flags))
 	dir := filepath.Join(os.TempDir(), fmt.Sprintf("goprte-test-%d-%x", os.Geteuid(), sum[:4]))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
@@ -93,9 +98,9 @@ func buildCommands() (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", dir+"/", "./cmd/...")
+	build := exec.Command("go", "build", "-buildvcs=false", flags, "-o", dir+"/", "./cmd/...")
 	build.Dir = root
-	build.Env = append(build.Environ(), "CGO_ENABLED=0")
+	build.Env = append(build.Environ(), cgo)
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the commands: %w\n%s", err, out)
 	}
