@@ -193,7 +193,7 @@ func (l *launcher) writeSecret() (string, error) {
 }
 
 // patience is how long Close lets commands end by themselves.
-const patience = 5 * time.Second
+const patience = 3 * time.Second
 
 func (l *launcher) Close() {
 	timer := time.AfterFunc(patience, l.expire)

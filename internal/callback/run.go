@@ -167,7 +167,7 @@ func (r *run) settle() {
 	r.Targets = rest
 	clear(r.ended)
 	for _, status := range slices.Sorted(maps.Keys(byStatus)) {
-		r.fail(byStatus[status], status, "lost its task")
+		r.fail(byStatus[status], status, "says that its task has ended")
 	}
 	if len(byStatus) == 0 {
 		r.show()

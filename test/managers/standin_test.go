@@ -151,6 +151,15 @@ func TestFluxJobTakesItsOwnR(t *testing.T) {
 		e.Run("prtectl", "resources").OK().Stdout)
 }
 
+func TestFluxBrokersThatShareAHost(t *testing.T) {
+	c := cluster(t)
+	e := standIn(t, c, "flux").With("STANDIN_HOSTS=node1 node1 node2")
+	c.Write("R", `{"version": 1, "execution": {"nodelist": ["node[1,1,2]"], "R_lite": [{"rank": "0-2", "children": {"core": "0"}}]}}`)
+	dvm(t, e, "prte")
+	require.Equal(t, map[string]int{"node1": 2, "node2": 1}, hosts(e, "prun"))
+	require.Contains(t, e.Run("prtectl", "resources").OK().Stdout, `"nodelist":["node[1-2]"]`)
+}
+
 func TestLSFAffinityFile(t *testing.T) {
 	c := cluster(t)
 	cpus := allowedCPUs(t)
