@@ -71,6 +71,11 @@ func Start(cfg Config) (*Controller, error) {
 		s.close()
 		return nil, err
 	}
+	if !cfg.OneShot {
+		if _, err := c.URI(); err != nil {
+			c.log.Warn("PMIx tools cannot find this DVM", "error", err)
+		}
+	}
 	c.machine = state.New(s.state)
 	go c.run(report)
 	return c, nil
