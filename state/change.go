@@ -3,7 +3,6 @@ package state
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/hostfile"
@@ -17,7 +16,7 @@ type changes struct {
 	// growing counts the growths that somebody asked for and that are not done.
 	// While there are any, a job that does not fit waits instead of failing.
 	growing int
-	// deferred changes name a node that another is at work on.
+	// deferred is the work that waits for the nodes to be in some state.
 	deferred []deferred
 	tickets  map[uint64]*ticket
 	// nodesChanged is set when any node's state has, until followUp has run.
@@ -27,7 +26,7 @@ type changes struct {
 }
 
 type deferred struct {
-	names []string
+	ready func() bool
 	start func()
 }
 
@@ -177,22 +176,9 @@ func (m *Machine) form(self *wire.Report) {
 			{Name: "prepare", Duration: began.Sub(m.Status.Started)},
 			{Name: "start daemons", Duration: m.now.Sub(began), Slowest: c.slowest},
 		}
-		for _, f := range m.awaitingFormation {
-			f()
-		}
-		m.awaitingFormation = nil
 	}
 	m.growing++
 	m.startGrowth(c)
-}
-
-// whenFormed calls f once the DVM has formed, or never if it cannot.
-func (m *Machine) whenFormed(f func()) {
-	if m.formed {
-		f()
-	} else {
-		m.awaitingFormation = append(m.awaitingFormation, f)
-	}
 }
 
 // announce raises the one event that ends a change.
@@ -203,22 +189,30 @@ func (m *Machine) announce(err *api.Error) *api.Event {
 	return m.emit(api.Event{Type: api.EventDVMReady})
 }
 
+// when calls start as soon as ready holds. It is tested whenever nodes change.
+func (m *Machine) when(ready func() bool, start func()) {
+	if ready() {
+		start()
+	} else {
+		m.deferred = append(m.deferred, deferred{ready, start})
+	}
+}
+
 // whenSettled calls start once no other change is at work on the named nodes.
 func (m *Machine) whenSettled(names []string, start func()) {
-	for _, name := range names {
-		if n, found := m.pool.Find(name); found && !n.settled() {
-			m.deferred = append(m.deferred, deferred{names, start})
-			return
-		}
-	}
-	start()
+	m.when(func() bool {
+		return !slices.ContainsFunc(names, func(name string) bool {
+			n, found := m.pool.Find(name)
+			return found && !n.settled()
+		})
+	}, start)
 }
 
 func (m *Machine) resumeDeferred() {
 	waiting := m.deferred
 	m.deferred = nil
 	for _, d := range waiting {
-		m.whenSettled(d.names, d.start)
+		m.when(d.ready, d.start)
 	}
 }
 
@@ -334,86 +328,4 @@ func (m *Machine) takeOut(names []string, why string, then func()) {
 		m.dismiss(c, nodes, func(n *node) *api.Error { return api.Errorf(api.CodeNodeLost, "node %s %s", n.Name, why) })
 		m.progress(c)
 	})
-}
-
-// A ticket is a request for nodes that waits at the resource manager.
-type ticket struct {
-	timeout *timer
-	then    func([]*node, *api.Error)
-}
-
-// acquireLimit bounds the wait in the resource manager's queue.
-const acquireLimit = time.Hour
-
-// spare lists the nodes that could be activated.
-func (m *Machine) spare() []*node {
-	return slices.DeleteFunc(slices.Clone(m.pool.All()), func(n *node) bool {
-		return n.phase != inactive || n.Excluded || m.Mode == BySite
-	})
-}
-
-func (m *Machine) vetMore(count int) *api.Error {
-	if spare := len(m.spare()); !m.CanAcquire && spare < count {
-		return api.Errorf(api.CodeNoRoom, "%d more nodes are needed, but the pool has %d inactive and no resource manager "+
-			"to ask; name hosts to bring in", count, spare)
-	}
-	return nil
-}
-
-// getMore brings in count nodes for c: from the resource manager if it can be
-// asked, and otherwise the pool's inactive ones.
-func (m *Machine) getMore(c *call, count int, then func([]*node, *api.Error)) {
-	if !m.CanAcquire {
-		var hosts []hostfile.Host
-		for _, n := range m.spare()[:count] {
-			hosts = append(hosts, hostfile.Host{Name: n.Name})
-		}
-		m.bringIn(hosts, "", then)
-		return
-	}
-	number := m.next()
-	withdraw := func(err *api.Error) {
-		if t := m.tickets[number]; t != nil {
-			delete(m.tickets, number)
-			t.timeout.stop()
-			m.do(Withdraw{Ticket: number})
-			then(nil, err)
-		}
-	}
-	c.cancelled = func() { withdraw(api.Errorf(api.CodeStopped, "the request for nodes was withdrawn")) }
-	m.tickets[number] = &ticket{then: then, timeout: m.after(acquireLimit, func() {
-		withdraw(api.Errorf(api.CodeTimeout, "the resource manager did not grant %d nodes within %v", count, acquireLimit))
-	})}
-	m.do(AcquireNodes{Ticket: number, Count: count})
-}
-
-func (m *Machine) granted(g Granted) {
-	t := m.tickets[g.Ticket]
-	delete(m.tickets, g.Ticket)
-	var hosts []hostfile.Host
-	var clash *node
-	if g.Err == nil {
-		for _, grant := range g.Allocation.Nodes {
-			hosts = append(hosts, hostfile.Host{Name: grant.Name, Slots: grant.Slots})
-			if n, found := m.pool.Find(grant.Name); found {
-				clash = n
-			}
-		}
-	}
-	if t == nil || clash != nil {
-		for _, h := range hosts {
-			m.do(ReleaseNode{Allocation: g.Allocation.ID, Node: h.Name})
-		}
-	}
-	if t == nil {
-		return
-	}
-	switch t.timeout.stop(); {
-	case g.Err != nil:
-		t.then(nil, api.Errorf(api.CodeNoRoom, "cannot get more nodes: %v", g.Err))
-	case clash != nil:
-		t.then(nil, api.Errorf(api.CodeNoRoom, "the resource manager granted %s, which this DVM has already", clash.Name))
-	default:
-		m.bringIn(hosts, g.Allocation.ID, t.then)
-	}
 }

@@ -74,7 +74,7 @@ func snapshotOf(nodes []*node) snapshot {
 
 // acquire opens a scheduler's stream, once R is whole.
 func (m *Machine) acquire(c *call) {
-	m.whenFormed(func() {
+	m.whenKnown(func() {
 		if c.ended {
 			return
 		}

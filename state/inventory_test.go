@@ -10,6 +10,7 @@ import (
 	"github.com/goprte/goprte/internal/features"
 	"github.com/goprte/goprte/internal/idset"
 	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/internal/topo"
 	"github.com/goprte/goprte/internal/wire"
 	"github.com/goprte/goprte/state"
 	"github.com/goprte/goprte/test/sim"
@@ -133,4 +134,17 @@ func TestAHelperThatLiesDrainsItsNodeAndTheJobTakesAnother(t *testing.T) {
 	c := s.user.Do(job(brief, 1, needing("nps4")))
 	s.Run(10 * time.Second)
 	s.failed(c, 1, "changing the features of b failed")
+}
+
+func TestADVMForOneJobReadsDevicesWhenTheyAreFirstNeeded(t *testing.T) {
+	config := twoNodes()
+	config.Settings = &wire.Settings{OneShot: true}
+	s := begin(t, sim.Options{Config: config})
+	for _, name := range []string{"a", "b"} {
+		s.Host(name).Devices = []topo.Device{{OSName: "renderD128", Type: topo.GPU, Up: true, Vendor: topo.NVIDIA, VendorID: "GPU-" + name}}
+	}
+	s.Settle()
+	s.user = s.Tool("head", "")
+	s.succeeded(s.user.Do(job(brief, 0, func(spec *api.Spec) { spec.Apps[0].MapBy = "device=gpu" })), "a", "b")
+	require.Len(t, s.user.Do(&wire.Query{Topic: wire.TopicDevices}).Facts.Devices, 2)
 }

@@ -77,8 +77,9 @@ type wish struct {
 	spec       *api.Spec
 	request    place.Request
 	constraint *features.Constraint
-	// chosePlacement is set if the user said how to place it.
-	chosePlacement bool
+	// chosePlacement is set if the user said how to place it, and byDevice if that
+	// is by device.
+	chosePlacement, byDevice bool
 	// targets are its reservations. inPool adds the default pool.
 	targets []*session.Reservation
 	inPool  bool

@@ -88,7 +88,6 @@ type Machine struct {
 	// to end. failure is why it could not form.
 	formed, closing, ended bool
 	failure                *api.Error
-	awaitingFormation      []func()
 
 	pool       ras.Pool[*node]
 	topologies topo.Store

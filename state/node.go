@@ -83,8 +83,11 @@ type node struct {
 	// placed on.
 	stored, topology *topo.Topology
 	devices          []topo.Device
-	used             int
-	load             place.Load
+	// unsurveyed is set while its devices are unknown, and surveying once its
+	// daemon has been asked for them.
+	unsurveyed, surveying bool
+	used                  int
+	load                  place.Load
 	// shares are those of the jobs on it, by their first node ranks.
 	shares []*share
 
@@ -174,6 +177,7 @@ func (m *Machine) learn(n *node, report *wire.Report) {
 		}
 	}
 	m.setDevices(n, report.Devices)
+	n.unsurveyed, n.surveying = report.Unsurveyed && n.Assumed == nil, false
 	switch {
 	case report.Fault != "":
 		m.drainNode(n, report.Fault)
@@ -202,42 +206,6 @@ func (m *Machine) verify(n *node) {
 			}
 		}
 		n.topology = n.topology.Restrict(promised)
-	}
-}
-
-func (n *node) gpus() []topo.Device {
-	return slices.DeleteFunc(slices.Clone(n.devices), func(d topo.Device) bool { return d.Type != topo.GPU })
-}
-
-func (m *Machine) setDevices(n *node, found []topo.Device) {
-	if n.devices = found; n.Assumed != nil {
-		n.devices = n.AssumedDevices
-	}
-	if n.OnlyGPUs != nil {
-		n.devices = slices.DeleteFunc(slices.Clone(n.devices), func(d topo.Device) bool {
-			return d.Type == topo.GPU && !slices.Contains(n.OnlyGPUs, d.OSName)
-		})
-	}
-}
-
-func (m *Machine) devicesChanged(d *daemon, found []topo.Device) {
-	if d == m.self {
-		report := *m.selfReport
-		report.Devices, m.selfReport = found, &report
-	}
-	n := d.node
-	if n == nil {
-		return
-	}
-	before := n.devices
-	m.setDevices(n, found)
-	m.nodesChanged = true
-	for _, device := range topo.Changed(before, n.devices) {
-		kind := api.EventDeviceDown
-		if device.Up {
-			kind = api.EventDeviceUp
-		}
-		m.emit(api.Event{Type: kind, Node: n.Name, Device: device.OSName})
 	}
 }
 

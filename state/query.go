@@ -10,18 +10,32 @@ import (
 )
 
 func (m *Machine) query(c *call, q *wire.Query) *api.Error {
-	facts := &wire.Facts{}
-	var err *api.Error
+	answer := func() {
+		if facts, err := m.facts(c.tool, q); err != nil {
+			m.refuse(c, err)
+		} else {
+			m.finish(c, facts)
+		}
+	}
 	switch q.Topic {
-	case wire.TopicReady:
-		m.whenFormed(func() { m.finish(c, &wire.Facts{Status: m.status()}) })
-		return nil
-	case wire.TopicResources:
-		m.whenFormed(func() { m.finish(c, &wire.Facts{Document: m.resources(m.listed(true)).Encode()}) })
-		return nil
 	case wire.TopicJob:
 		return m.queryJob(c, q.Name)
-	case wire.TopicStatus:
+	case wire.TopicReady:
+		m.when(func() bool { return m.formed }, answer)
+	case wire.TopicResources, wire.TopicDevices, wire.TopicTopology:
+		m.whenKnown(answer)
+	default:
+		answer()
+	}
+	return nil
+}
+
+func (m *Machine) facts(t *tool, q *wire.Query) (facts *wire.Facts, err *api.Error) {
+	facts = &wire.Facts{}
+	switch q.Topic {
+	case wire.TopicResources:
+		facts.Document = m.resources(m.listed(true)).Encode()
+	case wire.TopicStatus, wire.TopicReady:
 		facts.Status = m.status()
 	case wire.TopicNodes:
 		for _, n := range m.pool.All() {
@@ -45,14 +59,11 @@ func (m *Machine) query(c *call, q *wire.Query) *api.Error {
 			facts.Document = n.topology.XML(n.devices)
 		}
 	case wire.TopicShare:
-		facts.Share, err = m.queryShare(c.tool)
+		facts.Share, err = m.queryShare(t)
 	default:
 		err = api.Errorf(api.CodeUnsupported, "this DVM (goprte %s) knows nothing of %q; the tool is newer", m.Status.Version, q.Topic)
 	}
-	if err == nil {
-		m.finish(c, facts)
-	}
-	return err
+	return facts, err
 }
 
 func (m *Machine) status() *api.Status {

@@ -91,6 +91,9 @@ func (m *Machine) consider(j *job, l *line, claimed map[*node]bool) verdict {
 	if !m.formed {
 		return verdict{waitsFor: "the DVM to form"}
 	}
+	if j.byDevice && !m.surveyed() {
+		return verdict{waitsFor: "the nodes to list their devices"}
+	}
 	if changing := slices.IndexFunc(j.held, func(n *node) bool { return n.changing }); changing >= 0 {
 		return verdict{waitsFor: j.waitsFor}
 	}

@@ -110,6 +110,7 @@ func (m *Machine) vetPlacement(j *job) *api.Error {
 			return invalid(err)
 		}
 		j.request.Apps = append(j.request.Apps, place.App{Procs: app.Procs, Hosts: hosts, Policy: policy, PerNode: app.PerNode})
+		j.byDevice = j.byDevice || policy.NeedsDevices()
 		j.chosePlacement = j.chosePlacement || app.MapBy != "" || app.BindTo != "" || app.PerNode != 0
 	}
 	if j.spec.Constraint != "" {

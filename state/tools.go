@@ -90,6 +90,7 @@ func (m *Machine) serve(c *call, request wire.Message) *api.Error {
 		return m.query(c, r)
 	case *wire.Subscribe:
 		m.listen(c, &m.subscribers)
+		m.surveyed() // Only devices that are known raise events.
 		return nil
 	case *wire.Shutdown:
 		m.finish(c, nil)

@@ -15,9 +15,12 @@ import (
 type Config struct {
 	// Tool begins the DVM's name: "prte" or "prterun".
 	Tool string
-	// OneShot is set when the DVM exists for one job. It then listens for
-	// PMIx tools only once a rank has connected, and says less.
+	// OneShot is set when the DVM exists for one job. It then writes no
+	// rendezvous files for PMIx tools unless URI is called.
 	OneShot bool
+	// Devices says that such a job is known to need the nodes' devices. They then
+	// come with the first reports, and otherwise when something asks.
+	Devices bool
 
 	// Hosts has an entry for each app context that names hosts, and the DVM is
 	// their union. Under an allocation or DefaultHosts they select within it.

@@ -65,19 +65,19 @@ func Start(cfg Config) (*Controller, error) {
 		s.close()
 		return nil, err
 	}
-	report := c.self.Report(s.state.Policy.NeedsDevices() || !cfg.OneShot || s.state.Resources != nil)
-	if c.manager, err = s.newManager(report.Addresses, &c.inbox); err != nil {
+	if c.manager, err = s.newManager(c.self.Addresses(), &c.inbox); err != nil {
 		c.self.Close()
 		s.close()
 		return nil, err
 	}
+	c.self.Report(func(m wire.Message) { c.inbox.Put(state.Start{Report: m.(*wire.Report)}) })
 	if !cfg.OneShot {
 		if _, err := c.URI(); err != nil {
 			c.log.Warn("PMIx tools cannot find this DVM", "error", err)
 		}
 	}
 	c.machine = state.New(s.state)
-	go c.run(report)
+	go c.run()
 	return c, nil
 }
 
@@ -104,11 +104,9 @@ func (c *Controller) Wait() error {
 	return c.err
 }
 
-func (c *Controller) run(report *wire.Report) {
+func (c *Controller) run() {
 	defer close(c.done)
-	ended := c.apply(state.Start{Report: report})
-	c.self.Reported()
-	for !ended {
+	for ended := false; !ended; {
 		input, _ := c.inbox.Take(nil)
 		switch input := input.(type) {
 		case state.Tick:

@@ -70,6 +70,7 @@ func (s *setup) read() error {
 			return err
 		}
 	}
+	s.state.Settings.Survey = !s.OneShot || s.Devices || s.state.Policy.NeedsDevices() || s.state.Resources != nil
 	return nil
 }
 

@@ -118,24 +118,22 @@ func (d *Daemon) listen(o Options) (err error) {
 	return err
 }
 
-// Report looks at the node. It leaves out the devices unless asked, and then tells
-// of them when they are first needed.
-func (d *Daemon) Report(withDevices bool) *wire.Report {
+// Report looks at the node, and hands what it finds to send. News of any change
+// follows that.
+func (d *Daemon) Report(send func(wire.Message)) {
 	report := &wire.Report{Addresses: d.addresses, Fault: d.hardware.discover()}
 	report.Topology = d.hardware.topology.Encode()
-	if withDevices {
-		report.Devices = d.hardware.scan(false)
+	if report.Unsurveyed = !d.settings.Survey; d.settings.Survey {
+		report.Devices = d.hardware.scan()
 	}
 	var err error
 	if report.Features, err = helper.Read(d.ctx, d.settings.Features.For(d.node), d.node); err != nil {
 		report.Fault = err.Error()
 	}
-	return report
-}
-
-// Reported is called once the report is on its way, ahead of any change to it.
-func (d *Daemon) Reported() {
-	if !d.settings.OneShot {
+	d.hardware.mu.Lock()
+	d.hardware.reported = true
+	d.hardware.mu.Unlock()
+	if send(report); d.settings.Survey {
 		d.hardware.watch()
 	}
 }
@@ -162,6 +160,8 @@ func (d *Daemon) Handle(message wire.Message) {
 		d.admit(m)
 	case *wire.DropChild:
 		d.dropChild(m.Child)
+	case *wire.Survey:
+		d.hardware.watch()
 	case *wire.Assume:
 		d.hardware.assume(m.Devices)
 	case *wire.SetFeatures:
@@ -252,6 +252,9 @@ func (d *Daemon) end(v verdict) { d.ending.Do(func() { d.verdict <- v }) }
 
 // Pause warns the children that this process is about to be suspended.
 func (d *Daemon) Pause() { d.mesh.pause() }
+
+// Addresses are where its children may dial it.
+func (d *Daemon) Addresses() []string { return d.addresses }
 
 // Advertise lets PMIx tools find the daemon, and returns its URI.
 func (d *Daemon) Advertise() (string, error) { return d.runner.Advertise() }

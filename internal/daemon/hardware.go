@@ -4,14 +4,10 @@ import (
 	"context"
 	"log/slog"
 	"reflect"
-	"slices"
 	"sync"
 
-	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cpuset"
-	"github.com/goprte/goprte/internal/place"
 	"github.com/goprte/goprte/internal/topo"
-	"github.com/goprte/goprte/internal/wire"
 )
 
 // hardware is what a daemon knows of its node.
@@ -26,9 +22,12 @@ type hardware struct {
 	changed func(all, changed []topo.Device)
 
 	watching sync.Once
-	mu       sync.Mutex
-	found    []topo.Device
-	scanned  bool
+	current  chan struct{}
+	scanning sync.Mutex
+
+	mu                sync.Mutex
+	found             []topo.Device
+	scanned, reported bool
 	// described is set when jobs are placed on a description of the node, whose
 	// CPUs may not exist. assumed are then its devices, if it has its own.
 	described bool
@@ -55,55 +54,49 @@ func (h *hardware) discover() (fault string) {
 	return ""
 }
 
-// scan reads the devices, and returns them. It tells of a change only with tell.
-func (h *hardware) scan(tell bool) []topo.Device {
-	h.mu.Lock()
+// scan reads the devices, and returns them. After the first report it also tells
+// of any change.
+func (h *hardware) scan() []topo.Device {
+	h.scanning.Lock() // Lists must be told in the order read.
+	defer h.scanning.Unlock()
 	found, err := topo.DiscoverDevices(h.root, h.node)
 	if err != nil {
 		h.log.Warn("cannot read the devices", "node", h.node, "error", err)
 	}
-	before, first := h.found, !h.scanned
+	h.mu.Lock()
+	before, first, tell := h.found, !h.scanned, h.reported
 	h.found, h.scanned = found, true
 	h.mu.Unlock()
-	if tell && !reflect.DeepEqual(before, found) {
-		if first {
-			before = found
-		}
+	switch {
+	case !tell:
+	case first:
+		h.changed(found, nil)
+	case !reflect.DeepEqual(before, found):
 		h.changed(found, topo.Changed(before, found))
 	}
 	return found
 }
 
-// watch has the devices read, if they were not, and from then on follows their
-// links, in a goroutine that ends with the daemon. A DVM for one job calls it only
-// when something asks about devices, since most jobs never do.
-func (h *hardware) watch() {
+// watch follows the devices' links from now on, in a goroutine that ends with the
+// daemon. The channel is closed once they have been read. A DVM for one job calls
+// it only when something asks about devices, since most jobs never do.
+func (h *hardware) watch() <-chan struct{} {
 	h.watching.Do(func() {
-		h.scan(true)
+		h.current = make(chan struct{})
+		scanned := sync.OnceFunc(func() { close(h.current) })
 		go func() {
-			if err := topo.WatchLinks(h.ctx, func() { h.scan(true) }); err != nil {
+			defer scanned()
+			err := topo.WatchLinks(h.ctx, func() {
+				h.scan()
+				scanned()
+			})
+			if err != nil {
 				h.log.Warn("cannot watch the network interfaces", "node", h.node, "error", err)
+				h.scan()
 			}
 		}()
 	})
-}
-
-// wantsDevices reports whether the answer to a request depends on devices.
-func wantsDevices(request wire.Message) bool {
-	switch r := request.(type) {
-	case *wire.Spawn:
-		return r.Spec != nil && slices.ContainsFunc(r.Spec.Apps, mapsByDevice)
-	case *wire.Query:
-		return r.Topic == wire.TopicDevices || r.Topic == wire.TopicTopology || r.Topic == wire.TopicResources
-	case *wire.Acquire, *wire.Subscribe:
-		return true
-	}
-	return false
-}
-
-func mapsByDevice(app api.App) bool {
-	policy, _ := place.ParsePolicy(app.MapBy, "", "", app.MapFile.Name, app.MapFile.Data) // The controller refuses a bad one.
-	return policy.NeedsDevices()
+	return h.current
 }
 
 func (h *hardware) assume(devices []topo.Device) {
@@ -114,7 +107,7 @@ func (h *hardware) assume(devices []topo.Device) {
 
 // Devices implements runner.Hardware.
 func (h *hardware) Devices() []topo.Device {
-	h.watch()
+	<-h.watch()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.assumed != nil {
@@ -123,12 +116,11 @@ func (h *hardware) Devices() []topo.Device {
 	return h.found
 }
 
-// Topology implements runner.Hardware. It is asked for when a rank first speaks
-// PMIx, after which that rank may wait to hear of a device.
-func (h *hardware) Topology() *topo.Topology {
-	go h.watch()
-	return h.topology
-}
+// Topology implements runner.Hardware.
+func (h *hardware) Topology() *topo.Topology { return h.topology }
+
+// Watch implements runner.Hardware.
+func (h *hardware) Watch() { h.watch() }
 
 // Binding implements runner.Hardware.
 func (h *hardware) Binding(cpus cpuset.Set) cpuset.Set {

@@ -72,9 +72,6 @@ func (k *desk) close() {
 }
 
 func (d *Daemon) fromTool(tool uint64, job string, message wire.Message) {
-	if call, ok := message.(*wire.Call); ok && wantsDevices(call.Request.Message) {
-		d.hardware.watch()
-	}
 	d.mesh.send(&wire.FromTool{Tool: tool, Job: job, Message: wire.Any{Message: message}})
 }
 

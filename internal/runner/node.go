@@ -25,6 +25,8 @@ import (
 type Hardware interface {
 	Topology() *topo.Topology
 	Devices() []topo.Device
+	// Watch has changes to the devices noticed from now on. It does not block.
+	Watch()
 	// Binding returns the mask to give a rank that was placed on cpus, or nil.
 	Binding(cpus cpuset.Set) cpuset.Set
 }
@@ -138,6 +140,7 @@ func (n *Node) newSessionDir() (string, error) {
 		return "", fmt.Errorf("cannot make a session folder (see TMPDIR): %w", proc.Explain(err))
 	}
 	keeper.Remember(dir, true)
+	n.Hardware.Watch() // The folder is made for the first PMIx client, which may want such news.
 	return dir, nil
 }
 

@@ -18,7 +18,8 @@ func daemonKinds() []kind {
 		{"features-set", new(FeaturesSet)}, {"from-tool", new(FromTool)}, {"tool-gone", new(ToolGone)},
 
 		{"start-daemons", new(StartDaemons)}, {"abandon", new(Abandon)}, {"admit", new(Admit)},
-		{"drop-child", new(DropChild)}, {"assume", new(Assume)}, {"launch", new(Launch)}, {"signal", new(Signal)},
+		{"drop-child", new(DropChild)}, {"survey", new(Survey)}, {"assume", new(Assume)},
+		{"launch", new(Launch)}, {"signal", new(Signal)},
 		{"stop", new(Stop)}, {"stdin", new(Stdin)}, {"credit", new(Credit)},
 		{"ask-ranks", new(AskRanks)}, {"set-features", new(SetFeatures)}, {"to-tool", new(ToTool)},
 	}
@@ -48,6 +49,9 @@ type (
 		// Topology is encoded as package topo does it.
 		Topology []byte `msgpack:"-"`
 		Devices  []topo.Device
+		// Unsurveyed says that Devices were not read. A Devices message follows when
+		// they are, at the latest after a Survey.
+		Unsurveyed bool
 		// Addresses are where its children may dial it, if they do.
 		Addresses []string
 		Features  features.State
@@ -153,6 +157,8 @@ type (
 	}
 	// DropChild dismisses a child, now or when its login completes.
 	DropChild struct{ Child Identity }
+	// Survey has a daemon read its devices, if it has not.
+	Survey struct{}
 	// Assume tells a daemon that jobs are placed on a description of its node,
 	// with these devices, and not on what it found.
 	Assume struct{ Devices []topo.Device }

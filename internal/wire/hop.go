@@ -62,6 +62,8 @@ type Settings struct {
 	// OneShot is set if the DVM exists for one job, so that daemons put off what
 	// only a long life needs.
 	OneShot bool
+	// Survey has daemons read their devices for their first report.
+	Survey bool
 	// Login is the login launcher with which daemons start their children, or
 	// empty if daemons dial their parents. SSH holds the options of ssh, encoded,
 	// and LaunchAgent the daemon's command if the user named one.

@@ -158,7 +158,9 @@ func (w *World) Ask(topic wire.Topic) *wire.Facts {
 func (w *World) checkState(e state.Event) {
 	if !w.watching {
 		w.watching = true
-		w.inject(listener, &wire.Subscribe{})
+		for _, a := range w.inject(listener, &wire.Subscribe{}) {
+			w.do(a)
+		}
 	}
 	if r, ok := e.(state.Received); ok {
 		if _, isOutput := r.Message.(*wire.Output); isOutput {

@@ -42,7 +42,11 @@ func (w *World) newDaemon(h *Host) *daemon {
 func (d *daemon) vpid() wire.Vpid { return d.branch.Identity.Vpid }
 
 func (d *daemon) report() *wire.Report {
-	return &wire.Report{Topology: d.host.Topology.Encode(), Devices: d.host.Devices, Addresses: []string{d.host.Name}, Features: d.features()}
+	report := &wire.Report{Topology: d.host.Topology.Encode(), Addresses: []string{d.host.Name}, Features: d.features()}
+	if report.Unsurveyed = d.world.config.Settings.OneShot; !report.Unsurveyed {
+		report.Devices = d.host.Devices
+	}
+	return report
 }
 
 func (d *daemon) features() features.State {
@@ -153,6 +157,8 @@ func (d *daemon) handle(m wire.Message) {
 		d.exit(false)
 	case *wire.Farewell:
 		d.exit(true)
+	case *wire.Survey:
+		d.send(&wire.Devices{Devices: d.host.Devices})
 	case *wire.SetFeatures:
 		d.setFeatures(m)
 	case *wire.ToTool:
