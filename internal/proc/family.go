@@ -2,6 +2,8 @@ package proc
 
 import (
 	"bytes"
+	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -140,17 +142,33 @@ func (f *Family) Sweep() {
 	}
 }
 
-// orphans lists at least the processes that this one has adopted. The kernel
-// gives those to the main thread; where it does not list a thread's children,
-// the list is of every process.
+// adopted is the kernel's list of the main thread's children, to which it adds the
+// orphans that this process adopts. It stays open, being read after every job.
+var adopted struct {
+	sync.Mutex
+	list   *os.File
+	buffer bytes.Buffer
+}
+
+// orphans lists at least the processes that this one has adopted. Where the kernel
+// does not list a thread's children, the list is of every process.
 func orphans() []int {
-	self := strconv.Itoa(os.Getpid())
-	list, err := os.ReadFile("/proc/" + self + "/task/" + self + "/children")
-	if err != nil {
+	adopted.Lock()
+	defer adopted.Unlock()
+	if adopted.list == nil {
+		self := strconv.Itoa(os.Getpid())
+		fd, err := unix.Open("/proc/"+self+"/task/"+self+"/children", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return processes()
+		}
+		adopted.list = os.NewFile(uintptr(fd), "children")
+	}
+	adopted.buffer.Reset()
+	if _, err := adopted.buffer.ReadFrom(io.NewSectionReader(adopted.list, 0, math.MaxInt32)); err != nil {
 		return processes()
 	}
 	var pids []int
-	for field := range bytes.FieldsSeq(list) {
+	for field := range bytes.FieldsSeq(adopted.buffer.Bytes()) {
 		if pid, err := strconv.Atoi(string(field)); err == nil {
 			pids = append(pids, pid)
 		}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"runtime"
 	"sync"
 	"syscall"
 )
@@ -66,6 +67,9 @@ func (t *table) reap() {
 		started := t.started
 		t.mu.Unlock()
 
+		// Those whom the last status woke should not wait for this thread's
+		// processor, which Go takes back only once it sees that the call blocks.
+		runtime.Gosched()
 		var ws syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &ws, 0, nil)
 		switch {

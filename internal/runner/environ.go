@@ -82,25 +82,42 @@ func ofHost(name string) bool {
 	return strings.HasPrefix(name, "SSH_") || managers.NodeVariable(name)
 }
 
+// A nodeEnv is the daemon's own environment, sorted by what becomes of it.
+type nodeEnv struct {
+	// all is for a job that brings none. Otherwise ranks get those of the host, and
+	// those that a resource manager granted in place of the submitter's.
+	all, ofHost, granted environ
+}
+
+func (n *Node) readEnv() (e nodeEnv) {
+	for _, v := range os.Environ() {
+		name := nameOf(v)
+		if rankserver.Stale(name) || name == plm.SecretVar {
+			continue
+		}
+		if e.all = append(e.all, v); ofHost(name) {
+			e.ofHost = append(e.ofHost, v)
+		} else if n.Managed && n.Vpid != 0 && managers.GrantVariable(name) {
+			e.granted = append(e.granted, v)
+		}
+	}
+	return e
+}
+
 // inherited returns the submitter's environment as it is on this node.
 func (j *job) inherited() environ {
-	own := environ(os.Environ())
-	env := make(environ, 0, len(j.Spec.Env)+len(own)/4+48)
+	own := j.node.env()
+	if len(j.Spec.Env) == 0 {
+		return slices.Clone(own.all)
+	}
+	env := make(environ, 0, len(j.Spec.Env)+len(own.ofHost)+48)
 	for _, v := range j.Spec.Env {
 		if name := nameOf(v); !ofHost(name) && !rankserver.Stale(name) {
 			env = append(env, v)
 		}
 	}
-	for _, v := range own {
-		switch name := nameOf(v); {
-		case rankserver.Stale(name) || name == plm.SecretVar:
-		case len(j.Spec.Env) == 0 || ofHost(name):
-			env = append(env, v)
-		case j.node.Managed && j.node.Vpid != 0 && managers.GrantVariable(name):
-			env.set(v)
-		}
-	}
-	return env
+	env.set(own.granted...)
+	return append(env, own.ofHost...)
 }
 
 // appEnv returns the variables that an app's ranks share. first is one of them.
@@ -114,12 +131,14 @@ func (j *job) appEnv(app *api.App, first *rank) environ {
 	for _, edit := range app.Env {
 		env.edit(edit)
 	}
-	env.set(vars.Forced...)
-	env.set(api.JobVar+"="+j.Namespace, api.DaemonVar+"="+strconv.Itoa(int(j.node.Vpid)), api.NodeVar+"="+j.node.Node)
-	for _, v := range j.exchange.RankEnv(first.number) {
-		env.unset(nameOf(v))
+	forced := slices.Concat(vars.Forced, []string{
+		api.JobVar + "=" + j.Namespace, api.DaemonVar + "=" + strconv.Itoa(int(j.node.Vpid)), api.NodeVar + "=" + j.node.Node,
+	})
+	ours := make(map[string]bool, 64)
+	for _, v := range slices.Concat(forced, j.exchange.RankEnv(first.number)) {
+		ours[nameOf(v)] = true
 	}
-	return env
+	return append(slices.DeleteFunc(env, func(v string) bool { return ours[nameOf(v)] }), forced...)
 }
 
 func (j *job) rankEnv(p *program, r *rank) []string {

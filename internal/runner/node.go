@@ -58,6 +58,7 @@ type Node struct {
 	keeper     lazy[*proc.Keeper]
 	server     lazy[*rankserver.Server]
 	sessionDir lazy[string]
+	env        func() nodeEnv
 
 	mu     sync.Mutex
 	jobs   map[wire.JobID]*job
@@ -97,7 +98,7 @@ func (l *lazy[T]) peek() (T, bool) {
 func New(c Config) *Node {
 	n := &Node{Config: c, jobs: map[wire.JobID]*job{}}
 	n.keeper.make = func() (*proc.Keeper, error) { return proc.NewKeeper(c.KeeperArgs...) }
-	n.server.make, n.sessionDir.make = n.newServer, n.newSessionDir
+	n.server.make, n.sessionDir.make, n.env = n.newServer, n.newSessionDir, sync.OnceValue(n.readEnv)
 	n.running.Go(func() { _, _ = n.keeper.get() })
 	return n
 }
