@@ -118,7 +118,7 @@ func TestBusyNodeChangesOnlyOnceIdle(t *testing.T) {
 	first := e.Start("prun", "-n", "1", "sh", "-c", "echo running; cat")
 	first.AwaitLine("running")
 	second := e.Start("prun", "--constraint", "nps4", "-n", "1", "cat", "node1.mode")
-	second.AwaitLine("waits")
+	second.AwaitLine("features nps4")
 	require.Empty(t, e.Read("log"))
 	require.NoError(t, first.Stdin.Close())
 	first.Wait().OK()
