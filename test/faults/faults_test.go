@@ -199,9 +199,14 @@ func TestRunningOutOfDescriptorsFailsOnlyTheJobAtHand(t *testing.T) {
 	prte.Wait().OK()
 }
 
+func TestRunningOutOfDescriptorsOnAnotherHostNamesIt(t *testing.T) {
+	c := harness.NewCluster(t, 3)
+	agent := c.Write("agent", "#!/bin/sh\nulimit -n 64\nexec "+harness.Bin(t, "prted")+" \"$@\"\n")
+	c.Run("prterun", "--launch-agent", agent, "--host", "node1:100", "sleep", "600").Exits(1, "on node1", "limit on open files is 64")
+}
+
 func TestRunningOutOfProcessesNamesTheLimit(t *testing.T) {
-	need.Root(t)
-	e := harness.New(t)
+	e := harness.NewCluster(t, 3).On("node1")
 	prterun := sharedCopy(t, harness.Bin(t, "prterun"))
 	// This uid has no other processes, and the limit does not bind root.
 	e.Run(need.Program(t, "setpriv"), "--reuid", "64123", "--regid", "64123", "--clear-groups", need.Program(t, "prlimit"), "--nproc=60",

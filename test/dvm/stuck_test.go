@@ -1,0 +1,68 @@
+package dvm
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/goprte/goprte/client"
+	"github.com/goprte/goprte/test/harness"
+)
+
+// pmi makes a shell script a rank that speaks PMI-1.
+const pmi = `say() { echo "cmd=$1" >&3; read -r reply <&3; }; say "init pmi_version=1 pmi_subversion=1"; `
+
+// awaitRanks waits until the ranks of job 1 are in the given states.
+func awaitRanks(t *testing.T, d *harness.DVM, want string) (info client.JobInfo) {
+	harness.Eventually(t, "ranks that are "+want, func() bool {
+		d.JSON(&info, "jobs", "1")
+		var states []string
+		for _, r := range info.Ranks {
+			states = append(states, string(r.State))
+		}
+		return strings.Join(states, " ") == want
+	})
+	return info
+}
+
+func TestAStuckJobShowsWhoHasNotReachedTheFence(t *testing.T) {
+	const stuck = pmi + `[ $PMI_RANK != 2 ] || exec sleep 600; say barrier_in`
+	d := local(t)
+	d.Run("prun", "--detach", "sh", "-c", stuck).OK()
+	awaitRanks(t, d, "in_fence in_fence initialized in_fence")
+	d.Stop()
+
+	d.Run("prterun", "--launcher", "local", "--host", "a:2,b:2", "--timeout", "4", "--report-state-on-timeout", "sh", "-c", stuck).
+		Exits(110, "ranks 0-1,3: waiting in a fence", "rank 2: running, initialized, not yet at the fence")
+}
+
+func TestStopOnExecHoldsRanksUntilTheyAreContinued(t *testing.T) {
+	d := local(t)
+	d.Run("prun", "--detach", "--stop-on-exec", "-n", "3", "touch", "ran").OK()
+	for _, r := range awaitRanks(t, d, "running running running").Ranks {
+		harness.Eventually(t, "the rank to be stopped", func() bool {
+			stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", r.Pid))
+			require.NoError(t, err)
+			return strings.Contains(string(stat), "(touch) T ")
+		})
+	}
+	require.NoFileExists(t, d.Path("ran"))
+	d.Run("prtectl", "kill", "--signal", "CONT", "1").OK()
+	d.Run("prtectl", "wait", "1").OK()
+	require.FileExists(t, d.Path("ran"))
+	d.Stop()
+}
+
+func TestStopInInitHoldsRanksUntilTheyAreContinued(t *testing.T) {
+	d := local(t)
+	d.Run("prun", "--detach", "--stop-in-init", "-n", "3", "sh", "-c", pmi+"touch ran; say finalize").OK()
+	awaitRanks(t, d, "initialized initialized initialized")
+	require.NoFileExists(t, d.Path("ran"))
+	d.Run("prtectl", "kill", "--signal", "CONT", "1").OK()
+	d.Run("prtectl", "wait", "1").OK()
+	require.FileExists(t, d.Path("ran"))
+	d.Stop()
+}
