@@ -8,6 +8,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cpuset"
 	"github.com/goprte/goprte/internal/features"
+	"github.com/goprte/goprte/internal/idset"
 	"github.com/goprte/goprte/internal/place"
 	"github.com/goprte/goprte/internal/topo"
 	"github.com/goprte/goprte/internal/wire"
@@ -194,7 +195,12 @@ func (m *Machine) learn(n *node, report *wire.Report) {
 // verify drains a node that has less than R promises, and confines one that has
 // more to the cores that were promised.
 func (m *Machine) verify(n *node) {
-	if err := n.Promise.Verify(n.topology.Cores(), len(n.gpus())); err != nil {
+	promise := *n.Promise
+	if n.OnlyGPUs != nil {
+		// R keeps the parent's numbers, but the node is left with only these GPUs.
+		promise.GPUs = idset.First(len(promise.GPUs))
+	}
+	if err := promise.Verify(n.topology.Cores(), len(n.gpus())); err != nil {
 		m.drainNode(n, err.Error())
 		return
 	}

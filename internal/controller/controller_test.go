@@ -2,6 +2,7 @@ package controller
 
 import (
 	"bytes"
+	"log/slog"
 	"os"
 	"testing"
 
@@ -49,7 +50,7 @@ func TestADVMLeavesNoGoroutineBehind(t *testing.T) {
 }
 
 func TestTheLocalMachineIsOneNodeUnderAllItsNames(t *testing.T) {
-	s := &setup{Config: Config{Allocator: "none", Launcher: "local", Hosts: []api.Hosts{hosts("localhost:2,far,HEAD:3,127.0.0.1")}}, host: "head.example"}
+	s := &setup{Config: Config{Log: slog.New(slog.DiscardHandler), Allocator: "none", Hosts: []api.Hosts{hosts("localhost:2,far,HEAD:3,127.0.0.1")}}, host: "head.example"}
 	require.NoError(t, s.read())
 	require.Len(t, s.state.Nodes, 2)
 	require.Equal(t, "head.example", s.state.Nodes[0].Name)

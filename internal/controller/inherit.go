@@ -21,10 +21,11 @@ import (
 )
 
 // inherit returns the share of the job whose rank started this process, or nil if
-// none did or the user named hosts or a launcher.
+// none did or the user named hosts. A launcher that is set has no say in this, since
+// a site sets one for every run.
 func (s *setup) inherit() []ras.Node {
 	job := os.Getenv(api.JobVar)
-	if job == "" || len(s.Hosts) > 0 || s.Launcher != "" || s.DoNotLaunch {
+	if job == "" || len(s.Hosts) > 0 || s.DoNotLaunch {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), s.state.LaunchTimeout)

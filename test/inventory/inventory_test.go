@@ -226,6 +226,25 @@ func TestNestedRunStaysWithinItsShare(t *testing.T) {
 	})
 }
 
+func TestNestedRunStaysOnItsGPUs(t *testing.T) {
+	e := harness.New(t)
+	for i := range 4 {
+		address := fmt.Sprintf("0000:%d1:00.0", i)
+		e.Write("root/proc/driver/nvidia/gpus/"+address+"/information", fmt.Sprintf("GPU UUID: GPU-%d\nDevice Minor: %[1]d\n", i))
+		e.Write("root/sys/bus/pci/devices/"+address+"/class", "0x030200\n")
+	}
+	require.NoError(t, os.MkdirAll(e.Path("root/sys/devices"), 0o755))
+	require.NoError(t, os.Symlink("/sys/devices/system", e.Path("root/sys/devices/system")))
+	e = e.With("PRTE_MCA_sysfs_root="+e.Path("root"), "PRTE_DVM=pid:file:"+e.Path("dvm.pid"))
+	dvm(t, e, "--launcher", "local", "--host", "a:4")
+
+	prun := []string{"prun", "--map-by", "device=gpu", "--bind-to", "none", "-n", "2", "sh", "-c"}
+	e.Start(append(prun, "echo holding; sleep 1000")...).AwaitLines(2, "holding")
+	nested := func(command string) harness.Result { return e.Run(append(prun, "[ $PMI_RANK != 0 ] || "+command)...) }
+	require.Equal(t, []string{"GPU-2", "GPU-3"}, nested("prterun --map-by device=gpu --bind-to none printenv CUDA_VISIBLE_DEVICES").OK().Sorted())
+	require.Equal(t, "GPU-2,GPU-3\n", nested("prterun -n 1 printenv CUDA_VISIBLE_DEVICES").OK().Stdout)
+}
+
 func TestAcquireFollowsChanges(t *testing.T) {
 	e := local(t)
 	dvm(t, e, "--resources", e.Write("R", oneCoreEach("0-1", "a,b")))
