@@ -86,7 +86,7 @@ var formOptions = []Option{
 		Choices: "ssh local slurm lsf pals pbs sge flux",
 		Help:    "How daemons are started: ssh, slurm, lsf, pals, pbs, sge, flux, or local for one daemon a named host, all on this machine",
 		set:     func(p *parser, v string) { p.param(params.Launcher, p.text(v)) }},
-	{Names: []string{"launcher-exec", "bootstrap-exec"}, Args: "COMMAND", Tools: forming,
+	{Names: []string{"launcher-exec", "bootstrap-exec", "rsh"}, Args: "COMMAND", Tools: forming,
 		Help: "The remote shell to run in place of the built-in ssh client",
 		set:  func(p *parser, v string) { p.param(params.SSHAgent, p.text(v)) }},
 	{Names: []string{"iface"}, Args: "NAME", Tools: forming, Help: "The interface on which daemons dial one another",

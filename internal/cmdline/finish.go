@@ -205,9 +205,13 @@ func (p *parser) finishJob() {
 		if p.inTask {
 			p.errorf("no program to run")
 		}
+		if n := len(p.in.Args); n > 1 && strings.HasPrefix(p.in.Args[n-1], "./") {
+			p.errorf("no program to run, since %s took %s as its value; give it one before the program", p.option, p.in.Args[n-1])
+		}
 		p.errorf("no program to run; try %[1]s -n 2 hostname, or %[1]s --help", p.in.Name)
 		return
 	}
+	p.dealAsHydra()
 	job, set := &p.cmd.Job, &p.cmd.Params
 	job.Dir = p.in.Dir
 	env := slices.Concat(set.Library, p.env)

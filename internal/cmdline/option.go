@@ -53,6 +53,7 @@ var Table = []Section{
 	{"Using a running DVM", connectOptions},
 	{"Forming a DVM", formOptions},
 	{"General", generalOptions},
+	{"Other launchers", foreignOptions},
 }
 
 // Options yields the table's rows in order.
@@ -80,7 +81,9 @@ func Dashed(name string) string {
 var oneDash = []string{
 	"np", "rf", "ppn", "perhost", "hosts", "genv", "env", "genvall", "envall", "genvnone", "envnone", "genvlist",
 	"envlist", "configfile", "prepend-rank", "bootstrap", "launcher-exec", "bootstrap-exec", "iface", "print-rank-map",
-	"disable-auto-cleanup", "outfile-pattern", "errfile-pattern", "prepend-pattern", "membind", "rr",
+	"disable-auto-cleanup", "outfile-pattern", "errfile-pattern", "prepend-pattern", "membind", "rr", "grr", "rsh",
+	"rmk", "demux", "localhost", "disable-x", "enable-x", "localonly", "usize", "print-all-exitcodes", "ordered-output",
+	"check_mpi", "check-mpi", "trace", "gtool", "aps", "IB", "psm2", "ofi", "prot",
 }
 
 // TakesValue reports whether the option must be given an argument.

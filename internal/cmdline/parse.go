@@ -52,6 +52,7 @@ type draft struct {
 	mappedBy   string // the option that gave the mapping; empty for a default
 	qualifiers string // each after a colon
 	ownHosts   bool   // Hosts are not a default
+	hydraHosts bool   // they were named with -hosts or -f
 }
 
 // Parse reads a command line. Its errors are all faults of usage.
@@ -106,6 +107,7 @@ func (p *parser) contexts(words []string) {
 			p.errorf("more than %d app contexts", MaxApps)
 		}
 		p.app.Command = p.words[:end:end]
+		p.noticeSlips()
 		p.apps = append(p.apps, p.app)
 		// The first context's placement rules the later ones anyway.
 		p.app = draft{App: p.base.App, counted: p.base.counted}

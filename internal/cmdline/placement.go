@@ -2,6 +2,7 @@ package cmdline
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,12 +14,18 @@ import (
 )
 
 var hostOptions = []Option{
-	{Names: []string{"host", "H", "hosts"}, Args: "LIST", Tools: jobs | Prte, Common: true,
+	{Names: []string{"host", "H"}, Args: "LIST", Tools: jobs | Prte, Common: true,
 		Help: "The nodes, as NAME[:SLOTS] with commas between; a bare name is one slot, and n[01-16] is a range",
 		set:  func(p *parser, v string) { p.hostList(p.ownHosts(), v) }},
-	{Names: []string{"hostfile", "machinefile", "f"}, Args: "FILE", Tools: jobs | Prte, Common: true,
+	{Names: []string{"hostfile", "machinefile"}, Args: "FILE", Tools: jobs | Prte, Common: true,
 		Help: "The nodes, one a line, as NAME [slots=N]",
 		set:  func(p *parser, v string) { p.hostFile(p.ownHosts(), v) }},
+	{Names: []string{"hosts"}, Args: "LIST", Tools: jobs | Prte,
+		Help: "As --host, but prterun deals the ranks round the list as Hydra does, however many there are",
+		set:  func(p *parser, v string) { p.hostList(p.ownHosts(), v); p.app.hydraHosts = true }},
+	{Names: []string{"f"}, Args: "FILE", Tools: jobs | Prte,
+		Help: "The same from a hostfile of NAME[:COUNT] lines",
+		set:  func(p *parser, v string) { p.hostFile(p.ownHosts(), v); p.app.hydraHosts = true }},
 	{Names: []string{"default-hostfile"}, Args: "FILE", Tools: forming,
 		Help: "A hostfile that forms the pool, within which --host and --hostfile select",
 		set:  func(p *parser, v string) { p.param(params.DefaultHostfile, p.text(v)) }},
@@ -52,15 +59,15 @@ var placementOptions = []Option{
 	{Names: []string{"bind-to", "bindto"}, Args: "OBJECT", Tools: jobs | Prte, Common: true,
 		Choices: "none hwthread core l1cache l2cache l3cache numa package",
 		Help:    "The CPUs that each rank may use: none, hwthread, core, l1cache, l2cache, l3cache, numa or package",
-		set:     func(p *parser, v string) { p.app.BindTo = p.text(v) }},
+		set:     (*parser).bindToOption},
 	{Names: []string{"rank-by", "rankby"}, Args: "ORDER", Tools: jobs | Prte,
 		Choices: "slot node fill span",
 		Help:    "How ranks are numbered: slot, node, fill or span",
-		set:     func(p *parser, v string) { p.app.RankBy = p.text(v) }},
+		set:     (*parser).rankByOption},
 	{Names: []string{"N", "npernode"}, Args: "N", Tools: jobs, Common: true,
 		Help: "N ranks on each node (ppr:N:node)",
 		set:  func(p *parser, v string) { p.mapTo("ppr:" + strconv.Itoa(p.positive(v)) + ":node") }},
-	{Names: []string{"ppn", "perhost"}, Args: "N", Tools: jobs,
+	{Names: []string{"ppn", "perhost", "grr"}, Args: "N", Tools: jobs,
 		Help: "Deal ranks to the nodes N at a time, as Hydra does",
 		set:  func(p *parser, v string) { p.app.PerNode = p.positive(v) }},
 	{Names: []string{"oversubscribe"}, Tools: jobs | Prte, Common: true,
@@ -124,13 +131,22 @@ func (p *parser) ownHosts() *api.Hosts {
 }
 
 func (p *parser) hostList(hosts *api.Hosts, list string) {
-	if _, err := hostfile.ParseHosts(p.text(list)); err != nil {
+	_, err := hostfile.ParseHosts(p.text(list))
+	switch isFile := isHostfile(list); {
+	case err != nil && isFile:
+		p.failf("%s is a file; name it with --hostfile", list)
+	case err != nil:
 		p.errorf("%w", err)
+	case isFile:
+		p.warnf("%s is taken as a host's name; for the file of that name use --hostfile", list)
 	}
 	hosts.Lists = add(hosts.Lists, list)
 }
 
 func (p *parser) hostFile(hosts *api.Hosts, name string) {
+	if _, err := os.Stat(name); err != nil && strings.ContainsAny(name, ",:") && !strings.Contains(name, "/") {
+		p.failf("there is no file %s; a list of hosts goes with --host", name)
+	}
 	file := p.file(name)
 	if _, err := hostfile.Parse(name, file.Data); err != nil {
 		p.errorf("%w", err)
@@ -163,6 +179,30 @@ func (p *parser) mapByOption(value string) {
 		if q != "" {
 			p.qualify(q)
 		}
+	}
+}
+
+// bindToOption also takes Open MPI 4's "cpu-list:ordered", which goes with
+// --cpu-list, and Hydra's "core:N".
+func (p *parser) bindToOption(value string) {
+	object, rest, _ := strings.Cut(strings.ToLower(p.text(value)), ":")
+	switch cores, err := strconv.Atoi(rest); {
+	case object == "cpu-list" && rest == "ordered":
+		p.qualify("ordered")
+	case object == "core" && err == nil && cores > 0:
+		p.qualify("PE=" + rest)
+		p.app.BindTo = object
+	default:
+		p.app.BindTo = value
+	}
+}
+
+func (p *parser) rankByOption(value string) {
+	switch p.app.RankBy = p.text(value); strings.ToLower(value) {
+	case "core", "hwthread":
+		p.failf("Open MPI 4's %s is not supported; fill numbers the ranks in the order of their CPUs", value)
+	case "socket", "package", "numa":
+		p.failf("Open MPI 4's %s is not supported; with --map-by %[1]s, slot numbers a node's ranks round those objects", value)
 	}
 }
 

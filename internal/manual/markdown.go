@@ -5,6 +5,7 @@ package manual
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/goprte/goprte/internal/cmdline"
@@ -45,6 +46,9 @@ func prose(text string) string {
 func optionTables() string {
 	var b strings.Builder
 	for _, section := range cmdline.Table {
+		if !slices.ContainsFunc(section.Options, func(o cmdline.Option) bool { return !o.Refused }) {
+			continue
+		}
 		heading(&b, section.Title, "Option", "Commands", "Meaning")
 		for _, o := range section.Options {
 			if !o.Refused {

@@ -27,6 +27,7 @@ func TestThePackageRunsAJobOnTheCluster(t *testing.T) {
 
 	assert.Equal(t, []string{"goprterun", "prtectl"}, c.Run("ls", "root/usr/bin").OK().Lines())
 	c.Sh(`cd root/usr && ls share/man/man1/goprterun.1.gz share/modules/modulefiles/goprte lib/goprte/share/zsh/site-functions/_prun`).OK()
+	c.Sh(`cd root/usr/lib/goprte/share/goprte && test -x features/smt && test -x features/thp && ls features/helpers.conf prted.service`).OK()
 	program, err := elf.Open(c.Path("root/usr/lib/goprte/bin/prterun"))
 	require.NoError(t, err)
 	defer program.Close()

@@ -44,7 +44,12 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	verb, err := root.ExecuteC()
 	if err != nil && !t.began {
-		err = command.Usage(fmt.Errorf("%s; see %s --help", strings.TrimSpace(err.Error()), verb.CommandPath()))
+		text, guesses, _ := strings.Cut(err.Error(), "Did you mean this?") // cobra's, on several lines
+		advice := "see " + verb.CommandPath() + " --help"
+		if guesses != "" {
+			advice = "did you mean " + strings.Join(strings.Fields(guesses), " or ") + "?"
+		}
+		err = command.Usage(fmt.Errorf("%s; %s", strings.TrimSpace(text), advice))
 	}
 	return t.con.Exit(err)
 }
