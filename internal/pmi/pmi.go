@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"hash/fnv"
 	"sync"
 	"sync/atomic"
 
@@ -23,6 +24,8 @@ type Host interface {
 	// Complain tells the job's user why a rank's request failed, as the
 	// protocol has no room for a reason.
 	Complain(rank int, text string)
+	// Cleanup has a file removed when the job ends, however it ends.
+	Cleanup(path string)
 	// Dial opens a connection to the DVM that acts as the job.
 	Dial() *client.Client
 }
@@ -33,11 +36,13 @@ type Server struct {
 	job     *exchange.Job
 	host    Host
 	mapping func() string
+
+	sharedMemory sync.Once
 }
 
 // NewServer returns a Server. Spawns that are under way give up when ctx ends.
 func NewServer(ctx context.Context, job *exchange.Job, host Host) *Server {
-	return &Server{ctx, job, host, sync.OnceValue(func() string { return processMapping(&job.Layout) })}
+	return &Server{ctx: ctx, job: job, host: host, mapping: sync.OnceValue(func() string { return processMapping(&job.Layout) })}
 }
 
 // Serve takes over a rank's socket. A goroutine reads it until the rank
@@ -170,8 +175,19 @@ func (c *session) get(store, key string) (string, bool) {
 		// This is the last that we hear from MPICH 5 before it waits for its
 		// neighbours in shared memory, where earlier versions use a barrier.
 		c.peer().AwaitNeighbours()
+		c.sharedMemory.Do(c.claimSharedMemory)
 	}
 	return c.job.Get(key)
+}
+
+// claimSharedMemory sees to the segments that MPICH 5 leaves behind when it is
+// killed. PMI cannot say so, but their names follow from the job's and the node's.
+func (s *Server) claimSharedMemory() {
+	world := fnv.New32a()
+	world.Write([]byte(s.job.Namespace))
+	for _, kind := range []string{"shm", "vci"} {
+		s.host.Cleanup(fmt.Sprintf("/dev/shm/mpich_%s_%x_%d", kind, world.Sum32(), s.job.Here))
+	}
 }
 
 func (c *session) barrier(name string, ranks []int, done func(refusal)) {

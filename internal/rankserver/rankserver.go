@@ -195,6 +195,8 @@ type pmiHost struct {
 
 func (h pmiHost) Dial() *client.Client { return h.daemon.Dial(h.launch.Namespace) }
 
+func (h pmiHost) Cleanup(path string) { h.daemon.Cleanup(h.launch.Job, path, false) }
+
 func (h pmiHost) Abort(rank, status int, message string) {
 	h.daemon.Abort(h.launch.Job, rank, status, message)
 }

@@ -92,11 +92,13 @@ func TestFailuresEndTheJob(t *testing.T) {
 }
 
 func TestAKilledJobLeavesNoSharedMemory(t *testing.T) {
-	each(t, []string{openMPI4, openMPI5}, func(t *testing.T, library string) {
+	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
 		program := build(t, library, "basics")
-		c := harness.NewCluster(t, 1) // whose hosts each have a /dev/shm of their own
-		prterun(c.With(quick...), "--host node1:2", program, "kill").Exits(137, "rank 1")
-		assert.Empty(t, c.On("node1").Run("ls", "-A", "/dev/shm").OK().Stdout)
+		c := harness.NewCluster(t, 2) // whose hosts each have a /dev/shm of their own
+		prterun(c.With(quick...), "--host node1:2,node2:2", program, "kill").Exits(137, "rank 3")
+		for _, host := range harness.Nodes(2) {
+			assert.Empty(t, c.On(host).Run("ls", "-A", "/dev/shm").OK().Stdout, host)
+		}
 	})
 }
 

@@ -90,7 +90,7 @@ func build(t *testing.T, library, name string) string {
 
 // dvm starts a persistent DVM, which ends with the test.
 func dvm(e *harness.Env, t *testing.T, args ...string) *harness.Process {
-	p := e.Start(append([]string{"prte", "--report-uri", "uri"}, args...)...)
+	p := e.Start(append([]string{"prte"}, args...)...)
 	p.AwaitLine("DVM ready")
 	t.Cleanup(func() {
 		if p.Running() {
