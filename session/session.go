@@ -162,6 +162,9 @@ func (b *Book) Drop(node string) {
 // Close ends a reservation, whose nodes are then in the default pool. It still
 // tells which they were.
 func (b *Book) Close(r *Reservation) {
+	if !b.Live(r) {
+		return // Its nodes may be another's by now.
+	}
 	for _, node := range r.nodes {
 		delete(b.home, node)
 	}

@@ -172,3 +172,15 @@ func TestNodesFromTheResourceManagerGoBackOnRelease(t *testing.T) {
 	require.Equal(t, []string{"more1-0"}, s.Released)
 	s.nodes("a up 1")
 }
+
+func TestAReservationReleasedWhileItGrowsTakesNoOthersNodeAlong(t *testing.T) {
+	s := dvm(t, "a")
+	s.Host("slow").Delay = 10 * time.Second
+	first := s.user.Do(&wire.Reserve{Claim: api.Claim{Hosts: hosts("a,slow")}})
+	s.user.Do(&wire.Release{Target: api.Target{Number: 1}})
+	second := s.reserve(s.user, api.Claim{Hosts: hosts("a")})
+	s.Run(10 * time.Second)
+	s.refused(first, api.CodeNotFound, "ended while its nodes were starting")
+	require.Equal(t, second.ID, s.node("a").Reservation)
+	s.nodes("a up 1")
+}

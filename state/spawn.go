@@ -214,6 +214,8 @@ func (m *Machine) selection(j *job, hosts []hostfile.Entry, reach *reach) ([]hos
 				}
 				return nil, m.whyNot(j, n)
 			}
+		} else if e.Relative == hostfile.Named && !e.Exclude && !m.Settings.OneShot && !m.Closed {
+			return nil, api.Errorf(api.CodeNotFound, "%s: node %s is not in this DVM; --add-host %[2]s brings it in", e.Where(), e.Name)
 		}
 		kept, left = append(kept, e), left || !e.Exclude
 	}

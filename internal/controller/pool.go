@@ -11,6 +11,7 @@ import (
 	"github.com/goprte/goprte/internal/hostfile"
 	"github.com/goprte/goprte/internal/hostlist"
 	"github.com/goprte/goprte/internal/idset"
+	"github.com/goprte/goprte/internal/localhost"
 	"github.com/goprte/goprte/internal/managers"
 	"github.com/goprte/goprte/internal/rset"
 	"github.com/goprte/goprte/internal/topo"
@@ -219,21 +220,21 @@ func choose(nodes []ras.Node, entries []hostfile.Entry, source string, limit boo
 
 // findLocal marks the controller's own node, and makes one of all its names.
 func (s *setup) findLocal(nodes []ras.Node) []ras.Node {
-	names := newLocalNames(s.host)
+	names := localhost.New(s.host)
 	if s.allocation != nil && s.allocation.Self != "" {
-		names.names = append(names.names, s.allocation.Self)
+		names.List = append(names.List, s.allocation.Self)
 	}
 	if s.DoNotLaunch {
-		names.whole = true
+		names.Whole = true
 	} else if !s.OneShot {
-		names.complete()
+		names.Complete()
 	}
 	// A site's daemons, and those within a job, are started on every node alike.
 	apart, local := s.KeyFile != "" || s.enclosing != nil, -1
 	kept := nodes[:0]
 	for _, n := range nodes {
 		switch {
-		case apart || n.Port != 0 && n.Port != 22 || !names.has(n.Name):
+		case apart || n.Port != 0 && n.Port != 22 || !names.Has(n.Name):
 			kept = append(kept, n)
 		case local < 0:
 			local, kept = len(kept), append(kept, n)
@@ -242,11 +243,11 @@ func (s *setup) findLocal(nodes []ras.Node) []ras.Node {
 		}
 	}
 	if !apart {
-		s.state.LocalNames = names.names
+		s.state.LocalNames = names.List
 	}
 	if local >= 0 {
-		kept[local].Local, kept[local].Aliases = true, names.names
-		if isLoopback(kept[local].Name) && len(kept) > 1 && !s.DoNotLaunch {
+		kept[local].Local, kept[local].Aliases = true, names.List
+		if localhost.IsLoopback(kept[local].Name) && len(kept) > 1 && !s.DoNotLaunch {
 			kept[local].Name = s.host // Other nodes are told this name.
 		}
 	}

@@ -193,3 +193,14 @@ func (s *setup) useLogin() (err error) {
 	s.state.Settings.SSH, err = msgpack.Marshal(options)
 	return err
 }
+
+// userName returns the user's login name, or nothing.
+func userName() string {
+	table, _ := os.ReadFile("/etc/passwd") // The user may be in a directory service instead.
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Split(line, ":"); len(fields) > 2 && fields[2] == strconv.Itoa(os.Geteuid()) {
+			return fields[0]
+		}
+	}
+	return os.Getenv("USER")
+}

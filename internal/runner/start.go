@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -141,7 +142,7 @@ func (j *job) cannotStart(r *rank, err error) {
 		case errors.Is(err, os.ErrNotExist):
 			status, cause = api.StatusNotFound, failure.Path+`: its interpreter or loader was not found; check its "#!" line, and for CRLF line ends`
 		case errors.Is(err, os.ErrPermission):
-			status, cause = api.StatusNotExecutable, failure.Path+": not executable (permission denied); check its mode, and that it is a file"
+			status, cause = api.StatusNotExecutable, filepath.Clean(failure.Path)+": not executable (permission denied); if it is a program, run chmod +x on it"
 		case errors.Is(err, syscall.ENOEXEC):
 			status, cause = api.StatusNotExecutable, failure.Path+": not executable on this machine; is it for another architecture?"
 		}

@@ -19,10 +19,13 @@ func (b *Branch) Send(m wire.Message) (*wire.Up, error) {
 		return nil, err
 	}
 	var topology []byte
-	if report, ok := m.(*wire.Report); ok {
+	report, isReport := m.(*wire.Report)
+	if isReport {
 		topology = report.Topology
 	}
-	return b.up(b.end.keep(wire.LaneOf(m), body, topology)), nil
+	up := b.up(b.end.keep(wire.LaneOf(m), body, topology))
+	up.Resume = isReport // What was sent before the daemon had a link is lost so far.
+	return up, nil
 }
 
 func (b *Branch) up(k kept) *wire.Up {

@@ -92,3 +92,19 @@ func TestATopologyCrossesALinkOnce(t *testing.T) {
 	require.Equal(t, 2, carried)
 	require.Error(t, unpacker.Unpack(&wire.Up{TopologyNumber: 3}))
 }
+
+func TestWhatWasSentBeforeADaemonHadALinkFollowsItsReport(t *testing.T) {
+	branch := &Branch{Identity: wire.Identity{Vpid: 1}}
+	var root Root
+	root.Route(branch.Identity, 0)
+	_, err := root.Send([]wire.Vpid{1}, &wire.DropChild{})
+	require.NoError(t, err)
+
+	up, err := branch.Send(&wire.Report{})
+	require.NoError(t, err)
+	_, back, err := root.Receive(up)
+	require.NoError(t, err)
+	require.Len(t, back, 1)
+	delivered, _ := branch.Receive(Split(back[0])[0].Down)
+	require.True(t, delivered)
+}

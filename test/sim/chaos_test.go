@@ -15,6 +15,7 @@ import (
 
 var (
 	seeds = flag.Uint64("seeds", 500, "how many histories to run")
+	first = flag.Uint64("first", 1, "the seed of the first")
 	seed  = flag.Uint64("seed", 0, "run only this history, and trace it")
 )
 
@@ -23,7 +24,7 @@ func TestChaos(t *testing.T) {
 		require.Empty(t, Chaos(*seed, func(line string) { fmt.Println(line) }).Violations)
 		return
 	}
-	for s, failures := uint64(1), 0; s <= *seeds && failures < 5; s++ {
+	for s, failures := *first, 0; s < *first+*seeds && failures < 5; s++ {
 		if violations := violationsOf(s); len(violations) > 0 {
 			failures++
 			t.Errorf("seed %d: %s\nreplay: %s", s, violations[0], Replay(s))

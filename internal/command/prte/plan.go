@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cmdline"
 	"github.com/goprte/goprte/internal/controller"
 	"github.com/goprte/goprte/internal/params"
@@ -37,6 +39,10 @@ type plan struct {
 func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 	config, err := configure(cmd)
 	config.Tool, config.OneShot = tool.String(), tool == cmdline.Prterun
+	config.Devices = slices.ContainsFunc(cmd.Job.Apps, func(app api.App) bool {
+		policy, _ := place.ParsePolicy(app.MapBy, "", "", app.MapFile.Name, app.MapFile.Data) // The controller refuses a bad one.
+		return policy.NeedsDevices()
+	})
 	p := &plan{
 		Config: config, Verbose: cmd.Verbose, Quiet: cmd.Quiet, ReportURI: cmd.ReportURI, ReportPid: cmd.ReportPid,
 		Progress: cmd.Display.Progress, SetSid: cmd.Form.SetSid, Keepalive: cmd.Form.Keepalive,

@@ -3,11 +3,8 @@ package prtectl
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -18,6 +15,7 @@ import (
 	"github.com/goprte/goprte/internal/command"
 	"github.com/goprte/goprte/internal/doctor"
 	"github.com/goprte/goprte/internal/hostfile"
+	"github.com/goprte/goprte/internal/localhost"
 	"github.com/goprte/goprte/internal/managers"
 	"github.com/goprte/goprte/internal/params"
 	"github.com/goprte/goprte/internal/shell"
@@ -95,7 +93,10 @@ func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
 			c.Program = apps[0].Command[0]
 		}
 	}
-	if c.IsLocal = isThisMachine; set.Text(params.Launcher) == "local" {
+	self, _ := os.Hostname() // The other names do without.
+	names := localhost.New(self)
+	names.Complete() // The hosts are examined side by side.
+	if c.IsLocal = names.Has; set.Text(params.Launcher) == "local" {
 		c.IsLocal = func(string) bool { return true }
 	}
 	c.Hosts, err = patients(cmd)
@@ -141,18 +142,4 @@ func patients(cmd *cmdline.Command) (targets []plm.Target, err error) {
 		add(plm.Target{Node: "localhost"})
 	}
 	return targets, nil
-}
-
-// isThisMachine knows the machine's own names and addresses, and asks no DNS.
-func isThisMachine(name string) bool {
-	if address, err := netip.ParseAddr(name); err == nil {
-		own, _ := net.InterfaceAddrs()
-		return address.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
-			prefix, err := netip.ParsePrefix(a.String())
-			return err == nil && prefix.Addr() == address
-		})
-	}
-	self, _ := os.Hostname()
-	short, _, _ := strings.Cut(self, ".")
-	return strings.EqualFold(name, "localhost") || strings.EqualFold(name, self) || strings.EqualFold(name, short)
 }

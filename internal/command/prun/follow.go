@@ -1,6 +1,7 @@
 package prun
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"syscall"
@@ -27,6 +28,8 @@ type follower struct {
 	printer *output.Printer
 	// broken is our own failure, which ends the job and outranks its result.
 	broken error
+	// told is the first failure that the job outlived, which the user has seen.
+	told string
 }
 
 // Signal implements command.Target. A job that has just ended needs no signal.
@@ -98,7 +101,10 @@ func (f *follower) event(ctx context.Context, event *api.Event) error {
 		if f.con.Interactive() || f.spec.Constraint != "" {
 			return f.note("job " + event.Job + ": " + event.Message)
 		}
-	case api.EventNote, api.EventRankFailed:
+	case api.EventRankFailed:
+		f.told = cmp.Or(f.told, event.Message)
+		fallthrough
+	case api.EventNote:
 		return f.note(event.Message)
 	}
 	return nil
@@ -123,6 +129,9 @@ func (f *follower) end(result *api.Result) error {
 	}
 	if result.Err == nil {
 		return f.finish(nil)
+	}
+	if result.Err.Message == f.told && !f.con.Quiet {
+		return f.finish(api.Errorf(result.Err.Code, "the job has ended, with the status of its first failure").WithStatus(result.Exit))
 	}
 	return f.finish(result.Err)
 }
