@@ -130,7 +130,7 @@ func (m *Machine) output(d *daemon, o *wire.Output) {
 		f.trim(max(tailLength, o.Cost()))
 	}
 	// Credit goes back in lumps. A daemon stops only when it is owed a whole window.
-	if s.owed += o.Cost(); s.owed >= s.job.run.launch.Window/4 && !s.starved {
+	if s.owed += o.Cost(); s.owed >= s.job.launch.Window/4 && !s.starved {
 		s.starved, f.starved = true, append(f.starved, s)
 		m.giveCredit(f)
 	}

@@ -32,7 +32,7 @@ func (m *Machine) askRanks(j *job, then func([]api.RankInfo)) {
 			state, q.silent[s.Vpid] = api.RankUnknown, true
 		}
 		for _, rank := range s.Ranks() {
-			app, _ := j.run.launch.AppOf(rank)
+			app, _ := j.launch.AppOf(rank)
 			q.ranks[rank] = api.RankInfo{Rank: rank, App: app, Node: s.Node, Program: j.spec.Apps[app].Command[0], State: state}
 		}
 	}

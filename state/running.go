@@ -31,8 +31,8 @@ func (m *Machine) launch(j *job, f *fit) {
 		s.occupy()
 	}
 	m.moveJob(j, placed)
-	m.sendJob(j, j.run.launch)
-	m.effect(m.board.JobStarted(j.run.launch))
+	m.sendJob(j, j.launch)
+	m.effect(m.board.JobStarted(j.launch))
 	if limit := j.spec.Timeout; limit > 0 {
 		j.timeout = m.after(limit, func() { m.timedOut(j) })
 	}
@@ -217,7 +217,7 @@ func (m *Machine) effect(e collective.Effects) {
 			continue
 		}
 		node := "a node"
-		if i, _ := j.run.launch.Layout.Find(f.Rank); i >= 0 {
+		if i, _ := j.launch.Layout.Find(f.Rank); i >= 0 {
 			node = j.shares[i].Node
 		}
 		m.fail(j, api.Errorf(api.CodeRankFailed, "rank %d on %s %s", f.Rank, node, f.Reason).WithStatus(f.Status))

@@ -141,7 +141,7 @@ func (s *setup) followManager() {
 }
 
 func (s *setup) chooseLauncher() (err error) {
-	why := ""
+	var why string
 	switch {
 	case s.DoNotLaunch:
 		s.state.Mode, s.state.Status.Launcher = state.OnPaper, "none"

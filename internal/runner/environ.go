@@ -142,7 +142,7 @@ func (j *job) appEnv(app *api.App, first *rank) environ {
 }
 
 func (j *job) rankEnv(p *program, r *rank) []string {
-	env := environ(slices.Concat(p.env, j.exchange.RankEnv(r.number)))
+	env := slices.Concat(p.env, j.exchange.RankEnv(r.number))
 	if len(r.seat.Devices) == 0 {
 		return env
 	}

@@ -11,6 +11,7 @@ package wire
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -122,7 +123,7 @@ func Decode(data []byte) (Message, error) {
 		return nil, fmt.Errorf("malformed message: %w", err)
 	}
 	if a.Message == nil {
-		return nil, fmt.Errorf("malformed message: it is empty")
+		return nil, errors.New("malformed message: it is empty")
 	}
 	return a.Message, nil
 }
@@ -166,7 +167,7 @@ func (r *Reader) Read() (Message, error) {
 	if r.buffer.Reset(); r.buffer.Cap() > 4<<20 {
 		r.buffer = bytes.Buffer{}
 	}
-	if _, err := io.CopyN(&r.buffer, r.From, int64(size)); err == io.EOF {
+	if _, err := io.CopyN(&r.buffer, r.From, int64(size)); errors.Is(err, io.EOF) {
 		return nil, io.ErrUnexpectedEOF
 	} else if err != nil {
 		return nil, err
