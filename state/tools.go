@@ -22,6 +22,8 @@ type toolID struct {
 type tool struct {
 	toolID
 	session.Requester
+	// at is its daemon. Another may have that vpid later, and tools of its own.
+	at *daemon
 	// calls are those that are owed an answer or notices.
 	calls map[uint64]*call
 }
@@ -46,7 +48,7 @@ func (m *Machine) fromTool(d *daemon, from *wire.FromTool) {
 	switch message := from.Message.Message.(type) {
 	case *wire.Call:
 		if t == nil {
-			t = &tool{toolID: id, calls: map[uint64]*call{}, Requester: session.Requester{Name: from.Job}}
+			t = &tool{toolID: id, at: d, calls: map[uint64]*call{}, Requester: session.Requester{Name: from.Job}}
 			if from.Job == "" {
 				t.Requester = session.Requester{Name: fmt.Sprintf("%s@tool.%d", m.Status.Name, m.next()), User: true}
 			}
@@ -123,7 +125,7 @@ func (m *Machine) serve(c *call, request wire.Message) *api.Error {
 }
 
 func (m *Machine) reply(c *call, reply *wire.Reply) {
-	if c.ended {
+	if c.ended || c.tool.at.phase == gone {
 		return
 	}
 	if reply.ID = c.id; !reply.More {

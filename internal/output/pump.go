@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -28,6 +29,34 @@ const (
 // holds none.
 var buffers = sync.Pool{New: func() any { return new([readSize]byte) }}
 
+// streams counts the pumps that are busy. While there are any the collector runs
+// less often: each piece of output is garbage at once, and with a heap as small as
+// ours the default pace would cost a third of the time.
+var streams busyCount
+
+const streamingGCPercent = 400
+
+type busyCount struct {
+	mu           sync.Mutex
+	count, usual int
+}
+
+func (b *busyCount) begin() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.count++; b.count == 1 {
+		b.usual = debug.SetGCPercent(streamingGCPercent)
+	}
+}
+
+func (b *busyCount) end() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.count--; b.count == 0 {
+		debug.SetGCPercent(b.usual)
+	}
+}
+
 // A Pump reads one stream of one rank and passes it on in whole lines.
 type Pump struct {
 	// From is a non-blocking pipe or pseudo-terminal. Run closes it.
@@ -51,7 +80,11 @@ type Pump struct {
 // before it.
 func (p *Pump) Run() {
 	defer p.From.Close()
-	defer p.flush()
+	defer func() {
+		if p.flush(); p.grown {
+			streams.end()
+		}
+	}()
 	raw, err := p.From.SyscallConn()
 	for ended := false; err == nil && !ended; {
 		if p.Prompt {
@@ -113,6 +146,7 @@ func (p *Pump) read(fd uintptr) int {
 	}
 	if n >= pipeSize/2 && !p.grown {
 		p.grown = true
+		streams.begin()
 		_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, readSize) // It only saves time.
 	}
 	p.take(buffer[:n])

@@ -34,7 +34,7 @@ func (j *job) startAll() int {
 			}
 		}
 		var others sync.WaitGroup
-		for range min(len(j.ranks), runtime.GOMAXPROCS(0), maxForkers) - 1 {
+		for range min(len(j.ranks), 2*runtime.GOMAXPROCS(0), maxForkers) - 1 {
 			others.Go(fork)
 		}
 		fork()

@@ -32,6 +32,13 @@ func TestChaos(t *testing.T) {
 	}
 }
 
+// These histories once broke an invariant.
+func TestHistoriesThatFoundFaults(t *testing.T) {
+	for _, s := range []uint64{599, 29802, 29985, 79283} {
+		require.Empty(t, violationsOf(s), Replay(s))
+	}
+}
+
 func violationsOf(seed uint64) (violations []string) {
 	defer func() {
 		if r := recover(); r != nil {
