@@ -122,7 +122,8 @@ func (b *bench) compile(installation string) func() (func(), error) {
 		if err := os.WriteFile(b.path("hello.c"), []byte(hello), 0o600); err != nil {
 			return nil, err
 		}
-		command := b.peer(installation, "mpicc", "-o", b.path(installation), b.path("hello.c"))
+		command := b.peer(installation, "mpicc", "-o", b.path(installation), b.path("hello.c"),
+			"-Wl,-rpath,"+filepath.Join(b.peers, installation, "lib"))
 		if command != nil {
 			command = append([]string{"env", "OMPI_CC=cc", "MPICH_CC=cc"}, command...)
 		}
