@@ -17,7 +17,7 @@ import (
 
 const (
 	// readSize is the most that is read at once, and what a busy pipe is grown to.
-	readSize = 256 << 10
+	readSize = 128 << 10
 	// pipeSize is the size of a pipe as the kernel makes it.
 	pipeSize = 64 << 10
 	// promptDelay is how long a rank must be silent in the middle of a line for

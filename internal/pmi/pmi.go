@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -26,23 +27,30 @@ type Host interface {
 	Complain(rank int, text string)
 	// Cleanup has a file removed when the job ends, however it ends.
 	Cleanup(path string)
+	// TopologyFile writes the node's hwloc XML to a file that lasts as long as the
+	// job, and returns its name, or nothing if it cannot.
+	TopologyFile() string
 	// Dial opens a connection to the DVM that acts as the job.
 	Dial() *client.Client
 }
 
 // A Server serves the ranks of one job on one node.
 type Server struct {
-	ctx     context.Context
-	job     *exchange.Job
-	host    Host
-	mapping func() string
+	ctx                   context.Context
+	job                   *exchange.Job
+	host                  Host
+	mapping, topologyFile func() string
 
 	sharedMemory sync.Once
 }
 
 // NewServer returns a Server. Spawns that are under way give up when ctx ends.
 func NewServer(ctx context.Context, job *exchange.Job, host Host) *Server {
-	return &Server{ctx: ctx, job: job, host: host, mapping: sync.OnceValue(func() string { return processMapping(&job.Layout) })}
+	return &Server{
+		ctx: ctx, job: job, host: host,
+		mapping:      sync.OnceValue(func() string { return processMapping(&job.Layout) }),
+		topologyFile: sync.OnceValue(host.TopologyFile),
+	}
 }
 
 // Serve takes over a rank's socket. A goroutine reads it until the rank
@@ -171,6 +179,10 @@ func (c *session) get(store, key string) (string, bool) {
 	switch key {
 	case "PMI_process_mapping":
 		return c.mapping(), c.mapping() != ""
+	case "PMI_hwloc_xmlfile":
+		// It spares each rank its own discovery. A value ends at a space.
+		name := c.topologyFile()
+		return name, name != "" && len(name) <= maxMapping && !strings.ContainsAny(name, " \t\n;")
 	case "PMI_mpi_memory_alloc_kinds":
 		// This is the last that we hear from MPICH 5 before it waits for its
 		// neighbours in shared memory, where earlier versions use a barrier.

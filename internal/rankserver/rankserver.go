@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -196,6 +197,19 @@ type pmiHost struct {
 func (h pmiHost) Dial() *client.Client { return h.daemon.Dial(h.launch.Namespace) }
 
 func (h pmiHost) Cleanup(path string) { h.daemon.Cleanup(h.launch.Job, path, false) }
+
+func (h pmiHost) TopologyFile() string {
+	t := h.daemon.Topology()
+	dir, err := h.daemon.SessionDir()
+	if t == nil || err != nil {
+		return ""
+	}
+	name := filepath.Join(dir, fmt.Sprintf("topology.%d.xml", h.launch.Job))
+	if h.Cleanup(name); os.WriteFile(name, t.XML(h.daemon.Devices()), 0o600) != nil {
+		return ""
+	}
+	return name
+}
 
 func (h pmiHost) Abort(rank, status int, message string) {
 	h.daemon.Abort(h.launch.Job, rank, status, message)
