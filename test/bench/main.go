@@ -15,7 +15,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"syscall"
@@ -65,7 +64,7 @@ func main() {
 	log.SetFlags(0)
 	peers := flag.String("peers", os.Getenv("GOPRTE_TEST_PEERS"), "the `folder` of the peers' installations")
 	only := flag.String("only", "", "run only the rows whose names match this `regexp`")
-	write := flag.String("write", "", "put the table in performance.md, and the chart beside it, in this `folder`")
+	write := flag.String("write", "", "put the rows in performance.md, and the chart beside it, in this `folder`")
 	flag.Parse()
 	if err := compare(*peers, *only, *write); err != nil {
 		log.Fatal(err)
@@ -94,7 +93,7 @@ func compare(peers, only, write string) error {
 		return err
 	}
 
-	var done []*work
+	fmt.Print(tableHead)
 	for _, w := range (&bench{dir: dir, peers: peers}).works() {
 		if !wanted.MatchString(w.name) {
 			continue
@@ -103,15 +102,13 @@ func compare(peers, only, write string) error {
 			log.Printf("%s: left out: %v", w.name, err)
 			continue
 		}
-		log.Print(w.row())
-		done = append(done, w)
+		if fmt.Println(w.row()); write != "" {
+			if err := publish(write, w.row()); err != nil {
+				return err
+			}
+		}
 	}
-	if fmt.Print(table(done)); write == "" {
-		return nil
-	}
-	return errors.Join(
-		replaceTable(filepath.Join(write, "performance.md"), table(done)),
-		os.WriteFile(filepath.Join(write, "performance.svg"), []byte(chart(done)), 0o644))
+	return nil
 }
 
 // measure interleaves the contenders' runs, after one each to warm the caches. Who

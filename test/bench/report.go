@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -44,50 +47,62 @@ func (w *work) row() string {
 	return "| " + strings.Join(append(cells, ratio, goal), " | ") + " |"
 }
 
-const tableHead = "| Work | Runs | goprte | Hydra | PRRTE | floor | Ratio | Goal |\n"
+const tableHead = "| Work | Runs | goprte | Hydra | PRRTE | floor | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|---|---|\n"
 
-func table(works []*work) string {
-	text := tableHead + "|---|--:|--:|--:|--:|--:|---|---|\n"
-	for _, w := range works {
-		text += w.row() + "\n"
-	}
-	return text
+// A row's cells are its name, its runs, one for each contender, its ratio and its goal.
+const firstContenderCell = 2
+
+func cells(row string) []string {
+	return strings.Split(strings.TrimSuffix(strings.TrimPrefix(row, "| "), " |"), " | ")
 }
 
-// replaceTable puts a table in place of the one that a page has.
-func replaceTable(page, table string) error {
+// publish puts a row into the table in dir, in place of any of its name, and draws
+// the chart again.
+func publish(dir, row string) error {
+	page := filepath.Join(dir, "performance.md")
 	text, err := os.ReadFile(page)
 	if err != nil {
 		return err
 	}
 	before, rest, found := strings.Cut(string(text), tableHead)
 	if !found {
-		return fmt.Errorf("%s has no table to replace", page)
+		return fmt.Errorf("%s has no table to put the results in", page)
 	}
-	_, after, _ := strings.Cut(rest, "\n\n")
-	return os.WriteFile(page, []byte(before+table+"\n"+after), 0o644)
+	table, after, _ := strings.Cut(rest, "\n\n")
+	rows := strings.Split(table, "\n")
+	if i := slices.IndexFunc(rows, func(old string) bool { return cells(old)[0] == cells(row)[0] }); i >= 0 {
+		rows[i] = row
+	} else {
+		rows = append(rows, row)
+	}
+	return errors.Join(
+		os.WriteFile(page, []byte(before+tableHead+strings.Join(rows, "\n")+"\n\n"+after), 0o644),
+		os.WriteFile(filepath.Join(dir, "performance.svg"), []byte(chart(rows)), 0o644))
 }
 
-// chart draws each row's times as bars, scaled to the slowest of that row.
-func chart(works []*work) string {
+// chart draws the times of each row that has a goal, scaled to its slowest.
+func chart(rows []string) string {
 	const left, width, line = 80, 480, 16
 	colours := [contenders]string{ours: "#0b6bcb", hydra: "#9aa5b1", prrte: "#c3cad2", floor: "#5d9b63"}
 	var body strings.Builder
 	y := 8
-	for _, w := range works {
-		if w.limit == 0 {
+	for _, row := range rows {
+		cells := cells(row)
+		if cells[len(cells)-1] == "" {
 			continue
 		}
 		y += line + 6
-		fmt.Fprintf(&body, `<text x="12" y="%d" font-weight="bold">%s</text>`+"\n", y, strings.ReplaceAll(w.name, "`", ""))
-		slowest := max(w.median(ours), w.median(hydra), w.median(prrte), w.median(floor))
+		fmt.Fprintf(&body, `<text x="12" y="%d" font-weight="bold">%s</text>`+"\n", y, strings.ReplaceAll(cells[0], "`", ""))
+		var times [contenders]float64
 		for who := range contenders {
-			ms := w.median(who)
+			_, _ = fmt.Sscan(cells[firstContenderCell+who], &times[who]) // An empty cell has no bar.
+		}
+		for who, ms := range times {
 			if ms == 0 {
 				continue
 			}
 			y += line
-			length := max(1, int(width*ms/slowest))
+			length := max(1, int(width*ms/slices.Max(times[:])))
 			fmt.Fprintf(&body, `<text x="20" y="%d">%s</text><rect x="%d" y="%d" width="%d" height="12" fill="%s"/><text x="%d" y="%d">%s ms</text>`+"\n",
 				y, contenderNames[who], left, y-10, length, colours[who], left+length+6, y, milliseconds(ms))
 		}
