@@ -19,8 +19,9 @@ import (
 // it blame a peer.
 const (
 	beatsPerTimeout = 10
-	// silentBeats leaves one spare, so that a cut is noticed within the timeout.
-	silentBeats = beatsPerTimeout - 1
+	// silentBeats leaves one for the beat in which the link was last heard, and one
+	// spare, so that a cut is noticed within the timeout.
+	silentBeats = beatsPerTimeout - 2
 )
 
 // A peer is a link to the parent or to a child. Each has a goroutine that reads

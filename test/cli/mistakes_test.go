@@ -30,7 +30,7 @@ func TestMistakesAreExplained(t *testing.T) {
 	}{
 		{"prterun", 2, "no program", "-n 2 hostname"},
 		{"prterun ./absent", 127, "./absent: program not found", "check the name"},
-		{"prterun ./plain.sh", 126, "not executable", "check its mode"},
+		{"prterun ./plain.sh", 126, "not executable", "chmod +x"},
 		{"prterun ./dos", 127, "interpreter", "CRLF"},
 		{"prterun main.c", 126, `"main.c" is taken as the program`, "compile it"},
 		{"prterun train.py", 126, `"train.py" is taken as the program`, "put python3 before it"},

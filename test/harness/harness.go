@@ -11,9 +11,11 @@ package harness
 
 import (
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,6 +29,13 @@ const Bound = 60 * time.Second
 
 // Main runs a package's tests, takes down its cluster if it used one, and exits.
 func Main(m *testing.M) {
+	// Commands would inherit a signal that is ignored, as under nohup, but not one
+	// that is caught.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	status := m.Run()
 	if !takeDown() && status == 0 {
 		status = 1

@@ -14,9 +14,9 @@ import (
 type audit struct {
 	measure bool
 	tools   []*Tool
-	// routed holds the vpids that are in use, and owners the node and launch that
+	// routed has the parent of each vpid in use, and owners the node and launch that
 	// each was ever planned for.
-	routed map[wire.Vpid]bool
+	routed map[wire.Vpid]wire.Vpid
 	owners map[wire.Vpid]planned
 	// shares is how many nodes each job was sent to, and started on how many its
 	// ranks did start.
@@ -44,7 +44,7 @@ const (
 
 func newAudit(measure bool) audit {
 	return audit{
-		measure: measure, routed: map[wire.Vpid]bool{}, owners: map[wire.Vpid]planned{},
+		measure: measure, routed: map[wire.Vpid]wire.Vpid{}, owners: map[wire.Vpid]planned{},
 		shares: map[string]int{}, started: map[string]int{}, raised: map[raising]int{},
 	}
 }
@@ -66,7 +66,13 @@ func (w *World) checkAction(action state.Action) {
 			w.violated("the controller logged a fault: %s", a.Text)
 		}
 	case state.Route:
-		w.routed[a.Daemon.Vpid] = true
+		for above := a.Parent; above != 0; above = w.routed[above] {
+			if above == a.Daemon.Vpid {
+				w.violated("vpid %d was used for a daemon and for its ancestor", above)
+				return
+			}
+		}
+		w.routed[a.Daemon.Vpid] = a.Parent
 	case state.Forget:
 		delete(w.routed, a.Vpid)
 	case state.Launch:
@@ -78,7 +84,7 @@ func (w *World) checkAction(action state.Action) {
 		case *wire.Launch:
 			w.shares[m.Namespace] = len(m.Layout.Shares)
 			for _, vpid := range a.To {
-				if vpid != 0 && !w.routed[vpid] {
+				if _, routed := w.routed[vpid]; vpid != 0 && !routed {
 					w.violated("job %s was sent to daemon %d, which is not in the DVM", m.Namespace, vpid)
 				}
 			}

@@ -66,7 +66,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 // through the compiler's overlay, and expects the histories to find it.
 func TestChaosCatchesKnownFaults(t *testing.T) {
 	for _, fault := range []struct{ name, file, right, wrong, caught string }{
-		{"a reused base vpid", "launch.go", "parents := m.openParents()", "parents := m.openParents(); m.lastVpid = 0", "vpid 1 was used for"},
+		{"a reused base vpid", "launch.go", "parents := m.openParents()", "parents := m.openParents(); m.lastVpid = 0", " was used for "},
 		{"an empty owner", "spawn.go", "m.book.JobStarted(j.name,", `m.book.JobStarted("",`, "has an empty owner"},
 		{"launch complete on failure", "running.go", "Type: api.EventFailedToLaunch", "Type: api.EventLaunchComplete", "launch complete, with ranks started on"},
 	} {
@@ -81,7 +81,7 @@ func TestChaosCatchesKnownFaults(t *testing.T) {
 			faulty, overlay := filepath.Join(dir, fault.file), filepath.Join(dir, "overlay.json")
 			require.NoError(t, os.WriteFile(faulty, []byte(strings.Replace(string(source), fault.right, fault.wrong, 1)), 0o600))
 			require.NoError(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace":{%q:%q}}`, original, faulty), 0o600))
-			out, err := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "TestChaos$", ".").CombinedOutput()
+			out, err := exec.Command("go", "test", "-vet=off", "-timeout=1m", "-overlay", overlay, "-run", "TestChaos$", ".").CombinedOutput()
 			require.Error(t, err, "%s", out)
 			require.Contains(t, string(out), fault.caught)
 		})

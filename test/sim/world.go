@@ -27,7 +27,7 @@ const LinkTimeout = 10 * time.Second
 // A World is one DVM and all around it.
 type World struct {
 	Now time.Time
-	// Violations lists the invariants that were broken.
+	// Violations lists the invariants that were broken. The first stops the world.
 	Violations []string
 	// Plans lists every plan that started daemons, and Log the controller's lines.
 	Plans []plm.Plan
@@ -168,7 +168,7 @@ func (w *World) Shutdown() { w.after(0, func() { w.apply(state.Shutdown{}) }) }
 // Run lets that much time pass.
 func (w *World) Run(d time.Duration) {
 	end := w.Now.Add(d)
-	for len(w.agenda.items) > 0 && !w.agenda.items[0].at.After(end) {
+	for w.Violations == nil && len(w.agenda.items) > 0 && !w.agenda.items[0].at.After(end) {
 		next := heap.Pop(&w.agenda).(appointment)
 		w.Now = next.at
 		next.f()
@@ -213,7 +213,9 @@ func (w *World) apply(e state.Event) {
 	var actions []state.Action
 	w.timed(func() { actions = w.machine.Apply(w.Now, e) })
 	for _, a := range actions {
-		w.checkAction(a)
+		if w.checkAction(a); w.Violations != nil {
+			return
+		}
 		w.do(a)
 	}
 	if !w.Ended && len(actions) > 0 {
