@@ -159,12 +159,12 @@ func serve(parent *link.Link, welcome *wire.Welcome, dialer *dialer) error {
 	d.log.Debug("daemon started", "vpid", d.id.Vpid, "parent", welcome.Parent, "pid", os.Getpid())
 	// The link is attended to meanwhile, since a feature's helper can take its time.
 	d.mesh.attach(parent, welcome.Parent, false)
-	d.Report(d.mesh.send)
-	if !settings.OneShot {
+	if !settings.OneShot { // Its files must be there by the time the DVM is said to be ready.
 		if _, err := d.Advertise(); err != nil {
 			d.log.Warn("PMIx tools cannot find this daemon", "error", err)
 		}
 	}
+	d.Report(d.mesh.send)
 
 	var v verdict
 	select {
