@@ -30,12 +30,15 @@ func (m *Machine) lay(j *job, f *fit) *run {
 	layout := &launch.Layout
 	layout.Size, layout.Shares = len(f.Ranks), make([]wire.Share, len(used))
 	r := &run{launch: launch, byVpid: make(map[wire.Vpid]*share, len(used)), unstarted: len(used), undone: len(used), began: m.now}
-	byNode := make([]*share, len(f.nodes))
+	byNode, counts := make([]*share, len(f.nodes)), make([]int, len(f.nodes))
+	for _, seat := range f.Ranks {
+		counts[seat.Node]++
+	}
 	for rank, seat := range f.Ranks {
 		s := byNode[seat.Node]
 		if s == nil {
 			n := f.nodes[seat.Node]
-			s = &share{Share: &layout.Shares[len(r.shares)], job: j, node: n}
+			s = &share{Share: &layout.Shares[len(r.shares)], job: j, node: n, seats: make([]place.Rank, 0, counts[seat.Node])}
 			s.Node, s.Vpid = n.Name, n.daemon.Vpid
 			byNode[seat.Node], r.byVpid[s.Vpid], r.shares = s, s, append(r.shares, s)
 		}
