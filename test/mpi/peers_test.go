@@ -93,6 +93,9 @@ func dvm(e *harness.Env, t *testing.T, args ...string) *harness.Process {
 	p := e.Start(append([]string{"prte"}, args...)...)
 	p.AwaitLine("DVM ready")
 	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("prte said:", p.Stderr()) // It gives the reason when it refuses a connection.
+		}
 		if p.Running() {
 			e.Run("pterm", "--pid", strconv.Itoa(p.Pid)).OK()
 		}
