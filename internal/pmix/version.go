@@ -38,7 +38,9 @@ func (h *hello) checkDialect() error {
 		return fmt.Errorf("%v chose the encoding %.16q, which this server does not know", h.version, h.encoding)
 	case h.bufferType != nonDescribed:
 		return fmt.Errorf("%v chose fully described buffers; set PMIX_MCA_bfrops_base_default_type=1", h.version)
-	case h.security != "native":
+	case h.security != "native" && h.security != "munge":
+		// A tool picks munge wherever munged runs. Neither credential is read, since
+		// the kernel says who the peer is; other modules would want a handshake.
 		return fmt.Errorf("%v chose %.16q credentials; set PMIX_MCA_psec=native", h.version, h.security)
 	case h.store != "hash":
 		return fmt.Errorf("%v chose the store %.16q; set PMIX_MCA_gds=hash", h.version, h.store)

@@ -96,7 +96,7 @@ func TestDevices(t *testing.T) {
 func TestTool(t *testing.T) {
 	each(t, everyPMIx, func(t *testing.T, library string) {
 		tool, client := build(t, library, "tool"), build(t, library, "client")
-		c := harness.NewCluster(t, 2)
+		c := harness.NewSlurmCluster(t, 2) // Where munged runs, the system's libpmix offers its credential.
 		dvm(c.Env, t, "--host", "node1:1,node2:1", "--prtemca", "prte_tmpdir_base", c.Tmp)
 		for _, host := range []string{"head", "node2"} { // through the controller, and through a daemon
 			assert.Equal(t, []string{"rank 0 on node1", "rank 1 on node2", "ended with 138"}, c.On(host).Run(tool, "tour").OK().Lines())
