@@ -30,12 +30,20 @@ type Task struct {
 
 // A TaskLog is a file of results, a JSON line for each task that has ended. The
 // manual gives the format. Its user must Close it.
-type TaskLog = tasks.Log
+type TaskLog tasks.Log
+
+// Close flushes the results to their disk, where a full one may only now show.
+func (l *TaskLog) Close() error { return l.file().Close() }
+
+func (l *TaskLog) file() *tasks.Log { return (*tasks.Log)(l) }
 
 // OpenTaskLog opens or makes a file of results. With resume, a run that is given
 // the log skips the tasks that have a successful result there; without, the file
 // must be empty.
-func OpenTaskLog(path string, resume bool) (*TaskLog, error) { return tasks.OpenLog(path, resume) }
+func OpenTaskLog(path string, resume bool) (*TaskLog, error) {
+	log, err := tasks.OpenLog(path, resume)
+	return (*TaskLog)(log), err
+}
 
 // TaskOptions say how to run tasks. The zero value is fine.
 type TaskOptions struct {
@@ -269,7 +277,7 @@ func (r *TaskRun) read(list iter.Seq2[*Task, error], to chan<- *Task, quit <-cha
 			}
 		}
 		if r.opts.Log != nil {
-			succeeded, err := r.opts.Log.Succeeded(line, tasks.DigestOf(task.Words))
+			succeeded, err := r.opts.Log.file().Succeeded(line, tasks.DigestOf(task.Words))
 			if err != nil {
 				return api.Errorf(CodeInvalid, "%v", err)
 			}
@@ -417,7 +425,7 @@ func (r *TaskRun) report(task *Task, result *Result, attempts int) {
 	var err error
 	r.calls.Lock()
 	if r.opts.Log != nil {
-		err = r.opts.Log.Append(record)
+		err = r.opts.Log.file().Append(record)
 	}
 	if r.opts.Done != nil && err == nil {
 		err = r.opts.Done(task, result)

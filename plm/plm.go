@@ -62,7 +62,7 @@ type Launcher interface {
 // goroutine and do not block.
 type Reporter interface {
 	// Connected hands over the link to a daemon that a login launcher started.
-	// The stream begins just after the daemon's Greeting. The receiver owns
+	// The stream begins just after the daemon's greeting. The receiver owns
 	// it; closing it unblocks its readers and writers and ends the login.
 	Connected(t Target, link io.ReadWriteCloser)
 	// Failed says that those of the targets' daemons that have not reported

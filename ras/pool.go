@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/hostfile"
+	"github.com/goprte/goprte/internal/hostlist"
 	"github.com/goprte/goprte/internal/rset"
 	"github.com/goprte/goprte/internal/topo"
 )
@@ -56,10 +57,11 @@ func (p *Pool[T]) Add(member T, n *Node) {
 	for _, name := range n.names() {
 		p.byName[name] = member
 		var none T
-		if other, taken := p.byShort[short(name)]; taken && other != member {
-			p.byShort[short(name)] = none
+		short := hostlist.WithoutDomain(name)
+		if other, taken := p.byShort[short]; taken && other != member {
+			p.byShort[short] = none
 		} else {
-			p.byShort[short(name)] = member
+			p.byShort[short] = member
 		}
 	}
 }
@@ -71,8 +73,8 @@ func (p *Pool[T]) Remove(member T, n *Node) {
 	}
 	for _, name := range n.names() {
 		delete(p.byName, name)
-		if p.byShort[short(name)] == member {
-			delete(p.byShort, short(name))
+		if short := hostlist.WithoutDomain(name); p.byShort[short] == member {
+			delete(p.byShort, short)
 		}
 	}
 }
@@ -85,8 +87,8 @@ func (p *Pool[T]) Find(name string) (T, bool) {
 	if found {
 		return member, true
 	}
-	if short(name) != name {
-		member, found = p.byName[short(name)]
+	if short := hostlist.WithoutDomain(name); short != name {
+		member, found = p.byName[short]
 		return member, found
 	}
 	var none T
@@ -100,13 +102,4 @@ func (n *Node) names() []string {
 		names = append(names, strings.ToLower(alias))
 	}
 	return names
-}
-
-// short removes a name's domain. An IP address has none.
-func short(name string) string {
-	if strings.Trim(name, "0123456789.") == "" || strings.Contains(name, ":") {
-		return name
-	}
-	host, _, _ := strings.Cut(name, ".")
-	return host
 }

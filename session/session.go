@@ -27,9 +27,9 @@ type Requester struct {
 // Book changes it, but for its times.
 type Reservation struct {
 	ID      string
-	Number  uint32
-	Label   string
-	Share   bool
+	number  uint32
+	label   string
+	share   bool
 	Inherit api.Inherit
 	// Expires is zero if there is no time limit. Warn is how long before that a
 	// warning is due.
@@ -56,7 +56,7 @@ func (r *Reservation) Brought(node string) bool { return r.brought[node] }
 // Describe returns the reservation as tools see it.
 func (r *Reservation) Describe() api.Reservation {
 	info := api.Reservation{
-		ID: r.ID, Number: r.Number, Label: r.Label, Share: r.Share, Inherit: r.Inherit,
+		ID: r.ID, Number: r.number, Label: r.label, Share: r.share, Inherit: r.Inherit,
 		Nodes: append([]string{}, r.nodes...), Jobs: append([]string{}, r.jobs...),
 		Owners: append([]string{r.owner}, r.jobs...),
 	}
@@ -100,7 +100,7 @@ func (b *Book) Home(node string) *Reservation { return b.home[node] }
 // Holder returns the reservation that keeps a node out of the default pool, or
 // nil. One that shares its new nodes lists them but does not hold them.
 func (b *Book) Holder(node string) *Reservation {
-	if r := b.home[node]; r != nil && (!r.Share || !r.brought[node]) {
+	if r := b.home[node]; r != nil && (!r.share || !r.brought[node]) {
 		return r
 	}
 	return nil
@@ -116,7 +116,7 @@ func (b *Book) vet(owner string, claim api.Claim) *api.Error {
 		return api.Errorf(api.CodeInvalid, "a reservation needs an owner, and an empty namespace is none")
 	}
 	for _, r := range b.reservations {
-		if claim.Label != "" && r.Label == claim.Label {
+		if claim.Label != "" && r.label == claim.Label {
 			return api.Errorf(api.CodeInvalid, "the label %q is that of reservation %s", claim.Label, r.ID)
 		}
 	}
@@ -131,7 +131,7 @@ func (b *Book) Open(owner string, claim api.Claim) (*Reservation, *api.Error) {
 	b.last++
 	r := &Reservation{
 		ID:     uuid.NewSHA1(uuid.NameSpaceOID, []byte(b.seed+"/"+strconv.Itoa(int(b.last)))).String(),
-		Number: b.last, Label: claim.Label, Share: claim.Share, Inherit: claim.Inherit,
+		number: b.last, label: claim.Label, share: claim.Share, Inherit: claim.Inherit,
 		owner: owner, kept: claim.Keep, brought: map[string]bool{},
 	}
 	if r.Inherit == "" {
@@ -178,7 +178,7 @@ func (b *Book) Find(who Requester, t api.Target) (*Reservation, *api.Error) {
 		name += strconv.Itoa(int(t.Number))
 	}
 	for _, r := range b.reservations {
-		if t.ID != "" && t.ID != r.ID || t.Number != 0 && t.Number != r.Number || t.Label != "" && t.Label != r.Label || name == "" {
+		if t.ID != "" && t.ID != r.ID || t.Number != 0 && t.Number != r.number || t.Label != "" && t.Label != r.label || name == "" {
 			continue
 		}
 		if !r.permits(who) {

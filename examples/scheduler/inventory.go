@@ -2,16 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/goprte/goprte/client"
-	"github.com/goprte/goprte/internal/idset"
-	"github.com/goprte/goprte/internal/rset"
 )
 
-// An inventory is the scheduler's picture of the DVM, by rank in R. A scheduler
-// outside this module reads R and idsets with a library of its own.
+// An inventory is the scheduler's picture of the DVM, by rank in R.
 type inventory map[int]*node
 
 type node struct {
@@ -25,12 +24,8 @@ func (inv inventory) apply(u *client.ResourceUpdate) error {
 		if len(document) == 0 {
 			continue
 		}
-		r, err := rset.Parse("R", document)
-		if err != nil {
+		if err := inv.add(document); err != nil {
 			return err
-		}
-		for _, n := range r.Nodes {
-			inv[n.Rank] = &node{name: n.Name}
 		}
 	}
 	if u.Up != nil {
@@ -44,9 +39,41 @@ func (inv inventory) apply(u *client.ResourceUpdate) error {
 	return inv.each(u.Shrink, func(rank int) { delete(inv, rank) })
 }
 
+// add reads an R document, whose nodelist names its ranks in ascending order.
+func (inv inventory) add(document []byte) error {
+	var r struct {
+		Execution struct {
+			Entries  []struct{ Rank string } `json:"R_lite"`
+			Nodelist []string
+		}
+	}
+	if err := json.Unmarshal(document, &r); err != nil {
+		return err
+	}
+	var ranks []int
+	for _, entry := range r.Execution.Entries {
+		more, err := expandIDs(entry.Rank)
+		if err != nil {
+			return err
+		}
+		ranks = append(ranks, more...)
+	}
+	names, err := expandHosts(strings.Join(r.Execution.Nodelist, ","))
+	if err != nil {
+		return err
+	}
+	if len(names) != len(ranks) {
+		return fmt.Errorf("the inventory has %d names for %d ranks", len(names), len(ranks))
+	}
+	for i, rank := range slices.Sorted(slices.Values(ranks)) {
+		inv[rank] = &node{name: names[i]}
+	}
+	return nil
+}
+
 // each calls f for the known ranks of an idset.
 func (inv inventory) each(ids string, f func(rank int)) error {
-	ranks, err := idset.Parse(ids)
+	ranks, err := expandIDs(ids)
 	for _, rank := range ranks {
 		if inv[rank] != nil {
 			f(rank)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/login"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -69,7 +70,7 @@ func (c *conversation) allow(d time.Duration) {
 func (c *conversation) next() (verb, argument string) {
 	for {
 		line, err := c.output.ReadSlice('\n')
-		if string(line) == plm.Greeting[1:] {
+		if string(line) == role.Greeting[1:] {
 			return greeted, ""
 		}
 		if said, ok := strings.CutPrefix(string(line), mark+" "); ok && err == nil {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/batch"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -160,7 +161,7 @@ func (l *launcher) environ() []string {
 		return batch.Match(name, "PMIX_*", "PRTE_*") || l.manager.Drop != nil && l.manager.Drop(name)
 	})
 	if !l.manager.NoEnvironment {
-		env = append(env, plm.SecretVar+"="+l.daemon.Secret)
+		env = append(env, role.SecretVar+"="+l.daemon.Secret)
 	}
 	return env
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/plm"
 )
@@ -200,7 +201,7 @@ func (r *run) fail(targets []plm.Target, status int, what string) {
 	}
 	f := Failure{Targets: targets, Status: status, Words: strings.Join(r.words, "\n")}
 	// An exit status alone may be that of a daemon that ran, except for these.
-	f.Lacking = status == plm.StatusWrongBuild || status == 126 || status == 127 || status != 0 && r.lacking
+	f.Lacking = status == role.StatusWrongBuild || status == 126 || status == 127 || status != 0 && r.lacking
 	message := filepath.Base(r.Args[0]) + " " + what
 	if f.Words != "" {
 		message += ":\n  " + strings.ReplaceAll(f.Words, "\n", "\n  ")

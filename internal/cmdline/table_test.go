@@ -151,7 +151,7 @@ func TestEveryFieldIsRead(t *testing.T) {
 		}
 	}
 	read = selectors(t, "internal/command", "internal/cmdline", "test", "examples")
-	for _, v := range []any{controller.Config{}, controller.LaunchOptions{}, controller.Network{}} {
+	for _, v := range []any{controller.Config{}, controller.Network{}} {
 		for field := range reflect.TypeOf(v).Fields() {
 			assert.True(t, read["."+field.Name], "nothing reads %T.%s", v, field.Name)
 		}

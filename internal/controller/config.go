@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/managers"
+	"github.com/goprte/goprte/plm/ssh"
 )
 
 // A Config says how to form a DVM. The zero Config is the local node, or the
@@ -34,7 +36,7 @@ type Config struct {
 	Exclude string
 	// KeyFile holds a secret shared with daemons that the site starts by hand
 	// (see daemon.Site). With it the controller launches none, and waits on
-	// Network.Ports, or plm.DefaultPort, for those of Resources.
+	// Network.Ports, or role.DefaultPort, for those of Resources.
 	KeyFile string
 	// MaxDaemons, if positive, leaves the pool's later nodes inactive.
 	MaxDaemons int
@@ -53,8 +55,12 @@ type Config struct {
 	// LaunchAgent is the daemon's command on other nodes, in place of sending
 	// or finding this executable.
 	LaunchAgent []string
-	// Launch holds the launchers' own options.
-	Launch LaunchOptions
+	// SSH holds the options of that launcher.
+	SSH ssh.Options
+	// SlurmArgs is plm_slurm_args, and ManagerArgs plm_NAME_args for the other
+	// managers, by launcher name.
+	SlurmArgs   managers.ArgSources
+	ManagerArgs map[string]string
 	// LaunchTimeout bounds the wait for a daemon's first report, beyond any
 	// wait for hosts. Zero means a minute.
 	LaunchTimeout time.Duration

@@ -22,7 +22,6 @@ import (
 // A Controller is a running DVM. One goroutine, from Start until Wait returns,
 // owns its state machine and the root of its tree.
 type Controller struct {
-	name    string
 	log     *slog.Logger
 	machine *state.Machine
 	root    tree.Root
@@ -49,9 +48,10 @@ func Start(cfg Config) (*Controller, error) {
 		return nil, err
 	}
 	short, _, _ := strings.Cut(host, ".")
-	c := &Controller{name: cmp.Or(cfg.Tool, "prte") + "-" + short + "-" + strconv.Itoa(os.Getpid()), log: cfg.Log, done: make(chan struct{})}
+	name := cmp.Or(cfg.Tool, "prte") + "-" + short + "-" + strconv.Itoa(os.Getpid())
+	c := &Controller{log: cfg.Log, done: make(chan struct{})}
 	s := &setup{Config: cfg, host: host}
-	s.state.Status = api.Status{Name: c.name, Host: host, Pid: os.Getpid(), Version: build.Version(), Started: time.Now()}
+	s.state.Status = api.Status{Name: name, Host: host, Pid: os.Getpid(), Version: build.Version(), Started: time.Now()}
 	if err := s.read(); err != nil {
 		s.close()
 		return nil, err
@@ -80,9 +80,6 @@ func Start(cfg Config) (*Controller, error) {
 	go c.run()
 	return c, nil
 }
-
-// Name is the DVM's name.
-func (c *Controller) Name() string { return c.name }
 
 // Connect returns a connection for a tool within this process.
 func (c *Controller) Connect() wire.Conn { return c.self.Connect("") }

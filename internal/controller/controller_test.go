@@ -12,12 +12,12 @@ import (
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/daemon"
-	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/internal/role"
 )
 
 // The test binary is its own daemon, as the commands are.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == plm.RoleFlag {
+	if len(os.Args) > 1 && os.Args[1] == role.Flag {
 		os.Exit(daemon.Main(os.Args[2:]))
 	}
 	goleak.VerifyTestMain(m)
@@ -50,7 +50,7 @@ func TestADVMLeavesNoGoroutineBehind(t *testing.T) {
 }
 
 func TestTheLocalMachineIsOneNodeUnderAllItsNames(t *testing.T) {
-	s := &setup{Config: Config{Log: slog.New(slog.DiscardHandler), Allocator: "none", Hosts: []api.Hosts{hosts("localhost:2,far,HEAD:3,127.0.0.1")}}, host: "head.example"}
+	s := &setup{Config: Config{Log: slog.New(slog.DiscardHandler), Launcher: "local", Allocator: "none", Hosts: []api.Hosts{hosts("localhost:2,far,HEAD:3,127.0.0.1")}}, host: "head.example"}
 	require.NoError(t, s.read())
 	require.Len(t, s.state.Nodes, 2)
 	require.Equal(t, "head.example", s.state.Nodes[0].Name)

@@ -15,6 +15,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/hostfile"
 	"github.com/goprte/goprte/internal/idset"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/rset"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/ras"
@@ -72,7 +73,7 @@ func (l *nested) Launch(ctx context.Context, plan plm.Plan, r plm.Reporter) {
 	app := api.App{
 		Command: slices.Concat([]string{"/bin/sh", "-c", runOrBorrow, l.daemon.Executable}, l.daemon.Args,
 			[]string{"--launch", strconv.Itoa(int(plan.ID)), "--node-var", api.NodeVar}),
-		Env: []api.EnvEdit{{Name: plm.SecretVar, Value: l.daemon.Secret}},
+		Env: []api.EnvEdit{{Name: role.SecretVar, Value: l.daemon.Secret}},
 	}
 	for _, t := range plan.Targets {
 		app.Hosts.Lists = append(app.Hosts.Lists, t.Node)

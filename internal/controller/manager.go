@@ -10,6 +10,7 @@ import (
 	"github.com/goprte/goprte/internal/daemon"
 	"github.com/goprte/goprte/internal/mailbox"
 	"github.com/goprte/goprte/internal/managers"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/wire"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/ras"
@@ -40,7 +41,7 @@ func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager,
 	if s.key == nil || s.state.Mode != state.Launched {
 		return m, nil
 	}
-	d, err := daemon.Describe(daemon.RoleCallback, s.LaunchAgent)
+	d, err := daemon.Describe(role.Callback, s.LaunchAgent)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager,
 	}
 	s.state.CanAcquire = m.grower != nil
 	m.launcher, err = managers.New(s.launcher, d, managers.Options{
-		Allocation: s.allocation, SlurmArgs: managers.ArgSources(s.Launch.SlurmArgs), Args: s.Launch.ManagerArgs, Log: s.Log,
+		Allocation: s.allocation, SlurmArgs: s.SlurmArgs, Args: s.ManagerArgs, Log: s.Log,
 	})
 	return m, usage(err)
 }

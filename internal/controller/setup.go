@@ -16,12 +16,11 @@ import (
 	"github.com/goprte/goprte/internal/features"
 	"github.com/goprte/goprte/internal/managers"
 	"github.com/goprte/goprte/internal/place"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/secure"
 	"github.com/goprte/goprte/internal/textfile"
 	"github.com/goprte/goprte/internal/topo"
 	"github.com/goprte/goprte/internal/wire"
-	"github.com/goprte/goprte/plm"
-	"github.com/goprte/goprte/plm/ssh"
 	"github.com/goprte/goprte/ras"
 	"github.com/goprte/goprte/state"
 )
@@ -63,7 +62,7 @@ func (s *setup) read() error {
 		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout), SysfsRoot: s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons,
 	}
 	s.state.Radix = cmp.Or(s.Radix, defaultRadix)
-	s.state.LaunchTimeout = cmp.Or(s.LaunchTimeout, defaultLaunchTimeout) + s.Launch.WaitForHosts
+	s.state.LaunchTimeout = cmp.Or(s.LaunchTimeout, defaultLaunchTimeout) + s.SSH.WaitForHosts
 	s.state.ExecAgent, s.state.Env = s.ExecAgent, s.Env
 	for _, step := range []func() error{s.readPolicies, s.readFeatures, s.readPool, s.chooseLauncher} {
 		if err := step(); err != nil {
@@ -166,7 +165,7 @@ func (s *setup) chooseLauncher() (err error) {
 
 	s.state.Settings.Managed, s.ports = s.state.Mode != state.BySite, s.Network.Ports
 	if s.state.Mode == state.BySite {
-		s.ports = cmp.Or(s.ports, strconv.Itoa(plm.DefaultPort))
+		s.ports = cmp.Or(s.ports, strconv.Itoa(role.DefaultPort))
 	} else {
 		s.secret = secure.NewSecret()
 	}
@@ -179,18 +178,11 @@ func (s *setup) useLogin() (err error) {
 	if s.NoTreeSpawn {
 		s.state.Radix = math.MaxInt
 	}
-	l := s.Launch
-	options := ssh.Options{
-		Agent: ssh.DefaultAgent, Args: l.SSHArgs, Concurrency: l.SSHConcurrency, WaitForHosts: l.WaitForHosts,
-		ConnectTimeout: l.SSHConnectTimeout, Chdir: l.SSHDir, LibraryPath: l.SSHLibraryPath, CacheDir: l.SSHCacheDir,
+	if s.launcher == "ssh" && strings.TrimSpace(s.SSH.Agent) == "" {
+		return api.Errorf(api.CodeInvalid, "plm_ssh_agent is empty; name a remote shell such as ssh, or leave the parameter out")
 	}
-	if l.SSHAgent != nil {
-		if options.Agent = *l.SSHAgent; strings.TrimSpace(options.Agent) == "" {
-			return api.Errorf(api.CodeInvalid, "plm_ssh_agent is empty; name a remote shell such as ssh, or leave the parameter out")
-		}
-	}
-	s.state.LaunchTimeout = max(s.state.LaunchTimeout, 2*l.SSHConnectTimeout+l.WaitForHosts)
-	s.state.Settings.SSH, err = msgpack.Marshal(options)
+	s.state.LaunchTimeout = max(s.state.LaunchTimeout, 2*s.SSH.ConnectTimeout+s.SSH.WaitForHosts)
+	s.state.Settings.SSH, err = msgpack.Marshal(s.SSH)
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/goprte/goprte/internal/build"
 	"github.com/goprte/goprte/internal/link"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/wire"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/plm/local"
@@ -41,18 +42,18 @@ type login struct {
 }
 
 // Describe returns what a launcher is to run on a node, in the given role.
-func Describe(role string, agent []string) (plm.Daemon, error) {
+func Describe(kind string, agent []string) (plm.Daemon, error) {
 	executable, err := os.Executable()
 	// Where a login finds or sends our own executable, only that very one will do.
 	version := build.ID()
-	if agent != nil || role != roleLogin {
+	if agent != nil || kind != role.Login {
 		version = wire.Source()
 	}
-	return plm.Daemon{Executable: executable, Command: agent, Args: []string{plm.RoleFlag, role, version}}, err
+	return plm.Daemon{Executable: executable, Command: agent, Args: []string{role.Flag, kind, version}}, err
 }
 
 func (d *Daemon) loginLauncher() (plm.Launcher, error) {
-	spec, err := Describe(roleLogin, d.settings.LaunchAgent)
+	spec, err := Describe(role.Login, d.settings.LaunchAgent)
 	if err != nil || d.settings.Login == "local" {
 		return local.New(spec), err
 	}

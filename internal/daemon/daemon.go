@@ -19,11 +19,11 @@ import (
 	"github.com/goprte/goprte/internal/features/helper"
 	"github.com/goprte/goprte/internal/link"
 	"github.com/goprte/goprte/internal/rendezvous"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/runner"
 	"github.com/goprte/goprte/internal/secure"
 	"github.com/goprte/goprte/internal/topo"
 	"github.com/goprte/goprte/internal/wire"
-	"github.com/goprte/goprte/plm"
 )
 
 // Options say who a daemon is.
@@ -93,7 +93,7 @@ func New(o Options) (*Daemon, error) {
 	d.hardware = hardware{ctx: d.ctx, log: d.log, root: o.Settings.SysfsRoot, node: o.Node, changed: d.devicesChanged}
 	d.runner = runner.New(runner.Config{
 		DVM: o.Settings.DVM, Node: o.Node, Vpid: o.Identity.Vpid, Managed: o.Settings.Managed, TmpDir: o.TmpDir,
-		KeeperArgs: []string{plm.RoleFlag, roleKeeper}, Hardware: &d.hardware, Send: d.mesh.send, Connect: d.Connect, Log: d.log,
+		KeeperArgs: []string{role.Flag, role.Keeper}, Hardware: &d.hardware, Send: d.mesh.send, Connect: d.Connect, Log: d.log,
 	})
 	if err := d.listen(o); err != nil {
 		d.Close()

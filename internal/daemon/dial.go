@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/link"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/secure"
 	"github.com/goprte/goprte/internal/wire"
-	"github.com/goprte/goprte/plm"
 )
 
 const (
@@ -70,7 +70,7 @@ func (d *dialer) knock(ctx context.Context, addresses []string, join wire.Join) 
 }
 
 // runCallback is a daemon that a resource manager started. Its options are
-// described in package plm.
+// described in package role.
 func runCallback(args []string) error {
 	flags := flag.NewFlagSet("prted", flag.ContinueOnError)
 	contact, launch := flags.String("contact", "", ""), flags.Uint("launch", 0, "")
@@ -83,7 +83,7 @@ func runCallback(args []string) error {
 		_ = os.Remove(executable) // Another daemon may share the folder, and have been first.
 	}
 
-	secret, err := os.Getenv(plm.SecretVar), os.Unsetenv(plm.SecretVar)
+	secret, err := os.Getenv(role.SecretVar), os.Unsetenv(role.SecretVar)
 	if *secretFile != "" {
 		secret, err = secure.ReadSecret(*secretFile)
 	}
@@ -130,7 +130,7 @@ func Site(c SiteConfig) int {
 		return status(err)
 	}
 	if _, _, err := net.SplitHostPort(c.Controller); err != nil {
-		c.Controller = net.JoinHostPort(c.Controller, strconv.Itoa(plm.DefaultPort))
+		c.Controller = net.JoinHostPort(c.Controller, strconv.Itoa(role.DefaultPort))
 	}
 	host, _ := os.Hostname() // The controller says if it knows no such node.
 	d := &dialer{key: key, controller: []string{c.Controller}}

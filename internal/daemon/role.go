@@ -16,35 +16,27 @@ import (
 	"github.com/goprte/goprte/internal/link"
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/rendezvous"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/wire"
-	"github.com/goprte/goprte/plm"
 )
 
-// The words that may follow plm.RoleFlag.
-const (
-	roleLogin = "login"
-	// RoleCallback is that of a daemon that dials the controller.
-	RoleCallback = "callback"
-	roleKeeper   = "keeper"
-)
-
-// Main plays the role that the arguments after plm.RoleFlag name, and returns the
+// Main plays the role that the arguments after role.Flag name, and returns the
 // exit status.
 func Main(args []string) int {
 	switch {
 	case len(args) < 2:
-	case args[0] == roleKeeper:
+	case args[0] == role.Keeper:
 		return status(proc.Keep(args[1]))
 	case args[1] != build.ID() && args[1] != wire.Source():
 		executable, _ := os.Executable() // The message does without.
 		fmt.Fprintf(os.Stderr, "%s is another build of goprte (%s) than the controller\n", executable, build.Version())
-		return plm.StatusWrongBuild
-	case args[0] == roleLogin:
+		return role.StatusWrongBuild
+	case args[0] == role.Login:
 		return status(runLogin())
-	case args[0] == RoleCallback:
+	case args[0] == role.Callback:
 		return status(runCallback(args[2:]))
 	}
-	fmt.Fprintf(os.Stderr, "%s is for the daemons that goprte starts itself\n", plm.RoleFlag)
+	fmt.Fprintf(os.Stderr, "%s is for the daemons that goprte starts itself\n", role.Flag)
 	return api.StatusUsage
 }
 
@@ -63,7 +55,7 @@ func runLogin() error {
 	if err != nil {
 		return err
 	}
-	if _, err := io.WriteString(stream, plm.Greeting); err != nil {
+	if _, err := io.WriteString(stream, role.Greeting); err != nil {
 		return err
 	}
 	// This reads no further than the first frame, in case the rest is to be relayed.

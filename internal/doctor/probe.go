@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/goprte/goprte/internal/build"
-	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/internal/role"
 )
 
 // ProbeFlag, as the first argument, gives an executable the probe's role.
@@ -35,9 +35,9 @@ type facts struct {
 func Probe(args []string) int {
 	if len(args) != 1 || args[0] != build.ID() {
 		fmt.Fprintln(os.Stderr, "this probe is of another build")
-		return plm.StatusWrongBuild
+		return role.StatusWrongBuild
 	}
-	fmt.Print(plm.Greeting)
+	fmt.Print(role.Greeting)
 	var (
 		request examination
 		beacons []beacon

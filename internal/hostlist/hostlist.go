@@ -8,6 +8,7 @@ package hostlist
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"strconv"
 	"strings"
 	"unicode"
@@ -241,4 +242,15 @@ func leadingGroup(hosts []string) (prefix string, width int, ids []uint64) {
 		ids = append(ids, n)
 	}
 	return prefix, width, ids
+}
+
+// WithoutDomain returns a host's short name. An IP address has no domain.
+func WithoutDomain(name string) string {
+	short, _, dotted := strings.Cut(name, ".")
+	if dotted {
+		if _, err := netip.ParseAddr(name); err == nil {
+			return name
+		}
+	}
+	return short
 }

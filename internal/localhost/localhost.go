@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/goprte/goprte/internal/hostlist"
 )
 
 // Names are those that are known so far. They are not safe for concurrent use.
@@ -20,8 +22,7 @@ type Names struct {
 
 // New returns the names that follow from the host name alone.
 func New(host string) *Names {
-	short, _, _ := strings.Cut(host, ".")
-	return &Names{List: slices.Compact([]string{host, short, "localhost", "127.0.0.1", "::1"})}
+	return &Names{List: slices.Compact([]string{host, hostlist.WithoutDomain(host), "localhost", "127.0.0.1", "::1"})}
 }
 
 // Has reports whether name is this machine's. It reads no more than it must.

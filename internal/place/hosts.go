@@ -3,7 +3,6 @@ package place
 import (
 	"cmp"
 	"math"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,7 +48,7 @@ func (x *nameIndex) find(name string) int {
 	if i, ok := x.exact[name]; ok {
 		return i
 	}
-	if short := withoutDomain(name); short != name {
+	if short := hostlist.WithoutDomain(name); short != name {
 		if i, ok := x.exact[short]; ok {
 			return i
 		}
@@ -68,7 +67,7 @@ func (x *nameIndex) build() {
 				continue
 			}
 			x.exact[name] = i
-			if short := withoutDomain(name); short != name && !slices.Contains(x.short[short], i) {
+			if short := hostlist.WithoutDomain(name); short != name && !slices.Contains(x.short[short], i) {
 				x.short[short] = append(x.short[short], i)
 			}
 		}
@@ -81,16 +80,6 @@ func (x *nameIndex) build() {
 			add(i, "localhost", "127.0.0.1", "::1")
 		}
 	}
-}
-
-func withoutDomain(name string) string {
-	short, _, dotted := strings.Cut(name, ".")
-	if dotted {
-		if _, err := netip.ParseAddr(name); err == nil {
-			return name
-		}
-	}
-	return short
 }
 
 // locate returns the node of an entry that is a name or "+nK".

@@ -2,12 +2,12 @@ package pmix
 
 import (
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/goprte/goprte/internal/hostlist"
 )
 
 // Advertise writes the files by which libpmix's tools find a server. They
@@ -31,18 +31,9 @@ func (s *Server) Advertise() error {
 		if err := os.WriteFile(draft, text, 0o600); err != nil {
 			return err
 		}
-		if err := os.Rename(draft, filepath.Join(dir, "pmix."+shortName(host)+".tool"+suffix)); err != nil {
+		if err := os.Rename(draft, filepath.Join(dir, "pmix."+hostlist.WithoutDomain(host)+".tool"+suffix)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// shortName drops the domain from a host's name, as libpmix does.
-func shortName(host string) string {
-	if _, err := netip.ParseAddr(host); err == nil {
-		return host
-	}
-	short, _, _ := strings.Cut(host, ".")
-	return short
 }

@@ -61,25 +61,6 @@ func New(nodes []Node) (*R, error) {
 	return r, nil
 }
 
-// Ranks returns the ranks of all nodes.
-func (r *R) Ranks() idset.Set {
-	var ranks idset.Set
-	for _, n := range r.Nodes {
-		ranks = append(ranks, n.Rank)
-	}
-	return ranks
-}
-
-// Find returns the first node of the given name.
-func (r *R) Find(name string) (Node, bool) {
-	for _, n := range r.Nodes {
-		if n.Name == name {
-			return n, true
-		}
-	}
-	return Node{}, false
-}
-
 // OneToOne reports whether every rank is on a host of its own, as it must be
 // for ranks to pair with daemons.
 func (r *R) OneToOne() error {
@@ -133,46 +114,6 @@ func (r *R) Rerank(hosts []string) (*R, error) {
 		}
 	}
 	return &out, nil
-}
-
-// Select returns the ranks that an idset or a hostlist names. Text that is an
-// idset is taken as one, unless it is also a list of R's hosts.
-func (r *R) Select(text string) (idset.Set, error) {
-	ranks, notIDs := idset.Parse(text)
-	byName, err := r.selectHosts(text)
-	if err == nil || notIDs != nil {
-		return byName, err
-	}
-	if missing := ranks.Minus(r.Ranks()); len(missing) > 0 {
-		return nil, fmt.Errorf("there is no rank %s; the ranks are %s", missing, r.Ranks())
-	}
-	return ranks, nil
-}
-
-func (r *R) selectHosts(list string) (idset.Set, error) {
-	hosts, err := hostlist.Expand(list)
-	if err != nil {
-		return nil, err
-	}
-	byName := map[string][]int{}
-	for _, n := range r.Nodes {
-		byName[n.Name] = append(byName[n.Name], n.Rank)
-	}
-	var ranks []int
-	for _, host := range hosts {
-		if byName[host] == nil {
-			return nil, fmt.Errorf("there is no node %s; the nodes are %.200s", host, r.nodelist())
-		}
-		ranks = append(ranks, byName[host]...)
-	}
-	return idset.Of(ranks...), nil
-}
-
-// Exclude returns the set without the given ranks. The others keep theirs.
-func (r *R) Exclude(ranks idset.Set) *R {
-	out := *r
-	out.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return ranks.Has(n.Rank) })
-	return &out
 }
 
 // Verify checks the node's share against the numbers of cores and GPUs that its

@@ -67,7 +67,7 @@ func TestSchedulingIsUntouched(t *testing.T) {
 	r := parse(t, strings.Replace(sample, "a<b", "a\u00a0b", 1))
 	r, err := r.Rerank(nil)
 	require.NoError(t, err)
-	require.Contains(t, string(r.Exclude(idset.Of(0)).Encode()), `{"writer":"mine","note":"a`+"\u00a0"+`b","n":1.000}`)
+	require.Contains(t, string(r.Encode()), `{"writer":"mine","note":"a`+"\u00a0"+`b","n":1.000}`)
 }
 
 func TestErrorsNameThePlace(t *testing.T) {
@@ -98,7 +98,7 @@ func TestErrorsNameThePlace(t *testing.T) {
 	}
 }
 
-func TestRerankThenExclude(t *testing.T) {
+func TestRerank(t *testing.T) {
 	r, err := parse(t, sample).Rerank([]string{"big", "n08", "n09"})
 	require.NoError(t, err)
 	require.Equal(t, []Node{
@@ -106,15 +106,6 @@ func TestRerankThenExclude(t *testing.T) {
 		{Rank: 1, Name: "n08", Cores: idset.First(4)},
 		{Rank: 2, Name: "n09", Cores: idset.First(4), Properties: []string{"fast"}},
 	}, r.Nodes)
-	for _, text := range []string{"1", "n08", "n[08]"} {
-		ranks, err := r.Select(text)
-		require.NoError(t, err)
-		require.Equal(t, idset.Of(0, 2), r.Exclude(ranks).Ranks())
-	}
-	_, err = r.Select("2-4")
-	require.EqualError(t, err, "there is no rank 3-4; the ranks are 0-2")
-	_, err = r.Select("n8")
-	require.ErrorContains(t, err, "there is no node n8")
 
 	for _, hosts := range [][]string{{"big"}, {"big", "big", "n08"}, {"big", "n08", "other"}} {
 		_, err = r.Rerank(hosts)
@@ -159,7 +150,7 @@ func FuzzParse(f *testing.F) {
 		if r, err := Parse("R", data); err == nil {
 			back, err := Parse("R", r.Encode())
 			require.NoError(t, err)
-			require.Equal(t, r.Ranks(), back.Ranks())
+			require.Equal(t, r.Nodes, back.Nodes)
 		}
 	})
 }

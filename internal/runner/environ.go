@@ -10,8 +10,8 @@ import (
 	"github.com/goprte/goprte/internal/managers"
 	"github.com/goprte/goprte/internal/place"
 	"github.com/goprte/goprte/internal/rankserver"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/topo"
-	"github.com/goprte/goprte/plm"
 )
 
 // An environ is a list of NAME=VALUE with each name once.
@@ -92,7 +92,7 @@ type nodeEnv struct {
 func (n *Node) readEnv() (e nodeEnv) {
 	for _, v := range os.Environ() {
 		name := nameOf(v)
-		if rankserver.Stale(name) || name == plm.SecretVar {
+		if rankserver.Stale(name) || name == role.SecretVar {
 			continue
 		}
 		if e.all = append(e.all, v); ofHost(name) {

@@ -16,9 +16,6 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
-// Options configure the launcher.
-type Options = callback.Options
-
 // Find returns the path of flux.
 func Find(getenv func(string) string) (string, error) {
 	return proc.LookPath("flux", getenv("PATH"), "")
@@ -26,7 +23,7 @@ func Find(getenv func(string) string) (string, error) {
 
 // New returns a launcher for the nodes of resources, which is the R of the
 // enclosing job or, outside a job, of the instance.
-func New(d plm.Daemon, resources []byte, opts Options) (plm.Launcher, error) {
+func New(d plm.Daemon, resources []byte, opts callback.Options) (plm.Launcher, error) {
 	r, err := rset.Parse("Flux's R", resources)
 	if err != nil {
 		return nil, err

@@ -13,16 +13,13 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
-// Options configure the launcher.
-type Options = callback.Options
-
 // Find returns the path of blaunch, in $LSF_BINDIR or on $PATH.
 func Find(getenv func(string) string) (string, error) {
 	return proc.LookPath("blaunch", strings.TrimPrefix(getenv("LSF_BINDIR")+":"+getenv("PATH"), ":"), "")
 }
 
 // New returns a launcher for the enclosing job.
-func New(d plm.Daemon, opts Options) plm.Launcher {
+func New(d plm.Daemon, opts callback.Options) plm.Launcher {
 	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
 		blaunch, err := Find(os.Getenv)
 		if err != nil {

@@ -18,9 +18,6 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
-// Options configure the launcher.
-type Options = callback.Options
-
 // Find returns the path of the first launcher on $PATH that is known to be
 // PALS: an aprun, or an mpiexec that is installed under a folder named pals or
 // beside palstat. Every MPI has an mpiexec, and so may goprte.
@@ -56,7 +53,7 @@ func candidates(getenv func(string) string) []string {
 
 // New returns a launcher for the enclosing job. Where Find knows of no PALS, it
 // takes the caller's word and uses the first mpiexec.
-func New(d plm.Daemon, opts Options) plm.Launcher {
+func New(d plm.Daemon, opts callback.Options) plm.Launcher {
 	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
 		program, err := Find(os.Getenv)
 		if err != nil {

@@ -16,9 +16,6 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
-// Options configure the launcher.
-type Options = callback.Options
-
 // Find returns the path of pbs_tmrsh or, under Torque, of pbsdsh. The pbsdsh of
 // PBS is another program, which takes no host names.
 func Find(getenv func(string) string) (string, error) {
@@ -30,7 +27,7 @@ func Find(getenv func(string) string) (string, error) {
 }
 
 // New returns a launcher for the enclosing job.
-func New(d plm.Daemon, opts Options) plm.Launcher {
+func New(d plm.Daemon, opts callback.Options) plm.Launcher {
 	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
 		program, err := Find(os.Getenv)
 		if err != nil {

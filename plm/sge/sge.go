@@ -14,16 +14,13 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
-// Options configure the launcher.
-type Options = callback.Options
-
 // Find returns the path of qrsh, under $SGE_ROOT or on $PATH.
 func Find(getenv func(string) string) (string, error) {
 	return proc.LookPath("qrsh", filepath.Join("/", getenv("SGE_ROOT"), "bin", getenv("ARC"))+":"+getenv("PATH"), "")
 }
 
 // New returns a launcher for the enclosing job.
-func New(d plm.Daemon, opts Options) plm.Launcher {
+func New(d plm.Daemon, opts callback.Options) plm.Launcher {
 	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
 		qrsh, err := Find(os.Getenv)
 		if err != nil {

@@ -19,9 +19,6 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
-// Options configure the launcher.
-type Options = callback.Options
-
 // Find returns the path of srun.
 func Find(getenv func(string) string) (string, error) {
 	return proc.LookPath("srun", getenv("PATH"), "")
@@ -30,7 +27,7 @@ func Find(getenv func(string) string) (string, error) {
 // New returns a launcher for the Slurm job with the given id. It chooses
 // --external-launcher or its like to suit the release of Slurm, and takes that
 // flag in opts.Args only as a sign that the release has it.
-func New(d plm.Daemon, job string, opts Options) plm.Launcher {
+func New(d plm.Daemon, job string, opts callback.Options) plm.Launcher {
 	l := &launcher{job: job, canSend: len(d.Command) == 0, args: slices.DeleteFunc(slices.Clone(opts.Args), IsExternalLauncher)}
 	l.hinted = len(l.args) < len(opts.Args)
 	return callback.New(d, opts, callback.Manager{Commands: l.commands, Drop: batch.ShapesSlurmStep, Casualties: casualties, Noise: noise})

@@ -30,7 +30,7 @@ func newBench(t *testing.T, version, script string, args ...string) *bench {
 	script = fmt.Sprintf("#!/bin/sh\necho \"$*\" >>%q\n[ $1 != --version ] || exec echo %q\n%s", b.log, version, script)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "srun"), []byte(script), 0o755))
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	b.Launcher = New(plm.Daemon{Executable: "/opt/prte", Args: []string{"--prted"}, Secret: "hush"}, "7", Options{Args: args, Stderr: &b.stderr})
+	b.Launcher = New(plm.Daemon{Executable: "/opt/prte", Args: []string{"--prted"}, Secret: "hush"}, "7", callback.Options{Args: args, Stderr: &b.stderr})
 	return b
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/internal/build"
+	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -32,7 +33,7 @@ type Facts struct {
 
 // Main runs the tests, or plays a daemon that tells its Facts and then echoes.
 func Main(m *testing.M) {
-	if len(os.Args) < 2 || os.Args[1] != plm.RoleFlag {
+	if len(os.Args) < 2 || os.Args[1] != role.Flag {
 		os.Exit(m.Run())
 	}
 	if words := os.Getenv(DieVar); words != "" {
@@ -44,7 +45,7 @@ func Main(m *testing.M) {
 	facts.Dir, _ = os.Getwd()
 	line, _ := json.Marshal(facts)
 	fmt.Fprintln(os.Stderr, "starting")
-	fmt.Printf("%s%s\n", plm.Greeting, line)
+	fmt.Printf("%s%s\n", role.Greeting, line)
 	_, _ = io.Copy(os.Stdout, bufio.NewReader(os.Stdin))
 	fmt.Fprint(os.Stderr, "leaving")
 	os.Exit(0)
@@ -54,7 +55,7 @@ func Main(m *testing.M) {
 func Daemon(t testing.TB) plm.Daemon {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	return plm.Daemon{Executable: self, Args: []string{plm.RoleFlag, "login", build.ID()}}
+	return plm.Daemon{Executable: self, Args: []string{role.Flag, "login", build.ID()}}
 }
 
 // Targets returns n targets.

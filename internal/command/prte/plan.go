@@ -12,7 +12,9 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cmdline"
+	"github.com/goprte/goprte/internal/command/sshparams"
 	"github.com/goprte/goprte/internal/controller"
+	"github.com/goprte/goprte/internal/managers"
 	"github.com/goprte/goprte/internal/params"
 	"github.com/goprte/goprte/internal/place"
 	"github.com/goprte/goprte/internal/shell"
@@ -58,22 +60,28 @@ func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 
 // configure turns a command's options and parameters into a controller's.
 func configure(cmd *cmdline.Command) (controller.Config, error) {
-	form, r := &cmd.Form, reader{Set: &cmd.Params}
+	login, err := sshparams.Read(cmd)
+	form, r := &cmd.Form, reader{Set: &cmd.Params, err: err}
 	c := controller.Config{
 		Hosts: form.Hosts, DefaultHosts: form.DefaultHosts, Resources: form.Resources, Features: form.Features, Exclude: form.Exclude,
 		KeyFile: form.KeyFile, Env: form.Env, Topologies: form.Topologies, DebugDaemons: form.DebugDaemons,
 		DoNotLaunch: cmd.Job.DoNotLaunch,
 
-		MaxDaemons:    r.Number(params.MaxDaemons),
-		DefaultSlots:  r.Text(params.DefaultSlots),
-		MapBy:         r.Text(params.MapBy),
-		RankBy:        r.Text(params.RankBy),
-		BindTo:        r.Text(params.BindTo),
-		ExecAgent:     r.words(params.ExecAgent),
-		Launcher:      strings.ToLower(r.Text(params.Launcher)),
-		Allocator:     strings.ToLower(r.Text(params.Allocator)),
-		LaunchAgent:   r.words(params.LaunchAgent),
-		Launch:        r.launchOptions(form.WaitForHosts),
+		MaxDaemons:   r.Number(params.MaxDaemons),
+		DefaultSlots: r.Text(params.DefaultSlots),
+		MapBy:        r.Text(params.MapBy),
+		RankBy:       r.Text(params.RankBy),
+		BindTo:       r.Text(params.BindTo),
+		ExecAgent:    r.words(params.ExecAgent),
+		Launcher:     strings.ToLower(r.Text(params.Launcher)),
+		Allocator:    strings.ToLower(r.Text(params.Allocator)),
+		LaunchAgent:  r.words(params.LaunchAgent),
+		SSH:          login,
+		SlurmArgs:    r.slurmArgs(),
+		ManagerArgs: map[string]string{
+			"lsf": r.Text(params.LSFArgs), "pals": r.Text(params.PALSArgs), "pbs": r.Text(params.PBSArgs),
+			"sge": r.Text(params.SGEArgs), "flux": r.Text(params.FluxArgs),
+		},
 		LaunchTimeout: r.Seconds(params.LaunchTimeout),
 		Radix:         r.Number(params.Radix),
 		NoTreeSpawn:   r.Bool(params.SSHNoTreeSpawn, false),
@@ -139,31 +147,16 @@ func (r *reader) path(id params.ID) string {
 	return path
 }
 
-func (r *reader) launchOptions(waitForHosts time.Duration) controller.LaunchOptions {
-	o := controller.LaunchOptions{
-		SSHArgs:           r.words(params.SSHArgs),
-		SSHConcurrency:    r.Number(params.SSHConcurrency),
-		SSHDir:            r.Text(params.SSHDir),
-		SSHLibraryPath:    r.Text(params.SSHLibraryPath),
-		SSHConnectTimeout: r.Seconds(params.SSHConnectTimeout),
-		SSHCacheDir:       r.Text(params.SSHCacheDir),
-		WaitForHosts:      waitForHosts,
-		ManagerArgs: map[string]string{
-			"lsf": r.Text(params.LSFArgs), "pals": r.Text(params.PALSArgs), "pbs": r.Text(params.PBSArgs),
-			"sge": r.Text(params.SGEArgs), "flux": r.Text(params.FluxArgs),
-		},
-	}
-	if agent, given := r.Lookup(params.SSHAgent); given {
-		o.SSHAgent = &agent
-	}
-	slurm := &o.SlurmArgs
-	slurm.CommandLine, _ = r.Within(params.SlurmArgs, params.CommandLine, params.Option)
-	slurm.File, _ = r.Within(params.SlurmArgs, params.SystemFile, params.UserFile)
-	// Slurm injects its flag into both variables, and the user may have set either.
+// slurmArgs keeps the sources apart, since Slurm injects a value into the
+// environment that must displace no other.
+func (r *reader) slurmArgs() (args managers.ArgSources) {
+	args.CommandLine, _ = r.Within(params.SlurmArgs, params.CommandLine, params.Option)
+	args.File, _ = r.Within(params.SlurmArgs, params.SystemFile, params.UserFile)
+	// It does so in both variables, and the user may have set either.
 	ours, _ := r.Within(params.SlurmArgs, params.Environment, params.Environment)
 	theirs, _ := r.Within(params.SlurmArgs, params.OpenMPIEnvironment, params.OpenMPIEnvironment)
-	if slurm.Environment = ours; theirs != ours {
-		slurm.Environment = strings.TrimSpace(theirs + " " + ours)
+	if args.Environment = ours; theirs != ours {
+		args.Environment = strings.TrimSpace(theirs + " " + ours)
 	}
-	return o
+	return args
 }

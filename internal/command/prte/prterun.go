@@ -11,11 +11,11 @@ import (
 	"github.com/goprte/goprte/internal/command"
 	"github.com/goprte/goprte/internal/command/prun"
 	"github.com/goprte/goprte/internal/daemon"
-	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/internal/role"
 )
 
 // isDaemon reports whether a launcher has started this process.
-func isDaemon(argv []string) bool { return len(argv) > 1 && argv[1] == plm.RoleFlag }
+func isDaemon(argv []string) bool { return len(argv) > 1 && argv[1] == role.Flag }
 
 // Prterun runs prterun, given its whole argument list, and returns its exit
 // status. It is prun with a DVM of its own in the same process.

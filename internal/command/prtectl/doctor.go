@@ -2,7 +2,6 @@ package prtectl
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"strings"
@@ -13,14 +12,13 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cmdline"
 	"github.com/goprte/goprte/internal/command"
+	"github.com/goprte/goprte/internal/command/sshparams"
 	"github.com/goprte/goprte/internal/doctor"
 	"github.com/goprte/goprte/internal/hostfile"
 	"github.com/goprte/goprte/internal/localhost"
 	"github.com/goprte/goprte/internal/managers"
 	"github.com/goprte/goprte/internal/params"
-	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/plm"
-	"github.com/goprte/goprte/plm/ssh"
 )
 
 func (t *tool) doctor() *cobra.Command {
@@ -75,17 +73,8 @@ func (t *tool) examine(ctx context.Context, config doctor.Config, asJSON bool) e
 }
 
 func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
-	set := &cmd.Params
-	c.SSH = ssh.Options{
-		Agent: ssh.DefaultAgent, Concurrency: set.Number(params.SSHConcurrency), WaitForHosts: cmd.Form.WaitForHosts,
-		ConnectTimeout: set.Seconds(params.SSHConnectTimeout), Chdir: set.Text(params.SSHDir),
-		LibraryPath: set.Text(params.SSHLibraryPath), CacheDir: set.Text(params.SSHCacheDir),
-	}
-	if agent, given := set.Lookup(params.SSHAgent); given {
-		c.SSH.Agent = agent
-	}
-	if c.SSH.Args, err = shell.Split(set.Text(params.SSHArgs)); err != nil {
-		return c, fmt.Errorf("parameter %s: %w", params.SSHArgs.Name(), err)
+	if c.SSH, err = sshparams.Read(cmd); err != nil {
+		return c, err
 	}
 	if apps := cmd.Job.Apps; len(apps) > 0 {
 		c.Dir = apps[0].Dir
@@ -96,7 +85,7 @@ func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
 	self, _ := os.Hostname() // The other names do without.
 	names := localhost.New(self)
 	names.Complete() // The hosts are examined side by side.
-	if c.IsLocal = names.Has; set.Text(params.Launcher) == "local" {
+	if c.IsLocal = names.Has; cmd.Params.Text(params.Launcher) == "local" {
 		c.IsLocal = func(string) bool { return true }
 	}
 	c.Hosts, err = patients(cmd)

@@ -188,7 +188,7 @@ func (t *tool) extend() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if claim.Nodes == 0 && claim.Hosts.Empty() && claim.Time == 0 && claim.Warn == 0 {
+			if claim.Nodes == 0 && claim.Hosts.Empty() && claim.Time == 0 {
 				return api.Errorf(api.CodeInvalid, "say what to add: --nodes N, --host HOSTS or --time SECONDS")
 			}
 			which, err := target(ctx, c, args[0])

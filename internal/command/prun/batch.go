@@ -184,7 +184,7 @@ func (b *batch) task(line cmdline.Line, err error) (task *client.Task, warnings 
 // run runs the tasks, and returns an error unless every one has succeeded.
 func (b *batch) run(_ context.Context, c *client.Client, supervisor *command.Supervisor) error {
 	run := c.RunTasks(b.read(true), client.TaskOptions{
-		Retries: b.cmd.Tasks.Retries, HaltOnError: b.cmd.Tasks.Halt, Log: b.log, Update: b.update, Done: b.done,
+		Retries: b.cmd.Tasks.Retries, HaltOnError: b.cmd.Tasks.Halt, Log: (*client.TaskLog)(b.log), Update: b.update, Done: b.done,
 	})
 	supervisor.Watch(runTarget{run})
 	began, stopBar := time.Now(), func() {}

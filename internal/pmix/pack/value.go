@@ -42,7 +42,6 @@ const (
 	RankUndefined uint32 = 0xffffffff
 	RankWildcard  uint32 = 0xfffffffe
 	RankLocalNode uint32 = 0xfffffffd
-	RankInvalid   uint32 = 0xfffffffc
 	RankLocalPeer uint32 = 0xfffffffb
 	MaxRank       uint32 = 0x7fffffff
 )
