@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/goprte/goprte/client"
@@ -53,6 +54,8 @@ type Server struct {
 	listener *net.TCPListener
 	uri      string
 	xml      func() []byte
+
+	refused atomic.Bool
 
 	advertising sync.Mutex
 
@@ -128,8 +131,13 @@ func (s *Server) accept() {
 
 func (s *Server) serve(socket *net.TCPConn) {
 	if err := checkOwner(socket); err != nil {
-		s.Logger.Warn("refused a PMIx connection", "error", err)
 		socket.Close()
+		// Only the first is worth a warning, or a stranger could fill the user's log.
+		level := slog.LevelDebug
+		if !s.refused.Swap(true) {
+			level = slog.LevelWarn
+		}
+		s.Logger.Log(context.Background(), level, "refused a PMIx connection", "error", err)
 		return
 	}
 	c, err := newConn(s, socket)

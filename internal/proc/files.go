@@ -1,8 +1,6 @@
 package proc
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -61,29 +59,4 @@ func LookPath(name, search, dir string) (string, error) {
 		}
 	}
 	return "", failure
-}
-
-// Explain adds the limit that was reached, and its remedy, to an error that
-// comes of running out of something. It returns other errors as they are.
-func Explain(err error) error {
-	limit := func(resource int) uint64 {
-		var l unix.Rlimit
-		_ = unix.Getrlimit(resource, &l) // It fails only for a bad address.
-		return l.Max
-	}
-	switch {
-	case errors.Is(err, syscall.EMFILE):
-		return fmt.Errorf(`%w: the limit on open files is %d and each rank takes three; raise "ulimit -Hn"`, err, limit(unix.RLIMIT_NOFILE))
-	case errors.Is(err, syscall.ENFILE):
-		return fmt.Errorf("%w: raise the limit fs.file-max", err)
-	case errors.Is(err, syscall.EAGAIN):
-		return fmt.Errorf(`%w: the limit on processes was reached; raise "ulimit -u" or the cgroup's pids.max`, err)
-	case errors.Is(err, syscall.ENOMEM):
-		return fmt.Errorf(`%w: the limit on memory was reached; see "ulimit -v" and the cgroup's memory.max`, err)
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("%w: free some disk space or quota", err)
-	case errors.Is(err, syscall.E2BIG):
-		return fmt.Errorf(`%w: the arguments and environment exceed the kernel's limit; see "getconf ARG_MAX"`, err)
-	}
-	return err
 }

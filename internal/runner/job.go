@@ -152,8 +152,8 @@ func (j *job) reaped(e exit) (well, restarted bool) {
 			how = wire.Fatal
 		}
 	}
-	if status.Signal == syscall.SIGKILL {
-		what += "; if nobody killed it, the node or its cgroup may have run out of memory"
+	if suspicion := status.Suspicion(); suspicion != "" {
+		what += "; " + suspicion
 	}
 	if r.restarts < j.Spec.MaxRestarts && status.Code != 0 {
 		r.restarts++

@@ -17,8 +17,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if name := os.Getenv(strangerVar); name != "" {
-		playStranger(name)
+	if os.Getenv(strangerVar) != "" {
+		playStranger(os.Args[1], os.Args[2:])
 	}
 	harness.Main(m)
 }
@@ -213,11 +213,24 @@ func TestRunningOutOfProcessesNamesTheLimit(t *testing.T) {
 		prterun, "--wdir", "/", "-n", "100", "sleep", "600").Exits(1, "limit on processes", "ulimit -u")
 }
 
-func TestRunningOutOfMemoryOrDiskNamesTheCause(t *testing.T) {
+func TestRunningOutOfDiskNamesTheCause(t *testing.T) {
 	c := harness.NewCluster(t, 3)
 	require.NoError(t, os.Mkdir(c.Path("small"), 0o755))
 	c.Mount("node1", "-t", "tmpfs", "-o", "size=64k", "tmpfs", c.Path("small"))
 	c.Run("prterun", "--host", "node1", "--output", "file=small/out:nocopy", "yes").Exits(1, "rank 0 on node1", "no space left", "free some disk")
-	// The kernel's answer to a lack of memory is this signal.
-	c.Run("prterun", "--host", "node1", "sh", "-c", "kill -KILL $$").Exits(137, "may have run out of memory")
+}
+
+func TestRunningOutOfMemoryNamesTheLimit(t *testing.T) {
+	c := harness.NewCluster(t, 3)
+	agent := c.Write("agent", "#!/bin/sh\nulimit -d 409600\nexec "+harness.Bin(t, "prted")+" \"$@\"\n")
+	d := c.StartDVM("--launch-agent", agent, "--host", "node1:2")
+	beside := d.Start("prun", "-n", "1", "sh", "-c", "echo up; exec cat")
+	beside.AwaitLine("up")
+	// tail keeps a line whole. The abort is what a C++ program does then.
+	d.Run("prun", "-n", "1", "sh", "-c", "tail /dev/zero || kill -ABRT $$").Exits(134, "rank 0 on node1", `"ulimit -d" limits to 400 MiB`)
+	// A cgroup's limit would end the rank with this signal. The test makes none.
+	d.Run("prun", "-n", "1", "sh", "-c", "kill -KILL $$").Exits(137, "memory")
+	require.NoError(t, beside.Stdin.Close())
+	beside.Wait().OK()
+	d.Stop()
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -21,19 +23,59 @@ import (
 	"github.com/goprte/goprte/test/harness"
 )
 
-const nobody = 65534
-
-// strangerVar makes the test binary a tool that dials the socket that it names,
-// without asking whose that is.
+// strangerVar makes the test binary a client of the DVM that the test has started,
+// which can then be run on any host and as any user.
 const strangerVar = "GOPRTE_TEST_STRANGER"
 
-func playStranger(socket string) {
-	conn, err := net.Dial("unix", socket)
-	if err == nil {
-		_, err = client.New(link.New(conn)).Status(context.Background())
+func playStranger(part string, addresses []string) {
+	switch part {
+	case "ask": // a tool that does not check whose socket it has dialled
+		_, err := client.New(link.New(dial(addresses[0]))).Status(context.Background())
+		fmt.Println(err)
+	case "listen":
+		n, err := io.Copy(io.Discard, dial(addresses[0]))
+		fmt.Println(n, err)
+	case "pester": // garbage and silence, until its input ends
+		var conns []net.Conn
+		for _, address := range addresses {
+			for i := range 120 {
+				if conns = append(conns, dial(address)); i%2 == 0 {
+					_, _ = conns[len(conns)-1].Write([]byte(strings.Repeat(rand.Text(), i))) // It may have hung up already.
+				}
+			}
+		}
+		fmt.Println("pestering")
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		runtime.KeepAlive(conns)
 	}
-	fmt.Println(err)
 	os.Exit(0)
+}
+
+func dial(address string) net.Conn {
+	network := "tcp"
+	if strings.HasPrefix(address, "@") {
+		network = "unix"
+	}
+	conn, err := net.Dial(network, address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return conn
+}
+
+// stranger returns the command that plays a part.
+func stranger(t *testing.T, part string, addresses ...string) []string {
+	return append([]string{"env", strangerVar + "=1", sharedCopy(t, os.Args[0]), part}, addresses...)
+}
+
+// pester returns once a stranger holds its connections. They last as long as the test.
+func pester(t *testing.T, e *harness.Env, command []string) {
+	p := e.Start(command...)
+	p.AwaitLine("pestering")
+	t.Cleanup(func() {
+		require.NoError(t, p.Stdin.Close())
+		p.Wait().OK()
+	})
 }
 
 // sharedCopy returns a copy of a command that every user may run.
@@ -47,23 +89,29 @@ func sharedCopy(t *testing.T, path string) string {
 	return copied
 }
 
-func toolSocket(d *harness.DVM) string {
+func toolSocket(d *harness.DVM, vpid int) string {
 	var status client.Status
 	d.JSON(&status, "status")
-	return fmt.Sprintf("@goprte/%d/%s/0", os.Geteuid(), status.Name)
+	return fmt.Sprintf("@goprte/%d/%s/%d", os.Geteuid(), status.Name, vpid)
 }
 
-func TestAnotherUserIsRefusedOnTheToolSocket(t *testing.T) {
-	need.Root(t)
-	d := harness.New(t).StartDVM()
-	asNobody := func(e *harness.Env, args ...string) harness.Result {
-		cmd := e.Command(args...)
-		cmd.Dir, cmd.SysProcAttr.Credential = "/", &syscall.Credential{Uid: nobody, Gid: nobody}
-		return e.StartCmd(cmd).Wait()
-	}
-	asNobody(d.Env, sharedCopy(t, harness.Bin(t, "pterm"))).Exits(1, "permission denied")
-	require.Contains(t, asNobody(d.With(strangerVar+"="+toolSocket(d)), sharedCopy(t, os.Args[0])).OK().Stdout, "permission denied")
+func TestAnotherUserIsRefused(t *testing.T) {
+	c := harness.NewCluster(t, 3)
+	d := c.StartDVM("--host", "node1")
+	node1, as := c.On("node1").With(d.Which), []string{need.Program(t, "setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"}
+	tools, pmix := toolSocket(d, 1), "127.0.0.1:"+strconv.Itoa(ports(t, daemonOn(t, c, "node1"))[0])
+	job := d.Start("prun", "-n", "1", "sh", "-c", talker)
+	job.AwaitLine("0 0")
+
+	node1.Run(append(as, sharedCopy(t, harness.Bin(t, "pterm")))...).Exits(1, "permission denied")
+	require.Contains(t, node1.Run(append(as, stranger(t, "ask", tools)...)...).OK().Stdout, "permission denied")
+	require.Equal(t, "0 <nil>\n", node1.Run(append(as, stranger(t, "listen", pmix)...)...).OK().Stdout)
+	pester(t, node1, append(as, stranger(t, "pester", tools, pmix)...))
+
+	d.Write("stop", "")
+	requireExact(t, 1, job.Wait().OK().Lines())
 	d.Stop()
+	require.Equal(t, 1, strings.Count(d.Prte.Stderr(), "refused a PMIx connection"), "a stranger cannot fill the log")
 }
 
 // ports returns the TCP ports on which a process listens.
@@ -76,7 +124,7 @@ func ports(t *testing.T, pid int) (found []int) {
 		sockets[target] = true
 	}
 	for _, table := range []string{"tcp", "tcp6"} {
-		text, _ := os.ReadFile("/proc/net/" + table)
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/%s", pid, table))
 		for line := range strings.Lines(string(text)) {
 			if f := strings.Fields(line); f[3] == "0A" && sockets["socket:["+f[9]+"]"] {
 				port, err := strconv.ParseInt(f[1][strings.Index(f[1], ":")+1:], 16, 32)
@@ -89,41 +137,34 @@ func ports(t *testing.T, pid int) (found []int) {
 }
 
 func TestGarbageAndIdleConnectionsLeaveJobsUntouched(t *testing.T) {
-	e := harness.New(t)
-	require.NoError(t, os.WriteFile(e.Path("key"), []byte(rand.Text()), 0o600))
-	require.NoError(t, os.WriteFile(e.Path("other"), []byte(rand.Text()), 0o600))
-	e.Write("R", `{"version":1,"execution":{"R_lite":[{"rank":"0-1","children":{"core":"0"}}],"nodelist":["a,b"]}}`)
-	d := e.StartDVM("--resources", "R", "--key-file", "key", "--prtemca", "prte_static_ipv4_ports", "21000-21999")
-	addresses, controller := map[string]string{toolSocket(d): "unix"}, ""
-	for _, port := range ports(t, d.Prte.Pid) {
-		address := "127.0.0.1:" + strconv.Itoa(port)
-		if addresses[address] = "tcp"; port/1000 == 21 {
-			controller = address
-		}
-	}
-	prted := e.Start("prted", "--controller", controller, "--key-file", "key", "--node", "a")
-	harness.Eventually(t, "a to be up", func() bool { return d.Nodes()["a"].State == "up" })
+	c := harness.NewCluster(t, 3)
+	const port = "7817"
+	require.NoError(t, os.WriteFile(c.Path("key"), []byte(rand.Text()), 0o600))
+	require.NoError(t, os.WriteFile(c.Path("other"), []byte(rand.Text()), 0o600))
+	c.Write("R", `{"version":1,"execution":{"R_lite":[{"rank":"0-1","children":{"core":"0"}}],"nodelist":["node[1-2]"]}}`)
+	d := c.StartDVM("--resources", "R", "--key-file", "key", "--prtemca", "prte_static_ipv4_ports", port)
+	prted := c.On("node1").Start("prted", "--controller", "head", "--key-file", "key")
+	harness.Eventually(t, "node1 to be up", func() bool { return d.Nodes()["node1"].State == "up" })
 	job := d.Start("prun", "sh", "-c", talker)
 	job.AwaitLine("0 0")
-	for _, port := range slices.Concat(ports(t, d.Prte.Pid), ports(t, prted.Pid)) {
-		addresses["127.0.0.1:"+strconv.Itoa(port)] = "tcp"
-	}
-	require.Len(t, addresses, 5, "the tool socket, and each daemon's ports for daemons and for PMIx")
 
-	impostor := e.Start("prted", "--controller", controller, "--key-file", "other", "--node", "b")
+	impostor := c.On("node2").Start("prted", "--controller", "head", "--key-file", "other")
 	impostor.AwaitLine("does not have this DVM's secret")
 	impostor.Signal(syscall.SIGKILL)
-	for address, network := range addresses {
-		for i := range 120 {
-			conn, err := net.Dial(network, address)
-			require.NoError(t, err)
-			defer conn.Close()
-			if i%2 == 0 {
-				_, _ = conn.Write([]byte(strings.Repeat(rand.Text(), i))) // It may have hung up already.
-			}
+	pester(t, c.On("node3"), stranger(t, "pester", "head:"+port, "node1:"+port))
+	for vpid, daemon := range []struct {
+		host string
+		pid  int
+	}{{"head", d.Prte.Pid}, {"node1", prted.Pid}} {
+		addresses := []string{toolSocket(d, vpid)}
+		for _, port := range ports(t, daemon.pid) {
+			addresses = append(addresses, "127.0.0.1:"+strconv.Itoa(port))
 		}
+		require.Len(t, addresses, 3, "the tool socket, and the ports for daemons and for PMIx")
+		pester(t, c.On(daemon.host), stranger(t, "pester", addresses...))
 	}
-	require.EqualValues(t, "down", d.Nodes()["b"].State)
+
+	require.EqualValues(t, "down", d.Nodes()["node2"].State)
 	d.Write("stop", "")
 	requireExact(t, 1, job.Wait().OK().Lines())
 	d.Stop()
