@@ -23,12 +23,8 @@ import (
 // The high half names a Keeper, and the low half one of its Families.
 type mark uint64
 
-const (
-	// inherited stands for the value that this process was started with.
-	inherited mark = 0
-	// unmarked is the limit's usual value.
-	unmarked mark = unix.RLIM_INFINITY
-)
+// unmarked is the limit's usual value.
+const unmarked mark = unix.RLIM_INFINITY
 
 func newKeeperMark() mark { return 1<<62 | mark(rand.Uint32()>>2)<<32 }
 
@@ -42,73 +38,11 @@ func markOf(pid int) mark {
 	return mark(limit.Cur)
 }
 
-// marker lends this process a mark while it forks.
-var marker gate
-
-// A gate lets forks that need the same mark run together, and makes others
-// wait: a limit belongs to the process, not to the forking thread.
-type gate struct {
-	mu      sync.Mutex
-	free    sync.Cond
-	own     unix.Rlimit
-	current mark
-	holders int
-	// waiting keeps newcomers from holding the current mark for ever.
-	waiting int
-}
-
-func (g *gate) hold(m mark) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.free.L == nil {
-		g.free.L = &g.mu
-		_ = unix.Getrlimit(unix.RLIMIT_LOCKS, &g.own) // It fails only for a bad address.
-	}
-	if g.holders > 0 && (g.current != m || g.waiting > 0) {
-		g.waiting++
-		for g.free.Wait(); g.holders > 0 && g.current != m; {
-			g.free.Wait()
-		}
-		g.waiting--
-	}
-	if g.holders++; g.holders == 1 {
-		g.set(m)
-	}
-}
-
-func (g *gate) release() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.holders--; g.holders == 0 {
-		g.set(inherited)
-		g.free.Broadcast()
-	}
-}
-
-// set fails only if the hard limit was lowered, which NewKeeper reports.
-func (g *gate) set(m mark) {
-	if m == g.current {
-		return
-	}
-	limit := g.own
-	if g.current = m; m != inherited {
-		limit.Cur = uint64(m)
-	}
-	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit)
-}
-
 // A Family is some children and all their descendants, however those detach
 // themselves. A job's ranks on one node are a Family.
 type Family struct{ id mark }
 
 var families atomic.Uint32
-
-func (f *Family) mark() mark {
-	if f == nil {
-		return inherited
-	}
-	return f.id
-}
 
 // sweepLimit bounds the wait for killed processes, which a hung file system
 // can keep from dying.
@@ -123,7 +57,7 @@ func (f *Family) Sweep() {
 		reaped := children.nextReap()
 		found := false
 		for _, pid := range orphans() {
-			if markOf(pid) == f.id && pid != os.Getpid() {
+			if markOf(pid) == f.id {
 				_ = syscall.Kill(pid, syscall.SIGKILL) // It may just have ended.
 				found = true
 			}
@@ -156,8 +90,7 @@ func orphans() []int {
 	adopted.Lock()
 	defer adopted.Unlock()
 	if adopted.list == nil {
-		self := strconv.Itoa(os.Getpid())
-		fd, err := unix.Open("/proc/"+self+"/task/"+self+"/children", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		fd, err := unix.Open("/proc/self/task/"+strconv.Itoa(self)+"/children", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return processes()
 		}

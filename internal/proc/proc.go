@@ -14,7 +14,6 @@ import (
 	"runtime"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -129,17 +128,14 @@ func Start(c *Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	session := c.Outlive || c.NoTerminal
-	sys := &syscall.SysProcAttr{Setsid: session, Setpgid: !session, Ptrace: c.Hold}
-	if !c.Outlive {
-		sys.Pdeathsig = syscall.SIGKILL
-	}
-
 	children.forking()
-	pid, err := c.fork(path, &syscall.ProcAttr{Dir: c.Dir, Env: env, Files: fds, Sys: sys})
+	pid, err := c.fork(path, env, fds)
 	runtime.KeepAlive(c.Files)
-	if err != nil {
+	if err != nil && pid == 0 {
 		children.forked(nil)
+		return nil, err
+	} else if err != nil { // The child has given up, and is only to be reaped.
+		children.forked(&Process{Pid: pid, done: make(chan struct{})})
 		return nil, err
 	}
 	p := &Process{Pid: pid, exited: c.Exited, done: make(chan struct{})}
@@ -163,68 +159,4 @@ func (c *Command) descriptors() ([]uintptr, error) {
 		}
 	}
 	return fds, nil
-}
-
-// fork does what must happen on one thread. A child inherits the affinity of
-// the thread that forks it, which is how it is bound before exec.
-func (c *Command) fork(path string, attr *syscall.ProcAttr) (int, error) {
-	if c.CPUs != nil || c.Hold {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-	}
-	if c.CPUs != nil {
-		ours := Affinity()
-		if err := setAffinity(c.CPUs); err != nil {
-			return 0, fmt.Errorf("cannot bind to CPUs that this node does not let us use: %w", err)
-		}
-		defer setAffinity(ours) //nolint:errcheck // This thread had that mask a moment ago.
-	}
-	marker.hold(c.Family.mark())
-	pid, err := syscall.ForkExec(path, c.Args, attr)
-	marker.release()
-	if err != nil {
-		return 0, &os.PathError{Op: "start", Path: path, Err: err}
-	}
-	if c.Hold {
-		leaveStopped(pid)
-	}
-	return pid, nil
-}
-
-// leaveStopped turns the trap that a traced child gets at exec into an
-// ordinary stop. The reaper consumes the notice of that trap, so this asks
-// until the child has reached it or has gone.
-func leaveStopped(pid int) {
-	for range 5000 {
-		_, _, errno := syscall.Syscall6(syscall.SYS_PTRACE, syscall.PTRACE_DETACH, uintptr(pid), 0, uintptr(syscall.SIGSTOP), 0, 0)
-		if errno != syscall.ESRCH || syscall.Kill(pid, 0) != nil {
-			return
-		}
-		time.Sleep(time.Millisecond)
-	}
-}
-
-// Affinity returns the CPUs that the calling thread may use, in the form of
-// Command.CPUs.
-func Affinity() []uint64 {
-	mask := make([]uint64, 8192/64) // Linux allows at most 8192 CPUs.
-	n, _, errno := syscall.RawSyscall(unix.SYS_SCHED_GETAFFINITY, 0, uintptr(8*len(mask)), uintptr(unsafe.Pointer(&mask[0])))
-	if errno != 0 {
-		return nil
-	}
-	for mask = mask[:n/8]; len(mask) > 0 && mask[len(mask)-1] == 0; {
-		mask = mask[:len(mask)-1]
-	}
-	return mask
-}
-
-func setAffinity(mask []uint64) error {
-	if len(mask) == 0 {
-		return syscall.EINVAL
-	}
-	_, _, errno := syscall.Syscall(unix.SYS_SCHED_SETAFFINITY, 0, uintptr(8*len(mask)), uintptr(unsafe.Pointer(&mask[0])))
-	if errno != 0 {
-		return errno
-	}
-	return nil
 }

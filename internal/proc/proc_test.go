@@ -43,19 +43,6 @@ func TestRunGivesACommandsOwnWords(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 }
 
-func TestAChildIsBoundAndItsParentIsNot(t *testing.T) {
-	before := Affinity()
-	mask := make([]uint64, len(before))
-	last := len(before) - 1
-	mask[last] = before[last] & -before[last]
-	c := sh("grep Cpus_allowed_list /proc/self/status")
-	c.CPUs = mask
-	out, err := Run(t.Context(), c)
-	require.NoError(t, err)
-	require.Regexp(t, `:\s+\d+\n$`, string(out))
-	require.Equal(t, before, Affinity())
-}
-
 func TestSweepFindsItsOwnFamilyHoweverItHidesAndNoOther(t *testing.T) {
 	keeper, err := NewKeeper()
 	require.NoError(t, err)

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -64,11 +63,12 @@ func (j *job) preload() (dir string, err error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return "", err
 	}
-	// A child forked meanwhile would hold a program open for writing until its
-	// exec, and the kernel refuses to run such a file.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	for _, file := range j.Spec.Preload {
+	proc.WithoutForks(func() { err = writeFiles(dir, j.Spec.Preload) })
+	return dir, err
+}
+
+func writeFiles(dir string, files []api.File) error {
+	for _, file := range files {
 		name, mode := file.Name, os.FileMode(0o600)
 		if !filepath.IsLocal(name) {
 			name = filepath.Base(name)
@@ -78,10 +78,10 @@ func (j *job) preload() (dir string, err error) {
 		}
 		name = filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, file.Data, mode)); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return dir, nil
+	return nil
 }
 
 // newProgram prepares the app of first, its first rank here.

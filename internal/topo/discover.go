@@ -13,8 +13,7 @@ import (
 )
 
 // Allowed returns the CPUs that this process's affinity and cgroup let it use,
-// or nil if the kernel does not say. It asks about the main thread, so call it
-// before any thread is bound in order to fork a rank.
+// or nil if the kernel does not say.
 func Allowed() cpuset.Set {
 	var mask [MaxCPUs / 64]uint64 // unix.CPUSet stops at 1024
 	_, _, errno := unix.RawSyscall(unix.SYS_SCHED_GETAFFINITY, uintptr(os.Getpid()), unsafe.Sizeof(mask), uintptr(unsafe.Pointer(&mask)))

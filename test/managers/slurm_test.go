@@ -14,7 +14,7 @@ import (
 
 	"github.com/goprte/goprte/internal/cpuset"
 	"github.com/goprte/goprte/internal/need"
-	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/internal/topo"
 	"github.com/goprte/goprte/test/harness"
 )
 
@@ -22,7 +22,7 @@ import (
 const binding = "$(sed -n 's/^Cpus_allowed_list:\\s*//p' /proc/self/status)"
 
 func allowedCPUs(t *testing.T) []int {
-	cpus := slices.Collect(cpuset.FromMask(proc.Affinity()).All())
+	cpus := slices.Collect(topo.Allowed().All())
 	if len(cpus) < 2 {
 		need.Missing(t, "two CPUs")
 	}

@@ -1,0 +1,209 @@
+package proc
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/goprte/goprte/internal/proc/vfork"
+)
+
+// forkLock is held for reading by each fork.
+var forkLock sync.RWMutex
+
+// WithoutForks runs f while no child is made. Write a program so: a child made
+// meanwhile would hold it open until its own exec, and the kernel refuses to run a
+// file that is open for writing.
+func WithoutForks(f func()) {
+	forkLock.Lock()
+	defer forkLock.Unlock()
+	f()
+}
+
+// A script is what a child does between its fork and its exec.
+type script struct {
+	vfork.Script
+	// held keeps what the calls point to alive, and on the heap.
+	held []unsafe.Pointer
+}
+
+func (s *script) hold(p unsafe.Pointer) uintptr {
+	s.held = append(s.held, p)
+	return uintptr(p)
+}
+
+// call adds a call that must succeed. The result is valid until the next.
+func (s *script) call(number uintptr, args ...uintptr) *vfork.Call {
+	c := vfork.Call{Number: number, Most: math.MaxInt}
+	copy(c.Args[:], args)
+	s.Calls = append(s.Calls, c)
+	return &s.Calls[len(s.Calls)-1]
+}
+
+// limit sets a limit, if the child still may.
+func (s *script) limit(resource uintptr, softAndHard [2]uint64) {
+	s.call(unix.SYS_PRLIMIT64, 0, resource, s.hold(unsafe.Pointer(&softAndHard))).Least = math.MinInt
+}
+
+// fork starts the child, and returns its process id once it has executed.
+func (c *Command) fork(path string, env []string, fds []uintptr) (int, error) {
+	s := &script{held: make([]unsafe.Pointer, 0, 12)}
+	s.Calls = make([]vfork.Call, 0, 16)
+	c.arrange(s)
+	spare, err := s.descriptors(fds)
+	defer closeAll(spare)
+	if err == nil {
+		err = c.execute(s, path, env)
+	}
+	if err != nil {
+		return 0, &os.PathError{Op: "start", Path: path, Err: err}
+	}
+	if c.Hold { // Only the thread that forks a child may let go of it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+	}
+	pid := s.run()
+	switch {
+	case pid < 0:
+		err = syscall.Errno(-pid)
+	case s.Failed == nil:
+		if c.Hold {
+			leaveStopped(pid)
+		}
+		return pid, nil
+	case s.Failed.Number == unix.SYS_SCHED_SETAFFINITY:
+		return pid, fmt.Errorf("cannot bind to CPUs that this node does not let us use: %w", syscall.Errno(-s.Result))
+	default:
+		err = syscall.Errno(-s.Result)
+	}
+	return max(pid, 0), &os.PathError{Op: "start", Path: path, Err: err}
+}
+
+// arrange gives the child its CPUs, its group, its limits and its fate.
+func (c *Command) arrange(s *script) {
+	if c.CPUs != nil {
+		s.call(unix.SYS_SCHED_SETAFFINITY, 0, uintptr(8*len(c.CPUs)), s.hold(unsafe.Pointer(unsafe.SliceData(c.CPUs))))
+	}
+	if c.Outlive || c.NoTerminal {
+		s.call(unix.SYS_SETSID)
+	} else {
+		s.call(unix.SYS_SETPGID, 0, 0)
+	}
+	// A Ctrl-Z that came while it was in our group would stop it where no "fg"
+	// reaches. This signal, to its new group, cancels that one.
+	s.call(unix.SYS_KILL, 0, uintptr(syscall.SIGCONT))
+	if c.Family != nil {
+		s.limit(unix.RLIMIT_LOCKS, [2]uint64{uint64(c.Family.id), uint64(unmarked)})
+	}
+	if !c.Outlive {
+		s.call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL))
+		parent := s.call(unix.SYS_GETPPID) // in case we died before that
+		parent.Least, parent.Most = self, self
+	}
+}
+
+var self = os.Getpid()
+
+// descriptors makes fds the child's 0, 1, 2 and on. It copies those that would be
+// overwritten first, and returns the copies for the caller to close.
+func (s *script) descriptors(fds []uintptr) (spare []int, err error) {
+	for to, from := range fds {
+		if from < uintptr(len(fds)) {
+			moved, err := unix.FcntlInt(from, unix.F_DUPFD_CLOEXEC, len(fds))
+			if err != nil {
+				return spare, err
+			}
+			from, spare = uintptr(moved), append(spare, moved)
+		}
+		s.call(unix.SYS_DUP3, from, uintptr(to), 0)
+	}
+	s.limit(unix.RLIMIT_NOFILE, vfork.OpenFiles) // Go has raised ours.
+	return spare, nil
+}
+
+func closeAll(fds []int) {
+	for _, fd := range fds {
+		_ = unix.Close(fd) // Nothing was written through it.
+	}
+}
+
+// execute ends the script.
+func (c *Command) execute(s *script, path string, env []string) error {
+	names, err := syscall.SlicePtrFromStrings([]string{c.Dir, path})
+	argv, badArgs := syscall.SlicePtrFromStrings(c.Args)
+	envp, badEnv := syscall.SlicePtrFromStrings(env)
+	if err := cmp.Or(err, badArgs, badEnv); err != nil {
+		return err
+	}
+	if c.Dir != "" {
+		s.call(unix.SYS_CHDIR, s.hold(unsafe.Pointer(names[0])))
+	}
+	s.call(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, s.hold(unsafe.Pointer(&s.Mask)), 0, unsafe.Sizeof(s.Mask))
+	if c.Hold {
+		s.call(unix.SYS_PTRACE, unix.PTRACE_TRACEME)
+	}
+	s.call(unix.SYS_EXECVE, s.hold(unsafe.Pointer(names[1])), s.hold(unsafe.Pointer(&argv[0])), s.hold(unsafe.Pointer(&envp[0])))
+	return nil
+}
+
+const sharedMemory = unix.CLONE_VM | unix.CLONE_VFORK
+
+var (
+	// cloneArgs has the kernel remove our signal handlers from the child. Of its
+	// struct clone_args, the first word is the flags and the fifth the exit signal.
+	cloneArgs = [8]uint64{0: sharedMemory | unix.CLONE_CLEAR_SIGHAND, 4: uint64(syscall.SIGCHLD)}
+	// plainClone is set once that has been refused, as it is before Linux 5.5 and
+	// in many containers.
+	plainClone atomic.Bool
+	// defaultAction is a struct sigaction for SIG_DFL.
+	defaultAction [4]uint64
+)
+
+// run returns what vfork.Run does.
+func (s *script) run() int {
+	forkLock.RLock()
+	defer forkLock.RUnlock()
+	defer runtime.KeepAlive(s)
+	if !plainClone.Load() {
+		s.Clone = vfork.Call{Number: unix.SYS_CLONE3, Args: [4]uintptr{uintptr(unsafe.Pointer(&cloneArgs)), unsafe.Sizeof(cloneArgs)}}
+		pid := vfork.Run(&s.Script)
+		if errno := syscall.Errno(-pid); errno != syscall.ENOSYS && errno != syscall.EINVAL && errno != syscall.EPERM {
+			return pid
+		}
+		plainClone.Store(true)
+	}
+	const lastSignal = 64
+	rest := s.Calls
+	s.Calls = make([]vfork.Call, 0, lastSignal+len(rest))
+	for sig := syscall.Signal(1); sig <= lastSignal; sig++ {
+		if sig != syscall.SIGKILL && sig != syscall.SIGSTOP && !signal.Ignored(sig) {
+			s.call(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&defaultAction)), 0, unsafe.Sizeof(s.Mask))
+		}
+	}
+	s.Calls = append(s.Calls, rest...)
+	s.Clone = vfork.Call{Number: unix.SYS_CLONE, Args: [4]uintptr{sharedMemory | uintptr(syscall.SIGCHLD)}}
+	return vfork.Run(&s.Script)
+}
+
+// leaveStopped turns the trap that a traced child gets at exec into an
+// ordinary stop. The reaper consumes the notice of that trap, so this asks
+// until the child has reached it or has gone.
+func leaveStopped(pid int) {
+	for range 5000 {
+		_, _, errno := syscall.Syscall6(syscall.SYS_PTRACE, syscall.PTRACE_DETACH, uintptr(pid), 0, uintptr(syscall.SIGSTOP), 0, 0)
+		if errno != syscall.ESRCH || syscall.Kill(pid, 0) != nil {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
