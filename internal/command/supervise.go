@@ -40,12 +40,17 @@ type Supervisor struct {
 	// Hangup, if it is closed, counts as SIGHUP.
 	Hangup <-chan struct{}
 
-	signals chan os.Signal
+	catching sync.Once
+	signals  chan os.Signal
 
 	mu     sync.Mutex
 	target Target
 	cause  *api.Error // why we are stopping, if we are
 }
+
+// Prepare begins to catch signals, which Run must otherwise wait for: Go takes a
+// round trip between two threads for each. They are answered once Run is called.
+func (s *Supervisor) Prepare() { go s.catching.Do(s.catch) }
 
 // Watch sets the target. If the order to stop came first, it is passed on.
 func (s *Supervisor) Watch(target Target) {
@@ -63,7 +68,7 @@ func (s *Supervisor) Watch(target Target) {
 // returned soon after the grace it is abandoned, so the caller must exit. The
 // signals stay caught, so that they cannot cut the caller's cleaning short.
 func (s *Supervisor) Run(work func(ctx context.Context) error) int {
-	s.catch()
+	s.catching.Do(s.catch)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	done := make(chan int, 1)

@@ -45,6 +45,7 @@ func (p *plan) serve(con *command.Console, s *command.Supervisor, work func(cont
 	}
 	defer removePid()
 
+	s.Prepare()
 	config := p.Config
 	config.Log = slog.New(newLogHandler(con, p.Verbose))
 	ctl, err := controller.Start(config)
