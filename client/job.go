@@ -20,6 +20,8 @@ type Job struct {
 	call *call
 	// consumed is the cost of output that was read and not yet acknowledged.
 	consumed int
+	// borrowed is the last output, if it is to be recycled.
+	borrowed wire.Message
 }
 
 // An Update is one piece of news of a job. Exactly one field is set.
@@ -88,6 +90,8 @@ func (c *Client) Kill(ctx context.Context, id string, cause *Error) error {
 // Next waits for the job's next update. It returns io.EOF after the Result.
 // Calling it again is what tells the DVM that the last output was dealt with.
 func (j *Job) Next(ctx context.Context) (Update, error) {
+	wire.Recycle(j.borrowed)
+	j.borrowed = nil
 	for {
 		if j.consumed > 0 && (j.consumed >= 256<<10 || !j.Ready()) {
 			j.call.client.conn.Send(&wire.Consumed{ID: j.call.id, Cost: j.consumed})
@@ -100,6 +104,9 @@ func (j *Job) Next(ctx context.Context) (Update, error) {
 		switch body := body.(type) {
 		case *wire.Output:
 			j.consumed += body.Cost()
+			if _, borrows := j.call.client.conn.(wire.Borrower); borrows {
+				j.borrowed = body
+			}
 			return Update{Output: &body.Output}, nil
 		case *Event:
 			return Update{Event: body}, nil

@@ -52,6 +52,8 @@ type follower struct {
 
 func (f *follower) sees(id wire.JobID) bool { return f.job.id == id || f.job == f.job.family.head }
 
+func (f *follower) wants(o *wire.Output) bool { return f.output && f.sees(o.Job) }
+
 func (m *Machine) addFollower(c *call, j *job, output, owns bool) {
 	c.follower = &follower{call: c, job: j, output: output}
 	j.family.followers = append(j.family.followers, c.follower)
@@ -122,6 +124,9 @@ func (m *Machine) output(d *daemon, o *wire.Output) {
 		return
 	}
 	f, read := s.job.family, false
+	if len(f.followers) != 1 || !f.followers[0].wants(o) {
+		o = o.Shared()
+	}
 	for _, follower := range f.followers {
 		read = m.pass(follower, o) || read
 	}
@@ -138,7 +143,7 @@ func (m *Machine) output(d *daemon, o *wire.Output) {
 
 // pass sends output to a follower, if it wants that.
 func (m *Machine) pass(f *follower, o *wire.Output) bool {
-	if !f.output || !f.sees(o.Job) {
+	if !f.wants(o) {
 		return false
 	}
 	f.unread += o.Cost()

@@ -11,6 +11,7 @@ package state
 import (
 	"fmt"
 	"log/slog"
+	"strconv"
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
@@ -111,7 +112,7 @@ type Machine struct {
 func New(c Config) *Machine {
 	m := &Machine{
 		Config: c, board: collective.New(),
-		book:      session.NewBook(c.Status.Name + " " + c.Status.Started.Format(time.RFC3339Nano)),
+		book:      session.NewBook(c.Status.Name + " " + strconv.FormatInt(c.Status.Started.UnixNano(), 10)),
 		jobs:      map[wire.JobID]*job{},
 		questions: map[uint64]*question{},
 		tools:     map[toolID]*tool{},

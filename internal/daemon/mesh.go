@@ -68,6 +68,7 @@ func (m *mesh) send(message wire.Message) {
 	defer m.mu.Unlock()
 	if up, err := m.branch.Send(message); err == nil {
 		m.sendUp(up)
+		wire.Recycle(message)
 	} else if m.parent != nil {
 		_ = m.parent.Abort(err)
 	}

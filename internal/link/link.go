@@ -154,6 +154,7 @@ func (l *Link) write() {
 				_ = l.Abort(err)
 				return
 			}
+			wire.Recycle(m)
 		}
 		if len(batch) >= batchSize || m == nil && len(batch) > 0 {
 			if _, err := l.stream.Write(batch); err != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -18,44 +17,22 @@ import (
 const (
 	// readSize is the most that is read at once, and what a busy pipe is grown to.
 	readSize = 128 << 10
-	// pipeSize is the size of a pipe as the kernel makes it.
-	pipeSize = 64 << 10
+	// largeRead is where a pipe counts as busy, and a piece is lent and not copied.
+	largeRead = 32 << 10
+	// headroom is the longest start of a line that can go before a lent piece.
+	headroom = 4 << 10
 	// promptDelay is how long a rank must be silent in the middle of a line for
 	// that to be taken as a prompt.
 	promptDelay = 50 * time.Millisecond
 )
 
-// buffers are borrowed only while there is something to read, so a silent rank
-// holds none.
-var buffers = sync.Pool{New: func() any { return new([readSize]byte) }}
+// A buffer takes one read. Pumps borrow one only while there is something to read,
+// so a silent rank holds none.
+type buffer [headroom + readSize]byte
 
-// streams counts the pumps that are busy. While there are any the collector runs
-// less often: each piece of output is garbage at once, and with a heap as small as
-// ours the default pace would cost a third of the time.
-var streams busyCount
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-const streamingGCPercent = 400
-
-type busyCount struct {
-	mu           sync.Mutex
-	count, usual int
-}
-
-func (b *busyCount) begin() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.count++; b.count == 1 {
-		b.usual = debug.SetGCPercent(streamingGCPercent)
-	}
-}
-
-func (b *busyCount) end() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.count--; b.count == 0 {
-		debug.SetGCPercent(b.usual)
-	}
-}
+func (b *buffer) recycle() { buffers.Put(b) }
 
 // A Pump reads one stream of one rank and passes it on in whole lines.
 type Pump struct {
@@ -66,8 +43,9 @@ type Pump struct {
 	// Room returns when there is room for more output. While it waits the pipe
 	// fills, which is how a slow reader slows a rank.
 	Room func()
-	// Emit takes a piece of output, and keeps the slice.
-	Emit func(data []byte, continued bool)
+	// Emit takes a piece of output, and keeps the slice. If recycle is not nil,
+	// calling it once the slice is of no more use saves the collector that work.
+	Emit func(data []byte, continued bool, recycle func())
 
 	finishing atomic.Bool
 	// partial is the start of a line. midLine says that its beginning was emitted.
@@ -80,11 +58,7 @@ type Pump struct {
 // before it.
 func (p *Pump) Run() {
 	defer p.From.Close()
-	defer func() {
-		if p.flush(); p.grown {
-			streams.end()
-		}
-	}()
+	defer p.flush()
 	raw, err := p.From.SyscallConn()
 	for ended := false; err == nil && !ended; {
 		if p.Prompt {
@@ -136,28 +110,47 @@ func (p *Pump) drain(fd uintptr) {
 
 // read reads once. It returns 0 at the end, and -1 if nothing is there yet.
 func (p *Pump) read(fd uintptr) int {
-	buffer := buffers.Get().(*[readSize]byte)
-	defer buffers.Put(buffer)
-	n, err := syscall.Read(int(fd), buffer[:])
+	b := buffers.Get().(*buffer)
+	n, err := syscall.Read(int(fd), b[headroom:])
+	if n >= largeRead && !p.grown {
+		p.grown = true
+		_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, readSize) // It only saves time.
+	}
+	if n >= largeRead && p.lend(b, n) {
+		return n
+	}
+	defer b.recycle()
 	if errors.Is(err, syscall.EAGAIN) {
 		return -1
 	} else if err != nil { // A pseudo-terminal ends with EIO.
 		return 0
 	}
-	if n >= pipeSize/2 && !p.grown {
-		p.grown = true
-		streams.begin()
-		_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, readSize) // It only saves time.
-	}
-	p.take(buffer[:n])
+	p.take(b[headroom:][:n])
 	return n
 }
 
-func (p *Pump) take(data []byte) {
-	whole := bytes.LastIndexByte(data, '\n') + 1
+// whole returns how much of data can be passed on.
+func (p *Pump) whole(data []byte) int {
 	if p.Raw {
-		whole = len(data)
+		return len(data)
 	}
+	return bytes.LastIndexByte(data, '\n') + 1
+}
+
+// lend emits the n bytes that were read where they lie, unless lines are too long.
+func (p *Pump) lend(b *buffer, n int) bool {
+	start, end := headroom-len(p.partial), headroom+p.whole(b[headroom:][:n])
+	if start < 0 || end-start < largeRead {
+		return false
+	}
+	copy(b[start:], p.partial)
+	p.partial = append(p.partial[:0], b[end:headroom+n]...)
+	p.emit(b[start:end:end], b.recycle)
+	return true
+}
+
+func (p *Pump) take(data []byte) {
+	whole := p.whole(data)
 	if whole > 0 {
 		p.partial = bytes.Join([][]byte{p.partial, data[:whole]}, nil)
 		p.flush()
@@ -169,50 +162,13 @@ func (p *Pump) take(data []byte) {
 
 func (p *Pump) flush() {
 	if data := p.partial; len(data) > 0 {
-		continued := p.midLine
-		p.partial, p.midLine = nil, data[len(data)-1] != '\n'
-		p.Emit(data, continued)
+		p.partial = nil
+		p.emit(data, nil)
 	}
 }
 
-// A Window is how much of a job's output one daemon may have on its way.
-type Window struct {
-	mu   sync.Mutex
-	more sync.Cond
-	room int
-	open bool
-}
-
-// NewWindow returns a Window with that much room.
-func NewWindow(room int) *Window {
-	w := &Window{room: room}
-	w.more.L = &w.mu
-	return w
-}
-
-// Wait returns once there is room.
-func (w *Window) Wait() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for w.room <= 0 && !w.open {
-		w.more.Wait()
-	}
-}
-
-// Add gives room back or, if n is negative, takes it.
-func (w *Window) Add(n int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.room += n; n > 0 {
-		w.more.Broadcast()
-	}
-}
-
-// Open lifts the limit. Once the ranks have gone only what their pipes hold is
-// left, and a stalled reader must not keep their slots from other jobs.
-func (w *Window) Open() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.open = true
-	w.more.Broadcast()
+func (p *Pump) emit(data []byte, recycle func()) {
+	continued := p.midLine
+	p.midLine = data[len(data)-1] != '\n'
+	p.Emit(data, continued, recycle)
 }

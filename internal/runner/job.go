@@ -295,16 +295,16 @@ func (j *job) describe() []api.RankInfo {
 }
 
 // emit passes on a piece of output.
-func (j *job) emit(o api.Output) {
-	o.Job, o.Node = j.Namespace, j.node.Node
+func (j *job) emit(o *wire.Output) {
+	o.Job, o.Output.Job, o.Node = j.Job, j.Namespace, j.node.Node
 	if j.files != nil {
-		if j.cannotWrite(o.Rank, j.files.Write(&o)); j.Spec.Output.NoCopy {
+		if j.cannotWrite(o.Rank, j.files.Write(&o.Output)); j.Spec.Output.NoCopy {
+			wire.Recycle(o)
 			return
 		}
 	}
-	message := &wire.Output{Job: j.Job, Output: o}
-	j.window.Add(-message.Cost())
-	j.node.Send(message)
+	j.window.Add(-o.Cost())
+	j.node.Send(o)
 }
 
 // logged adds to a rank's output what it, or the runtime, says by another way.
@@ -312,7 +312,7 @@ func (j *job) logged(rank int, stream api.Stream, text string) {
 	if j.Spec.Output.Merge {
 		stream = api.Stdout
 	}
-	j.emit(api.Output{Rank: rank, Stream: stream, Data: []byte(text)})
+	j.emit(&wire.Output{Output: api.Output{Rank: rank, Stream: stream, Data: []byte(text)}})
 }
 
 func (j *job) cannotWrite(rank int, err error) {

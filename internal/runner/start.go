@@ -95,10 +95,10 @@ func (j *job) start(r *rank) bool {
 // pump needs the lock.
 func (j *job) pump(from *os.File, origin api.Output) {
 	p := &output.Pump{From: from, Prompt: j.Spec.Output.Prompt, Raw: j.Spec.Output.Raw, Room: j.window.Wait}
-	p.Emit = func(data []byte, continued bool) {
-		origin.Data, origin.Continued = data, continued
-		j.emit(origin)
-		origin.Data = nil
+	p.Emit = func(data []byte, continued bool, recycle func()) {
+		o := &wire.Output{Output: origin, Recycle: recycle}
+		o.Data, o.Continued = data, continued
+		j.emit(o)
 	}
 	j.pumps = append(j.pumps, p)
 	j.pumping.Go(p.Run)

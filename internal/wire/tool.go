@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/goprte/goprte/internal/api"
+import (
+	"bytes"
+
+	"github.com/goprte/goprte/internal/api"
+)
 
 // The tool protocol. A tool sends Hello and then Calls, and gets Replies. The
 // names and fields here are a promise to tools built on an older client.
@@ -155,7 +159,37 @@ type Facts struct {
 type Output struct {
 	Job JobID
 	api.Output
+	// Recycle, if set, gives Data's memory back for the next read. Whoever keeps
+	// the message, or hands it to more than one, uses Shared.
+	Recycle func() `msgpack:"-"`
 }
+
+// Shared returns the same output in memory that is never recycled.
+func (o *Output) Shared() *Output {
+	if o.Recycle == nil {
+		return o
+	}
+	shared := *o
+	shared.Data, shared.Recycle = bytes.Clone(o.Data), nil
+	return &shared
+}
+
+// Recycle says that the caller, who alone holds m, is done with it. Nothing but
+// time is lost if that is never said.
+func Recycle(m Message) {
+	switch m := m.(type) {
+	case *Reply:
+		Recycle(m.Body.Message)
+	case *Output:
+		if m.Recycle != nil {
+			m.Recycle()
+		}
+	}
+}
+
+// A Borrower is a tool's Conn within the daemon's process, whose user is done with
+// each Output of a call by the time that it asks for more.
+type Borrower struct{ Conn }
 
 // Cost is what the message counts for in flow control: its data, and a charge
 // that keeps a flood of short lines from outgrowing the window.

@@ -17,6 +17,7 @@ import (
 	"github.com/goprte/goprte/internal/controller"
 	"github.com/goprte/goprte/internal/hostlist"
 	"github.com/goprte/goprte/internal/pmix"
+	"github.com/goprte/goprte/internal/wire"
 )
 
 // A dvm is a controller in this process, and a connection to it.
@@ -52,7 +53,7 @@ func (p *plan) serve(con *command.Console, s *command.Supervisor, work func(cont
 	if err != nil {
 		return con.Exit(err)
 	}
-	d := &dvm{plan: p, con: con, controller: ctl, client: client.New(ctl.Connect())}
+	d := &dvm{plan: p, con: con, controller: ctl, client: client.New(wire.Borrower{Conn: ctl.Connect()})}
 	s.Suspend = ctl.Suspend
 	status := s.Run(func(ctx context.Context) error { return work(ctx, d) })
 	d.client.Close()

@@ -52,6 +52,7 @@ type Conn struct {
 	queue   net.Buffers
 	backlog int // bytes queued or being written; a goroutine writes while it is not 0
 	broken  bool
+	closed  bool
 }
 
 // New takes over socket. The caller must go on to call Serve.
@@ -209,10 +210,13 @@ func (c *Conn) waitFor(backlog int) {
 // Serve returns and releases the descriptor.
 func (c *Conn) Close() {
 	c.mu.Lock()
-	c.broken = true
+	again := c.closed
+	c.broken, c.closed = true, true
 	c.written.Broadcast()
 	c.mu.Unlock()
-	c.Control(func(fd int) { _ = unix.Shutdown(fd, unix.SHUT_RDWR) })
+	if !again {
+		c.Control(func(fd int) { _ = unix.Shutdown(fd, unix.SHUT_RDWR) })
+	}
 }
 
 // Control runs f on the socket's descriptor, unless it is closed.
