@@ -222,13 +222,13 @@ func (c *session) unpublish(name string, answer reply) {
 		func(a *wire.NameAnswer) { answer(refusalOf(a.Outcome)) })
 }
 
-// lookup answers with the port, after any other fields.
-func (c *session) lookup(name string, answer reply, fields ...field) {
+// lookup passes the port to found, or answers that there is none.
+func (c *session) lookup(name string, answer reply, found func(port string)) {
 	c.peer().Lookup(wire.Lookup{Keys: []string{serviceKey(name)}}, func(a *wire.NameAnswer) {
 		if len(a.Found) == 0 {
 			answer(notFound)
 		} else {
-			answer("", append(fields, field{"port", string(a.Found[0].Entry.Value)})...)
+			found(string(a.Found[0].Entry.Value))
 		}
 	})
 }

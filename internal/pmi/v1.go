@@ -60,7 +60,7 @@ func (c *session) serve1(m message) {
 	case "unpublish_name":
 		c.unpublish(m.text("service"), answer)
 	case "lookup_name":
-		c.lookup(m.text("service"), answer)
+		c.lookup(m.text("service"), answer, func(port string) { answer("", field{"port", port}) })
 	case "abort":
 		c.abort(m)
 	case "finalize":

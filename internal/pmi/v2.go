@@ -55,7 +55,10 @@ func (c *session) serve2(m message) {
 	case "name-unpublish":
 		c.unpublish(m.text("name"), answer)
 	case "name-lookup":
-		c.lookup(m.text("name"), answer, field{"found", "TRUE"})
+		c.lookup(m.text("name"), answer, func(port string) {
+			// MPICH's client reads the port under one key, and Slurm's under the other.
+			answer("", field{"found", "TRUE"}, field{"port", port}, field{"value", port})
+		})
 	case "spawn":
 		c.spawn(spawnBlocks2(m), keys2, answer)
 	case "abort":

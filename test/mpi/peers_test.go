@@ -3,6 +3,7 @@
 package mpi_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -27,6 +28,7 @@ const (
 	pmix4    = "pmix4"
 	pmix5    = "pmix5"
 	pmix6    = "pmix6"
+	slurmPMI = "pmi2"
 )
 
 var (
@@ -64,6 +66,11 @@ func compiler(t *testing.T, library string) (before, after []string) {
 	case openMPI5, mpich5:
 		prefix := need.Peer(t, library)
 		return []string{"env", "OMPI_CC=" + cc, "MPICH_CC=" + cc, prefix + "/bin/mpicc"}, []string{"-Wl,-rpath," + prefix + "/lib"}
+	case slurmPMI:
+		if _, err := os.Stat("/usr/include/slurm/pmi2.h"); err != nil {
+			need.Missing(t, "Slurm's libpmi2, with its header")
+		}
+		return []string{cc}, []string{"-lpmi2"}
 	}
 	// The later libraries are packaged without headers, and keep the system's ABI.
 	flags, err := exec.Command(need.Program(t, "pkg-config"), "--cflags", "--libs", "pmix").Output()
