@@ -39,6 +39,9 @@ func find(account Account, name string, args ...string) (*Host, error) {
 
 func TestAgreesWithOpenSSH(t *testing.T) {
 	program := need.Program(t, "ssh")
+	if exec.Command("id", "-un").Run() != nil {
+		need.Missing(t, "a user with a name, which ssh insists on")
+	}
 	account := write(t, map[string]string{
 		"config": `# a comment
 Host alias

@@ -59,7 +59,8 @@ func measure(t *testing.T, client string, size int) (start, get int) {
 	defer job.Close()
 
 	cmd := exec.CommandContext(t.Context(), client, "measure")
-	cmd.Env = slices.Concat(job.Env().Forced, job.RankEnv(0))
+	// Without HOME, libpmix crashes for a user who is not in /etc/passwd.
+	cmd.Env = slices.Concat(job.Env().Forced, job.RankEnv(0), []string{"HOME=" + dir})
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	var seen int
