@@ -10,6 +10,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -127,6 +128,19 @@ func (e *Env) Write(name, text string) string {
 	require.NoError(e.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	require.NoError(e.t, writeFile(path, []byte(text), mode))
 	return path
+}
+
+// DescribeGPUs makes a folder in Dir for the parameter sysfs_root. It shows this
+// machine's CPUs, and n GPUs whose UUIDs are GPU-0 and on.
+func (e *Env) DescribeGPUs(root string, n int) {
+	e.t.Helper()
+	for i := range n {
+		address := fmt.Sprintf("0000:%x1:00.0", i)
+		e.Write(root+"/proc/driver/nvidia/gpus/"+address+"/information", fmt.Sprintf("GPU UUID: GPU-%d\nDevice Minor: %[1]d\n", i))
+		e.Write(root+"/sys/bus/pci/devices/"+address+"/class", "0x030200\n")
+	}
+	require.NoError(e.t, os.MkdirAll(e.Path(root+"/sys/devices"), 0o755))
+	require.NoError(e.t, os.Symlink("/sys/devices/system", e.Path(root+"/sys/devices/system")))
 }
 
 // Read returns the text of a file in Dir.

@@ -228,13 +228,7 @@ func TestNestedRunStaysWithinItsShare(t *testing.T) {
 
 func TestNestedRunStaysOnItsGPUs(t *testing.T) {
 	e := harness.New(t)
-	for i := range 4 {
-		address := fmt.Sprintf("0000:%d1:00.0", i)
-		e.Write("root/proc/driver/nvidia/gpus/"+address+"/information", fmt.Sprintf("GPU UUID: GPU-%d\nDevice Minor: %[1]d\n", i))
-		e.Write("root/sys/bus/pci/devices/"+address+"/class", "0x030200\n")
-	}
-	require.NoError(t, os.MkdirAll(e.Path("root/sys/devices"), 0o755))
-	require.NoError(t, os.Symlink("/sys/devices/system", e.Path("root/sys/devices/system")))
+	e.DescribeGPUs("root", 4)
 	e = e.With("PRTE_MCA_sysfs_root="+e.Path("root"), "PRTE_DVM=pid:file:"+e.Path("dvm.pid"))
 	dvm(t, e, "--launcher", "local", "--host", "a:4")
 

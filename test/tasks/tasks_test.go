@@ -252,13 +252,7 @@ func TestEachTaskHasItsOwnFiles(t *testing.T) {
 
 func TestOneGPUTasksRunFourAtATime(t *testing.T) {
 	e := harness.New(t)
-	for i := range 4 {
-		address := fmt.Sprintf("0000:%d1:00.0", i)
-		e.Write("root/proc/driver/nvidia/gpus/"+address+"/information", fmt.Sprintf("GPU UUID: GPU-%d\nDevice Minor: %[1]d\n", i))
-		e.Write("root/sys/bus/pci/devices/"+address+"/class", "0x030200\n")
-	}
-	require.NoError(t, os.MkdirAll(e.Path("root/sys/devices"), 0o755))
-	require.NoError(t, os.Symlink("/sys/devices/system", e.Path("root/sys/devices/system")))
+	e.DescribeGPUs("root", 4)
 	// A folder is the lock on a GPU. The first four tasks wait for one another.
 	e.Write("task", "#!/bin/sh -e\nmkdir $CUDA_VISIBLE_DEVICES\ntouch used.$CUDA_VISIBLE_DEVICES\n"+
 		"until test $(ls used.* | wc -l) = 4; do sleep 0.02; done\nsleep 0.01\nrmdir $CUDA_VISIBLE_DEVICES\n")
