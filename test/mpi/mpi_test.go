@@ -45,16 +45,13 @@ func TestOneHost(t *testing.T) {
 		e := harness.New(t)
 		for _, program := range programs(t, library) {
 			assert.Equal(t, sums(3, 3, 3), prterun(e, "-n 3", program...).OK().Sorted())
-			prterun(oneHost(t), "-n 2", append(program, "abort", "7")...).Exits(7, "rank 1")
+			prterun(oneHost(t, library), "-n 2", append(program, "abort", "7")...).Exits(7, "rank 1")
 		}
 	})
 }
 
-// Debian's MPICH 4.0 often hangs in its own finalize across hosts, under any launcher.
-var everyMPIAcrossHosts = []string{openMPI4, openMPI5, mpich5}
-
 func TestThreeHosts(t *testing.T) {
-	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
+	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
 		list := programs(t, library)
 		c := harness.NewCluster(t, 3)
 		for _, program := range list {
@@ -67,9 +64,9 @@ func TestThreeHosts(t *testing.T) {
 }
 
 func TestPretendHosts(t *testing.T) {
-	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
+	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
 		program := build(t, library, "basics")
-		out := prterun(oneHost(t), "--launcher local --host a:2,b:2", program).OK()
+		out := prterun(oneHost(t, library), "--launcher local --host a:2,b:2", program).OK()
 		assert.Equal(t, sums(2, 2, 2, 2), out.Sorted())
 	})
 }
@@ -77,14 +74,14 @@ func TestPretendHosts(t *testing.T) {
 func TestAppNumbersAndUniverse(t *testing.T) {
 	each(t, everyMPI, func(t *testing.T, library string) {
 		program := build(t, library, "basics")
-		out := prterun(oneHost(t), "--host localhost:5 -n 1", program, "attributes", ":", "-n", "2", program, "attributes")
+		out := prterun(oneHost(t, library), "--host localhost:5 -n 1", program, "attributes", ":", "-n", "2", program, "attributes")
 		assert.Equal(t, []string{"0: app 0 universe 5", "1: app 1 universe 5", "2: app 1 universe 5"}, out.OK().Sorted())
 	})
 }
 
 func TestFailuresEndTheJob(t *testing.T) {
 	each(t, everyMPI, func(t *testing.T, library string) {
-		program, e := build(t, library, "basics"), oneHost(t)
+		program, e := build(t, library, "basics"), oneHost(t, library)
 		prterun(e, "-n 2", program, "unfinalized").Exits(1, "rank 1", "Finalize")
 		prterun(e, "-n 2", program, "abort", "0").Exits(1, "rank 1")
 		prterun(e, "-n 1", program, ":", "-n", "1", "true").Exits(1, "rank 1", "without joining")
@@ -92,7 +89,7 @@ func TestFailuresEndTheJob(t *testing.T) {
 }
 
 func TestAKilledJobLeavesNoSharedMemory(t *testing.T) {
-	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
+	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
 		program := build(t, library, "basics")
 		c := harness.NewCluster(t, 2) // whose hosts each have a /dev/shm of their own
 		prterun(c.With(quick...), "--host node1:2,node2:2", program, "kill").Exits(137, "rank 3")
@@ -126,7 +123,7 @@ func TestShrink(t *testing.T) {
 }
 
 func TestSpawn(t *testing.T) {
-	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
+	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
 		program := build(t, library, "dynamic")
 		c := harness.NewCluster(t, 3)
 		e, here := c.With(quick...), filepath.Base(c.Dir)
@@ -159,8 +156,8 @@ func TestSpawn(t *testing.T) {
 }
 
 func TestSpawnOfNoMPIProgram(t *testing.T) {
-	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
-		program, e := build(t, library, "dynamic"), oneHost(t)
+	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
+		program, e := build(t, library, "dynamic"), oneHost(t, library)
 		out := prterun(e, "--host localhost:2 -n 1", program, "other", "/no/such/program")
 		assert.Equal(t, []string{"refused"}, out.Exits(0, "/no/such/program").Lines(), "only the call fails")
 		prterun(e, "--host localhost:2 -n 1", program, "other", "true").Exits(1, "without calling MPI_Init")
@@ -168,7 +165,7 @@ func TestSpawnOfNoMPIProgram(t *testing.T) {
 }
 
 func TestConnectAndAccept(t *testing.T) {
-	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
+	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
 		program := build(t, library, "dynamic")
 		e := harness.NewCluster(t, 2).With(quick...)
 		dvm(e, t, "--host", "node1:2,node2:2")
@@ -189,7 +186,7 @@ func TestVariables(t *testing.T) {
 
 // Slurm's variables make each library look for Slurm's own PMI.
 func TestInsideASlurmAllocation(t *testing.T) {
-	each(t, everyMPIAcrossHosts, func(t *testing.T, library string) {
+	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
 		program := build(t, library, "basics")
 		e := harness.NewSlurmCluster(t, 2).With(quick...)
 		out := e.Run("salloc", "-Q", "-N2", "--ntasks-per-node=2", "prterun", "--bind-to", "none", program)

@@ -34,6 +34,10 @@ const (
 var (
 	everyMPI  = []string{openMPI4, openMPI5, mpich4, mpich5}
 	everyPMIx = []string{pmix4, pmix5, pmix6}
+
+	// Over TCP, even on one host, MPICH 4.0 often deadlocks in its own finalize
+	// under any launcher. See docs/mpi.md.
+	everyMPIOverTCP = []string{openMPI4, openMPI5, mpich5}
 )
 
 // quick spares Open MPI a second or two of probing for fabrics, in the tests
@@ -45,8 +49,12 @@ var quick = []string{
 }
 
 // oneHost returns this machine, with quick ranks that keep to its loopback.
-func oneHost(t *testing.T) *harness.Env {
-	return harness.New(t).With(quick...).With("OMPI_MCA_btl_tcp_if_include=lo", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo")
+func oneHost(t *testing.T, library string) *harness.Env {
+	e := harness.New(t).With(quick...).With("OMPI_MCA_btl_tcp_if_include=lo", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo")
+	if !slices.Contains(everyMPIOverTCP, library) {
+		return e.With("UCX_TLS=self,sm")
+	}
+	return e
 }
 
 func each(t *testing.T, libraries []string, test func(t *testing.T, library string)) {
