@@ -136,6 +136,7 @@ func TestJobControl(t *testing.T) {
 
 	term.press("\x03")
 	term.expect(`stopped by SIGINT`)
+	term.expect(`[#$] $`) // Until the prompt, a thread of the launcher may still read the keys.
 	await(t, "both to go", []int{rank, launcher}, gone)
 	term.press("exit\n")
 	term.Wait().Exits(130)
