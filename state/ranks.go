@@ -88,6 +88,7 @@ func summarize(ranks []api.RankInfo) (lines []string) {
 		{api.RankInFence, "waiting in a fence", false},
 		{api.RankInitialized, "running, initialized", true},
 		{api.RankRunning, "running, not initialized", true},
+		{api.RankStarting, "not started", false},
 		{api.RankFinalized, "finalized", false},
 		{api.RankExited, "exited", false},
 		{api.RankUnknown, "no answer from the node", false},

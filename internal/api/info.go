@@ -96,7 +96,8 @@ type RankState string
 
 // The values of RankState.
 const (
-	RankRunning     RankState = "running" // it has not spoken PMI or PMIx
+	RankStarting    RankState = "starting" // it has no process yet
+	RankRunning     RankState = "running"  // it has not spoken PMI or PMIx
 	RankInitialized RankState = "initialized"
 	RankInFence     RankState = "in_fence"
 	RankFinalized   RankState = "finalized"

@@ -284,9 +284,11 @@ func (j *job) describe() []api.RankInfo {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for i, r := range j.ranks {
-		if r.process != nil {
-			infos[i].Pid = r.process.Pid
+		if r.process == nil {
+			infos[i].State = api.RankStarting
+			continue
 		}
+		infos[i].Pid = r.process.Pid
 		if r.status != nil {
 			infos[i].State, infos[i].Exit = api.RankExited, new(r.status.Code)
 		}

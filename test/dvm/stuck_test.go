@@ -3,6 +3,7 @@ package dvm
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -37,6 +38,26 @@ func TestAStuckJobShowsWhoHasNotReachedTheFence(t *testing.T) {
 
 	d.Run("prterun", "--launcher", "local", "--host", "a:2,b:2", "--timeout", "4", "--report-state-on-timeout", "sh", "-c", stuck).
 		Exits(110, "ranks 0-1,3: waiting in a fence", "rank 2: running, initialized, not yet at the fence")
+}
+
+// Scripts signal the pids that they are shown, and 0 would be their own group.
+func TestARankIsNotRunningUntilItHasAPid(t *testing.T) {
+	const ranks = 150
+	d := local(t)
+	d.Run("prun", "--detach", "--oversubscribe", "-n", strconv.Itoa(ranks), "sleep", "600").OK()
+	harness.Eventually(t, "the ranks to start", func() bool {
+		var info client.JobInfo
+		d.JSON(&info, "jobs", "1")
+		running := 0
+		for _, r := range info.Ranks {
+			if r.State == "running" {
+				require.NotZero(t, r.Pid, "rank %d", r.Rank)
+				running++
+			}
+		}
+		return running == ranks
+	})
+	d.Stop()
 }
 
 func TestStopOnExecHoldsRanksUntilTheyAreContinued(t *testing.T) {
