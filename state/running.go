@@ -71,6 +71,9 @@ func (m *Machine) rankFailed(s *share, f *wire.RankFailed) {
 	}
 	j := s.job
 	switch {
+	case j.state == api.JobStopping && j.explainedBy(f):
+		j.blame(f.Err)
+		return
 	case f.How == wire.Fatal || !j.spec.Recover && (f.How != wire.Exited || !j.spec.IgnoreExitStatus):
 		m.fail(j, f.Err)
 		return
@@ -81,6 +84,28 @@ func (m *Machine) rankFailed(s *share, f *wire.RankFailed) {
 	}
 	m.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: f.Err.Message})
 	m.effect(m.board.RanksGone(j.id, []int{f.Rank}, j.spec.Recover))
+}
+
+// explainedBy reports whether a later report is the likelier cause of the failure
+// that stops a job. When the kernel kills a rank for lack of memory, its peers see
+// their connections close and abort, and may be heard first.
+func (j *job) explainedBy(f *wire.RankFailed) bool {
+	const killed = api.StatusSignalBase + int(syscall.SIGKILL)
+	return f.How == wire.Signalled && f.Err.Status == killed &&
+		j.err.Code == api.CodeRankFailed && j.err.Status != killed && !j.spec.Recover && !j.spec.IgnoreExitStatus
+}
+
+// blame replaces a job's failure, also for those of its family that share it.
+func (j *job) blame(err *api.Error) {
+	f, old := j.family, j.err
+	if f.err == old {
+		f.err = err
+	}
+	for _, member := range f.live {
+		if member.err == old {
+			member.err = err
+		}
+	}
 }
 
 // shareLost deals with the ranks that went with a node's daemon.

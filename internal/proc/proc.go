@@ -9,9 +9,13 @@
 package proc
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -82,6 +86,26 @@ func (p *Process) Signal(sig syscall.Signal) {
 	if group, err := syscall.Getpgid(p.Pid); err == nil && group != p.Pid {
 		_ = syscall.Kill(p.Pid, sig) // It may just have ended.
 	}
+}
+
+// Ending reports whether the child has ended or begun to. The kernel closes a
+// child's files before it tells the parent, so others may know of its end first.
+func (p *Process) Ending() bool {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(p.Pid) + "/stat")
+	children.mu.Lock()
+	reaped := children.live[p.Pid] != p
+	children.mu.Unlock()
+	if reaped || err != nil {
+		return reaped || errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ESRCH)
+	}
+	// The flags are the seventh field after the name, which may hold anything.
+	const flagsField, exiting = 6, 0x4 // PF_EXITING
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= flagsField {
+		return false
+	}
+	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
+	return flags&exiting != 0
 }
 
 // Stop sends SIGTERM, then SIGKILL after grace, and waits for the child.

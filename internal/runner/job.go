@@ -2,10 +2,8 @@ package runner
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -48,6 +46,8 @@ type job struct {
 	// failed is set once a failure that ends the job has been reported, and
 	// stopping once the ranks have been told to go. Their ends are then no news.
 	failed, stopping bool
+	// toldOfKill is set once a SIGKILL has been reported after all.
+	toldOfKill bool
 	// halted says that no more ranks are to be started.
 	halted, launched, over bool
 	timers                 []*time.Timer
@@ -64,6 +64,9 @@ type rank struct {
 	process *proc.Process
 	stdin   *os.File
 	status  *proc.Status
+	// excused says that it has aborted or was asked to end, so that how it dies
+	// explains nothing.
+	excused bool
 }
 
 type exit struct {
@@ -122,69 +125,6 @@ func (j *job) run() (succeeded bool) {
 	return succeeded
 }
 
-// reaped deals with the end of a rank's process.
-func (j *job) reaped(e exit) (well, restarted bool) {
-	r, status := e.rank, e.status
-	ignored := status.Signal == 0 && j.Spec.IgnoreExitStatus && !j.Spec.Recover && r.restarts >= j.Spec.MaxRestarts
-	unfinalized := j.exchange.RankExited(r.number, status.Code != 0 && !ignored)
-
-	j.mu.Lock()
-	if r.status = &status; r.stdin != nil {
-		r.stdin.Close()
-		r.stdin = nil
-	}
-	quiet, pid := j.failed || j.stopping, r.process.Pid
-	j.mu.Unlock()
-	if status.Code == 0 && !unfinalized {
-		return true, false
-	}
-	if quiet {
-		return false, false
-	}
-
-	how, what := wire.Exited, status.String()
-	switch {
-	case status.Signal != 0:
-		how = wire.Signalled
-	case status.Code == 0:
-		what = "exited without calling MPI_Finalize or its like"
-		if !j.Spec.Recover {
-			how = wire.Fatal
-		}
-	}
-	if suspicion := status.Suspicion(); suspicion != "" {
-		what += "; " + suspicion
-	}
-	if r.restarts < j.Spec.MaxRestarts && status.Code != 0 {
-		r.restarts++
-		j.logged(r.number, api.Stderr, fmt.Sprintf("rank %d on %s %s; restart %d of %d\n", r.number, j.node.Node, status, r.restarts, j.Spec.MaxRestarts))
-		j.exchange.RankRestarted(r.number)
-		return false, j.start(r)
-	}
-	j.fail(r.number, how, api.Errorf(api.CodeRankFailed, "rank %d on %s (%s, pid %d) %s",
-		r.number, j.node.Node, j.Spec.Apps[r.app].Command[0], pid, what).WithStatus(status.Code))
-	return false, false
-}
-
-// fail reports a failure, unless one that ends the job has been.
-func (j *job) fail(rank int, how wire.Failure, err *api.Error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.failed {
-		return
-	}
-	j.failed = how == wire.Fatal || !j.Spec.Recover && (how == wire.Signalled || !j.Spec.IgnoreExitStatus)
-	j.node.Send(&wire.RankFailed{Job: j.Job, Rank: rank, How: how, Err: err})
-}
-
-func (j *job) aborted(rank, status int, message string) {
-	text := fmt.Sprintf("rank %d on %s aborted the job with status %d", rank, j.node.Node, status)
-	if message = strings.TrimSpace(message); message != "" && message != "N/A" {
-		text += ": " + message
-	}
-	j.fail(rank, wire.Fatal, api.Errorf(api.CodeRankFailed, "%s", text).WithStatus(status))
-}
-
 // cleanUpLater has a path removed when the job ends, or its daemon dies.
 func (j *job) cleanUpLater(path string, recursive bool) {
 	keeper, ok := j.node.keeper.peek()
@@ -237,7 +177,9 @@ func (j *job) stop(grace time.Duration) {
 		return
 	}
 	if !j.stopping && grace > 0 {
-		j.terminate(nil)
+		for _, r := range j.ranks {
+			r.terminate()
+		}
 	}
 	j.stopping = true
 	j.timers = append(j.timers, time.AfterFunc(grace+killLimit, j.exits.Close), time.AfterFunc(grace, func() {
@@ -248,10 +190,13 @@ func (j *job) stop(grace time.Duration) {
 	}))
 }
 
-// terminate asks ranks to end, waking any that are stopped. It needs the lock.
-func (j *job) terminate(only []int) {
-	j.kill(syscall.SIGTERM, only)
-	j.kill(syscall.SIGCONT, only)
+// terminate asks a rank to end, waking it if it is stopped. It needs the job's lock.
+func (r *rank) terminate() {
+	if r.process != nil && r.status == nil {
+		r.excused = r.excused || !r.process.Ending()
+		r.process.Signal(syscall.SIGTERM)
+		r.process.Signal(syscall.SIGCONT)
+	}
 }
 
 // feed gives the ranks a piece of input, and says when they have taken it. It ends

@@ -87,7 +87,7 @@ func (j *job) start(r *rank) bool {
 	if j.halted && j.stopping {
 		process.Signal(syscall.SIGKILL)
 	} else if j.stopping {
-		process.Signal(syscall.SIGTERM)
+		r.terminate()
 	}
 	return true
 }

@@ -1,0 +1,62 @@
+package dvm
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/goprte/goprte/client"
+	"github.com/goprte/goprte/test/harness"
+)
+
+// inState waits until every thread of a process has the given letter for its state.
+func inState(t *testing.T, pid int, letter string) {
+	harness.Eventually(t, "a process in state "+letter, func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+		require.NotEmpty(t, threads)
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			stat, _ := os.ReadFile(path)
+			return !strings.Contains(string(stat), ") "+letter+" ")
+		})
+	})
+}
+
+func TestAKilledRankIsBlamedThoughItsPeerIsHeardFirst(t *testing.T) {
+	d := local(t)
+	p := d.Start("prun", "-N", "1", "sh", "-c", `[ $PMI_RANK = 1 ] || { read -r _; exit 3; }; echo pids $$ $PPID; exec sleep 600`)
+	var rank, daemon int
+	_, err := fmt.Sscanf(p.AwaitLine("pids"), "pids %d %d", &rank, &daemon)
+	require.NoError(t, err)
+
+	require.NoError(t, syscall.Kill(daemon, syscall.SIGSTOP))
+	resume := func() { _ = syscall.Kill(daemon, syscall.SIGCONT) }
+	defer resume()
+	inState(t, daemon, "T")
+	require.NoError(t, syscall.Kill(rank, syscall.SIGKILL))
+	inState(t, rank, "Z")
+	require.NoError(t, p.Stdin.Close())
+	harness.Eventually(t, "the job to be stopping", func() bool {
+		var jobs []client.JobInfo
+		d.JSON(&jobs, "jobs")
+		return len(jobs) == 1 && jobs[0].State == "stopping"
+	})
+	resume()
+	p.Wait().Exits(137, "rank 1 on b", "SIGKILL")
+	d.Stop()
+}
+
+func TestASIGKILLThatFollowsFromAFailureIsNotBlamed(t *testing.T) {
+	const failsOnceReady = `[ $PMI_RANK = 1 ] || { until [ -e ready ]; do sleep 0.01; done; rm ready; exit 3; }; `
+	d := local(t)
+	for _, onTerm := range []string{`kill -9 $$`, ``} { // its own, and ours after the grace
+		d.Run("prun", "-N", "1", "sh", "-c", failsOnceReady+"trap '"+onTerm+"' TERM; : > ready; sleep 600 & wait").Exits(3, "rank 0 on a")
+	}
+	d.Run("prun", "-n", "1", "sh", "-c", pmi+`trap '' TERM; echo cmd=abort exitcode=7 >&3; kill -9 $$`).Exits(7, "aborted")
+	d.Stop()
+}
