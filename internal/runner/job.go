@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -38,6 +39,9 @@ type job struct {
 	exits mailbox.Box[exit]
 	// started is closed when every rank that is going to start has.
 	started chan struct{}
+	// abandoned says that the daemon ended the ranks unasked. The job is then never
+	// reported done, which would pass for success: it is lost with its node.
+	abandoned atomic.Bool
 
 	mu    sync.Mutex
 	pumps []*output.Pump
@@ -188,6 +192,14 @@ func (j *job) stop(grace time.Duration) {
 		j.halted = true
 		j.kill(syscall.SIGKILL, nil)
 	}))
+}
+
+// abandon stops the job because its daemon is going.
+func (j *job) abandon(grace time.Duration) {
+	j.mu.Lock()
+	j.abandoned.Store(!j.over && !j.stopping)
+	j.mu.Unlock()
+	j.stop(grace)
 }
 
 // terminate asks a rank to end, waking it if it is stopped. It needs the job's lock.

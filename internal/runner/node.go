@@ -203,7 +203,9 @@ func (n *Node) launch(l *wire.Launch) {
 		n.mu.Lock()
 		delete(n.jobs, l.Job)
 		n.mu.Unlock()
-		n.Send(&wire.Done{Job: l.Job, Succeeded: succeeded})
+		if !j.abandoned.Load() {
+			n.Send(&wire.Done{Job: l.Job, Succeeded: succeeded})
+		}
 	})
 }
 
@@ -231,7 +233,7 @@ func (n *Node) Close() {
 	n.mu.Lock()
 	n.closed = true
 	for _, j := range n.jobs {
-		j.stop(min(lastGrace, j.grace(false)))
+		j.abandon(min(lastGrace, j.grace(false)))
 	}
 	n.mu.Unlock()
 	n.running.Wait()

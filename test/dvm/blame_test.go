@@ -60,3 +60,26 @@ func TestASIGKILLThatFollowsFromAFailureIsNotBlamed(t *testing.T) {
 	d.Run("prun", "-n", "1", "sh", "-c", pmi+`trap '' TERM; echo cmd=abort exitcode=7 >&3; kill -9 $$`).Exits(7, "aborted")
 	d.Stop()
 }
+
+// A batch system sends SIGTERM to the daemons when it cancels a job.
+func TestRanksThatTheirDaemonEndsOnASignalHaveNotSucceeded(t *testing.T) {
+	for name, c := range map[string]struct {
+		options, script string
+		status          int
+	}{
+		"the ranks die of it":   {"-n 1 --host b", `echo daemon $PPID; exec sleep 600`, 1},
+		"the ranks exit 0":      {"-n 1 --host b", `trap 'exit 0' TERM; echo daemon $PPID; sleep 600 & wait`, 1},
+		"survivors do not wait": {"-N 1 --enable-recovery", pmi + `[ $PMI_RANK = 0 ] || { echo daemon $PPID; exec sleep 600; }; say barrier_in; say finalize`, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := local(t)
+			p := d.Start(slices.Concat([]string{"prun"}, strings.Fields(c.options), []string{"sh", "-c", c.script})...)
+			var daemon int
+			_, err := fmt.Sscanf(p.AwaitLine("daemon"), "daemon %d", &daemon)
+			require.NoError(t, err)
+			require.NoError(t, syscall.Kill(daemon, syscall.SIGTERM))
+			p.Wait().Exits(c.status, "lost node b")
+			d.Stop()
+		})
+	}
+}

@@ -112,7 +112,7 @@ func TestScancelLeavesNothing(t *testing.T) {
 	for _, submit := range []string{"salloc -Q", "sbatch -Q -o /dev/null"} {
 		t.Run(words(submit)[0], func(t *testing.T) {
 			c := slurm(t)
-			c.Write("job", "#!/bin/sh\nprterun sh -c 'setsid sleep 1000 & touch up.$PMI_RANK; wait'\n")
+			c.Write("job", "#!/bin/sh\nprterun sh -c 'setsid sleep 1000 & touch up.$PMI_RANK; exec sleep 1000'\n")
 			p := c.Start(words(submit + " -N3 --job-name=job ./job")...)
 			harness.Eventually(t, "three ranks", func() bool {
 				up, _ := filepath.Glob(c.Path("up.*"))
@@ -121,7 +121,7 @@ func TestScancelLeavesNothing(t *testing.T) {
 			require.Regexp(t, `(?m)^prterun node\[[12]-3\]$`, c.Run("squeue", "-h", "-s", "-o", "%j %N").OK().Stdout)
 			c.Run("scancel", "--name=job").OK()
 			if out := p.Wait(); strings.HasPrefix(submit, "salloc") {
-				require.NotZero(t, out.Status)
+				require.NotZero(t, out.Status, out.String())
 			}
 		})
 	}
