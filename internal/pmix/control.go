@@ -15,6 +15,9 @@ const maxHelpTopics = 4096
 
 // abort ends the jobs of the processes named, or the caller's own. Of a job
 // that outlives failures, only the ranks named are ended.
+//
+// A caller that aborts its own job gets no answer, and waits to be stopped. Were
+// it to exit first, a peer could fail of that and be taken for the cause.
 func (c *conn) abort(r *request) {
 	exit, message, procs := int(r.One().Int()), r.One().Text(), r.Procs()
 	if r.malformed() {
@@ -29,15 +32,17 @@ func (c *conn) abort(r *request) {
 		return
 	}
 	var others []wire.Members
+	answer := r.finish
 	for _, t := range targets {
 		if c.job != nil && t.Job == c.peer.Job && (len(t.Ranks) == 0 || !c.job.Spec.Recover) {
 			c.Abort(c.job.Job, c.peer.Rank, exit, message)
+			answer = func(status) {}
 		} else {
 			others = append(others, t)
 		}
 	}
 	cause := api.Errorf(api.CodeStopped, "rank %d of %s aborted it: %s", c.peer.Rank, c.peer.Job, message).WithStatus(exit)
-	c.forEach(others, r.finish, func(t wire.Members) error {
+	c.forEach(others, answer, func(t wire.Members) error {
 		if t.Job == c.peer.Job {
 			return c.client().Signal(c.ctx, t.Job, syscall.SIGKILL, t.Ranks...)
 		}

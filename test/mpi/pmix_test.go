@@ -30,7 +30,7 @@ func TestClient(t *testing.T) {
 		prterun(e, "--host node1:3,node2:1", client, "timeouts").OK()
 		assert.Equal(t, []string{"0 in air of air,ocean; ocean has 1 from 1", "1 in ocean of air,ocean; ocean has 1 from 1"},
 			prterun(e, "--host node1,node2 -n 1 --pset air", client, "psets", ":", "-n", "1", "--pset", "ocean", client, "psets").OK().Sorted())
-		prterun(e, hosts, client, "abort").Exits(7, "rank 2", "on purpose")
+		assert.Empty(t, prterun(e, "--grace 0.2 "+hosts, client, "abort").Exits(7, "rank 2", "on purpose").Stdout)
 		assert.Equal(t, []string{"0 lost 2", "1 lost 2"}, prterun(e, hosts+" --enable-recovery", client, "survive").OK().Sorted())
 		assert.Equal(t, []string{"0 in life 0", "1 in life 0", "2 in life 2"},
 			prterun(e, hosts+" --max-restarts 2", client, "restart").OK().Sorted())

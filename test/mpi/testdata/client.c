@@ -182,7 +182,11 @@ static void just_fence(char **args) {
 }
 
 static void aborts(char **args) {
-    if (me.rank == size - 1) PMIx_Abort(7, "on purpose", NULL, 0);
+    if (me.rank == size - 1) {
+        signal(SIGTERM, SIG_IGN); /* so that an answer would have its time to come */
+        PMIx_Abort(7, "on purpose", NULL, 0);
+        SAY("%u returned", me.rank);
+    }
     for (;;) pause();
 }
 
