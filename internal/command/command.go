@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -107,12 +108,12 @@ func (c *Console) ReportPid(dest string) (remove func(), err error) {
 	if err := c.Report(dest, strconv.Itoa(os.Getpid())+"\n"); err != nil {
 		return nil, fmt.Errorf("--report-pid: %w", err)
 	}
-	return func() {
+	return sync.OnceFunc(func() {
 		if !IsFile(dest) {
 			return
 		}
 		if info, err := os.Lstat(dest); err == nil && info.Mode().IsRegular() {
 			_ = os.Remove(dest)
 		}
-	}, nil
+	}), nil
 }

@@ -84,6 +84,10 @@ type Config struct {
 	// the controller and of the other daemons.
 	LocalTmpDir, RemoteTmpDir string
 
+	// Ending, if set, is called once the DVM has ended, before the tools on this
+	// node can tell.
+	Ending func() `msgpack:"-"`
+
 	// Log takes diagnostics. What was chosen and why is at level Info. Nil
 	// logs warnings to standard error.
 	Log *slog.Logger

@@ -27,6 +27,7 @@ type Controller struct {
 	root    tree.Root
 	self    *daemon.Daemon
 	manager *manager
+	ending  func()
 
 	// inbox takes a state.Event, a *wire.Up, or a message of the local daemon's.
 	inbox mailbox.Box[any]
@@ -49,7 +50,7 @@ func Start(cfg Config) (*Controller, error) {
 	}
 	short, _, _ := strings.Cut(host, ".")
 	name := cmp.Or(cfg.Tool, "prte") + "-" + short + "-" + strconv.Itoa(os.Getpid())
-	c := &Controller{log: cfg.Log, done: make(chan struct{})}
+	c := &Controller{log: cfg.Log, ending: cfg.Ending, done: make(chan struct{})}
 	s := &setup{Config: cfg, host: host}
 	s.state.Status = api.Status{Name: name, Host: host, Pid: os.Getpid(), Version: build.Version(), Started: time.Now()}
 	if err := s.read(); err != nil {
@@ -121,7 +122,9 @@ func (c *Controller) run() {
 		c.alarm.Stop()
 	}
 	c.self.Close()
-	c.manager.close()
+	if c.manager.close(); c.ending != nil {
+		c.ending()
+	}
 	c.self.HangUp()
 }
 

@@ -48,6 +48,7 @@ func (p *plan) serve(con *command.Console, s *command.Supervisor, work func(cont
 
 	s.Prepare()
 	config := p.Config
+	config.Ending = removePid // Once pterm returns, the file may be the next DVM's.
 	config.Log = slog.New(newLogHandler(con, p.Verbose))
 	ctl, err := controller.Start(config)
 	if err != nil {
