@@ -13,6 +13,7 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/tasks"
+	"github.com/goprte/goprte/internal/wire"
 )
 
 // A Task is one job of many, which waits its turn in the DVM's queue.
@@ -167,15 +168,11 @@ func (r *TaskRun) fail(err error) {
 // go first, so that none takes the slots that another has just given up.
 func (r *TaskRun) withdraw(ctx context.Context, cause *Error, now, all bool) {
 	r.nudge()
-	end := r.client.Stop
-	if now {
-		end = r.client.Kill
-	}
 	for _, f := range r.jobs(func(f *flight) bool {
 		f.withdrawn = f.withdrawn || all || !f.launched
 		return f.withdrawn
 	}) {
-		_ = end(ctx, f.job, cause) // It may just have ended.
+		_ = r.client.do(ctx, &wire.StopJob{Job: f.job, Cause: cause, Now: now, IfWaiting: !all}) // It may just have ended.
 	}
 }
 
@@ -330,7 +327,8 @@ func (r *TaskRun) submit(f *flight) (*Job, error) {
 	late, cause := f.withdrawn, r.cause
 	r.mu.Unlock()
 	if late {
-		_ = r.client.Stop(context.Background(), job.ID, cause) // It may just have ended.
+		// With no cause the run has only been halted, and what runs may finish.
+		_ = r.client.do(context.Background(), &wire.StopJob{Job: job.ID, Cause: cause, IfWaiting: cause == nil}) // It may just have ended.
 	}
 	return job, nil
 }

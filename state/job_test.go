@@ -103,6 +103,17 @@ func TestTimeoutsSayWhatWasWaitedFor(t *testing.T) {
 	s.failed(slow, 110, "rank 0: running, not initialized")
 }
 
+func TestWithdrawingSparesAJobThatHasItsNodes(t *testing.T) {
+	s := dvm(t, "a")
+	ahead := s.user.Do(job(sim.Program{Runs: 5 * time.Second}, 2))
+	behind := s.user.Do(job(brief, 1, queued))
+	s.user.Do(&wire.StopJob{Job: ahead.Job, IfWaiting: true})
+	s.user.Do(&wire.StopJob{Job: behind.Job, IfWaiting: true})
+	s.failed(behind, 143, "stopped")
+	s.Run(5 * time.Second)
+	s.succeeded(ahead, "a")
+}
+
 func TestTheQueueRunsJobsInOrderAndRefusesWhatCouldNeverFit(t *testing.T) {
 	s := dvm(t, "a")
 	s.refused(s.user.Do(job(brief, 3, queued)), api.CodeNoRoom, "slots")

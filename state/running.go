@@ -290,7 +290,9 @@ func (m *Machine) stopJob(c *call, r *wire.StopJob) *api.Error {
 	if err != nil {
 		return err
 	}
-	m.finish(c, nil)
+	if m.finish(c, nil); r.IfWaiting && j.state != api.JobWaiting {
+		return nil
+	}
 	cause := stoppedBy(syscall.SIGTERM)
 	if r.Cause != nil {
 		cause = api.Errorf(r.Cause.Code, "%s", r.Cause.Message).WithStatus(r.Cause.Status)

@@ -74,11 +74,13 @@ type (
 		Signal int
 		Ranks  []int
 	}
-	// StopJob: nothing. Now skips the job's grace.
+	// StopJob: nothing. Now skips the job's grace. IfWaiting spares a job that
+	// has been given its nodes, which the tool may not have heard yet.
 	StopJob struct {
-		Job   string
-		Cause *api.Error
-		Now   bool
+		Job       string
+		Cause     *api.Error
+		Now       bool
+		IfWaiting bool
 	}
 	// WriteStdin: nothing, once the ranks have taken the data. The answer is
 	// CodeStopped if none reads any more.
