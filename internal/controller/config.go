@@ -20,6 +20,8 @@ type Config struct {
 	// OneShot is set when the DVM exists for one job. It then writes no
 	// rendezvous files for PMIx tools unless URI is called.
 	OneShot bool
+	// Brittle says that such a job does not outlive the loss of a node.
+	Brittle bool
 	// Devices says that such a job is known to need the nodes' devices. They then
 	// come with the first reports, and otherwise when something asks.
 	Devices bool

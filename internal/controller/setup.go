@@ -57,7 +57,7 @@ func usage(err error) error {
 
 func (s *setup) read() error {
 	s.state.Settings = &wire.Settings{
-		DVM: s.state.Status.Name, OneShot: s.OneShot, LaunchAgent: s.LaunchAgent,
+		DVM: s.state.Status.Name, OneShot: s.OneShot, Brittle: s.Brittle, LaunchAgent: s.LaunchAgent,
 		Include: s.Network.Include, Exclude: s.Network.Exclude, Ports: s.Network.Ports,
 		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout), SysfsRoot: s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons,
 	}

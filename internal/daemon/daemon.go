@@ -198,9 +198,10 @@ func (d *Daemon) setFeatures(m *wire.SetFeatures) {
 // to be adopted, a little longer than the controller waits for it.
 func (d *Daemon) parentLost(parent wire.Vpid, cause error) {
 	if parent == 0 {
-		// After a silence the controller may live on, and adopt the children.
-		silent := errors.Is(cause, errSilent)
-		d.end(verdict{farewell: !silent, err: fmt.Errorf("lost the controller: %w", cause)})
+		// It may be only the link that has gone, and then the controller will adopt
+		// the children. They are sent off at once only if the job is doomed anyway.
+		doomed := d.settings.Brittle && !errors.Is(cause, errSilent)
+		d.end(verdict{farewell: doomed, err: fmt.Errorf("lost the controller: %w", cause)})
 		return
 	}
 	d.log.Debug("lost the parent", "parent", parent, "cause", cause)

@@ -62,6 +62,8 @@ type Settings struct {
 	// OneShot is set if the DVM exists for one job, so that daemons put off what
 	// only a long life needs.
 	OneShot bool
+	// Brittle is set if the loss of a node would end that job.
+	Brittle bool
 	// Survey has daemons read their devices for their first report.
 	Survey bool
 	// Login is the login launcher with which daemons start their children, or

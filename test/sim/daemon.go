@@ -203,7 +203,7 @@ func (d *daemon) parentGone(l *link, silent bool) {
 	}
 	w, adoptions := d.world, d.adoptions
 	if d.parent = nil; l.parent == w.self {
-		d.exit(!silent)
+		d.exit(w.config.Settings.Brittle && !silent)
 		return
 	}
 	w.after(LinkTimeout*85/100, func() {

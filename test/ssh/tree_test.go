@@ -3,6 +3,7 @@ package ssh_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -159,6 +160,29 @@ func TestDaemonsOutliveTheLoginThatStartedThem(t *testing.T) {
 	e.Run("pterm").OK()
 	dvm.Wait().OK()
 	c.Sh(`rm -rf "$TMPDIR"/*`).OK() // node1's
+}
+
+// When a node shuts down, sshd may go before the daemon does. To the daemon that
+// looks like the controller's death.
+func TestABrokenLoginCostsOnlyItsOwnNode(t *testing.T) {
+	c := newCluster(t)
+	options := []string{"--host", nodeList(3), "--prtemca", "routed_radix", "1", "--prtemca", "plm_ssh_agent", "ssh"}
+	const rank = `[ $(hostname) = node3 ] || exec sleep 600; echo ready; until [ -e go ]; do sleep 0.02; done; echo still here`
+	breakLogin := func(job *harness.Process) {
+		job.AwaitLine("ready")
+		logins := slices.DeleteFunc(c.Processes("head"), func(line string) bool { return filepath.Base(strings.Fields(line)[2]) != "ssh" })
+		require.Len(t, logins, 1)
+		c.Run("sh", "-c", "kill -KILL "+strings.Fields(logins[0])[1]).OK()
+		harness.Eventually(t, "node1's daemon to end", func() bool { return len(c.Processes("node1")) == 0 })
+		c.Write("go", "")
+		require.Equal(t, "ready\nstill here\n", job.Wait().OK().Stdout)
+		require.NoError(t, os.Remove(c.Path("go")))
+	}
+
+	d := c.StartDVM(options...)
+	breakLogin(d.Start("prun", "--host", "node3", "sh", "-c", rank))
+	d.Stop()
+	breakLogin(c.Start(slices.Concat([]string{"prterun", "--enable-recovery"}, options, []string{"sh", "-c", `[ $(hostname) != node2 ] || exit 0; ` + rank})...))
 }
 
 func TestSlowLaunchShowsProgressOnATerminal(t *testing.T) {

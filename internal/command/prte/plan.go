@@ -41,6 +41,7 @@ type plan struct {
 func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 	config, err := configure(cmd)
 	config.Tool, config.OneShot = tool.String(), tool == cmdline.Prterun
+	config.Brittle = config.OneShot && !cmd.Job.Recover && cmd.Tasks.File == ""
 	config.Devices = slices.ContainsFunc(cmd.Job.Apps, func(app api.App) bool {
 		policy, _ := place.ParsePolicy(app.MapBy, "", "", app.MapFile.Name, app.MapFile.Data) // The controller refuses a bad one.
 		return policy.NeedsDevices()
