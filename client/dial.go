@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -23,7 +24,8 @@ import (
 //	uri:U, uri:file:F      a URI from --report-uri, or a file that holds it
 //	file:F                 such a file, or a PMIx rendezvous file
 //	"", search             the DVM of the enclosing job, else of this
-//	                       allocation, else the user's only one
+//	                       batch job, else the user's only one, unless that
+//	                       is another batch job's
 //
 // A tool that was started by a rank of that DVM acts as the rank's job.
 func Dial(ctx context.Context, which string) (*Client, error) {
@@ -46,6 +48,8 @@ func Dial(ctx context.Context, which string) (*Client, error) {
 		found = slices.DeleteFunc(found, func(a rendezvous.Address) bool { return !matches(a.DVM) })
 	}
 	switch {
+	case len(found) == 1 && matches == nil:
+		return dialOwn(ctx, found[0])
 	case len(found) == 1:
 		return dial(found[0])
 	case len(found) > 1:
@@ -63,6 +67,28 @@ func Dial(ctx context.Context, which string) (*Client, error) {
 		}
 	}
 	return nil, api.Errorf(CodeNotFound, `no DVM with a daemon on this host matches %q; "prtectl dvms" lists yours`, which)
+}
+
+// dialOwn connects to a DVM that the user did not name, unless it is another batch
+// job's. That job's work, or its DVM's end, must not come from this one by accident.
+func dialOwn(ctx context.Context, a rendezvous.Address) (*Client, error) {
+	ours := rendezvous.BatchJob()
+	if ours == "" {
+		return dial(a)
+	}
+	if theirs := batchJobOf(probe(ctx, a)); theirs != "" && theirs != ours {
+		const text = "this is batch job %s, and the only DVM here, %s, belongs to batch job %s; " +
+			`start one with "prte --daemonize", or use that one with --dvm %[2]s`
+		return nil, api.Errorf(CodeNotFound, text, ours, a.DVM, theirs)
+	}
+	return dial(a)
+}
+
+func batchJobOf(status *Status) string {
+	if status == nil {
+		return ""
+	}
+	return cmp.Or(status.BatchJob, status.Allocation)
 }
 
 // List sums up each of the user's DVMs that has a daemon on this host. One that
@@ -127,14 +153,9 @@ func narrow(ctx context.Context, found []rendezvous.Address) []rendezvous.Addres
 		}
 	}
 	prefer(func(a rendezvous.Address) bool { return strings.HasPrefix(a.DVM, "prte-") })
-	for _, name := range []string{"SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID", "FLUX_JOB_ID", "JOB_ID"} {
-		if id := os.Getenv(name); id != "" {
-			prefer(func(a rendezvous.Address) bool {
-				status := probe(ctx, a)
-				return status != nil && status.Allocation == id
-			})
-			break
-		}
+	if ours := rendezvous.BatchJob(); ours != "" {
+		prefer(func(a rendezvous.Address) bool { return batchJobOf(probe(ctx, a)) == ours })
+		prefer(func(a rendezvous.Address) bool { return batchJobOf(probe(ctx, a)) == "" })
 	}
 	return found
 }

@@ -45,7 +45,8 @@ func (c *Client) Spawn(ctx context.Context, spec *Spec) (*Job, error) {
 }
 
 // Attach follows a job that exists, given its id or its number. Its updates
-// begin with the recent output that nobody has read.
+// begin with its recent output, unless the tool that started it has read that. An
+// EventNote says how much came before.
 func (c *Client) Attach(ctx context.Context, id string) (*Job, error) {
 	return c.follow(ctx, &wire.Follow{Job: id, Output: true})
 }

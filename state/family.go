@@ -20,7 +20,7 @@ const (
 	mostWindow  = 2 << 20
 	// followerWindow is how much one follower may have unread.
 	followerWindow = 2 << 20
-	// tailLength is how much output is kept that nobody was there to read.
+	// tailLength is how much output is kept while no tool that owns the job reads it.
 	tailLength = 256 << 10
 )
 
@@ -32,22 +32,26 @@ type family struct {
 	// separate keeps the others' failures from being the head's.
 	separate bool
 	// err is the first failure that counts.
-	err       *api.Error
+	err *api.Error
+	// blamed is the latest failure of a rank that has failed a job, and blame its weight.
+	blamed    *api.Error
+	blame     wire.Blame
 	followers []*follower
 	// starved are the shares that are owed credit while a follower lags.
 	starved []*share
 
 	tail []*wire.Output
-	// tailCost is the tail's, and dropped counts the bytes that fell out of it.
+	// tailCost is the tail's, and dropped counts the bytes that came before it.
 	tailCost, dropped int
 }
 
 // A follower is a call that follows a job. That of a head sees its whole family.
 type follower struct {
-	call   *call
-	job    *job
-	output bool
-	unread int
+	call *call
+	job  *job
+	// output says that it wants that, and owns that it is the tool that started the job.
+	output, owns bool
+	unread       int
 }
 
 func (f *follower) sees(id wire.JobID) bool { return f.job.id == id || f.job == f.job.family.head }
@@ -55,7 +59,7 @@ func (f *follower) sees(id wire.JobID) bool { return f.job.id == id || f.job == 
 func (f *follower) wants(o *wire.Output) bool { return f.output && f.sees(o.Job) }
 
 func (m *Machine) addFollower(c *call, j *job, output, owns bool) {
-	c.follower = &follower{call: c, job: j, output: output}
+	c.follower = &follower{call: c, job: j, output: output, owns: owns}
 	j.family.followers = append(j.family.followers, c.follower)
 	c.cancelled = func() {
 		j.family.followers = without(j.family.followers, c.follower)
@@ -124,13 +128,19 @@ func (m *Machine) output(d *daemon, o *wire.Output) {
 		return
 	}
 	f, read := s.job.family, false
-	if len(f.followers) != 1 || !f.followers[0].wants(o) {
+	if f.soleReader(o) {
+		read = m.pass(f.followers[0], o)
+	} else {
 		o = o.Shared()
+		for _, follower := range f.followers {
+			read = m.pass(follower, o) && follower.owns || read
+		}
 	}
-	for _, follower := range f.followers {
-		read = m.pass(follower, o) || read
-	}
-	if !read {
+	// The tail is always the latest output, with no gap: a guest may attach again.
+	if read {
+		f.trim(0)
+		f.dropped += len(o.Data)
+	} else {
 		f.tail, f.tailCost = append(f.tail, o), f.tailCost+o.Cost()
 		f.trim(max(tailLength, o.Cost()))
 	}
@@ -139,6 +149,15 @@ func (m *Machine) output(d *daemon, o *wire.Output) {
 		s.starved, f.starved = true, append(f.starved, s)
 		m.giveCredit(f)
 	}
+}
+
+// soleReader reports whether a piece of output is for the first follower alone, and
+// need not be kept.
+func (f *family) soleReader(o *wire.Output) bool {
+	if len(f.followers) == 0 || !f.followers[0].owns || !f.followers[0].wants(o) {
+		return false
+	}
+	return !slices.ContainsFunc(f.followers[1:], func(other *follower) bool { return other.wants(o) })
 }
 
 // pass sends output to a follower, if it wants that.

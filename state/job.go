@@ -53,6 +53,7 @@ type job struct {
 	lineage session.Lineage
 	// helpers are the live jobs that run Within this one.
 	helpers []*job
+	files   *fileRun
 
 	*wish
 	*run
@@ -101,13 +102,15 @@ type run struct {
 	launch *wire.Launch
 	shares []*share
 	byVpid map[wire.Vpid]*share
-	// unstarted and undone count the shares that owe Started and Done.
-	unstarted, undone int
+	// unstarted and undone count the shares that owe Started and Done, and occupied
+	// those that may still have processes.
+	unstarted, occupied, undone int
 	// forgiven is the first failure that a recoverable job has outlived, which
 	// counts only if no rank succeeded.
 	forgiven  *api.Error
 	succeeded bool
-	killed    bool
+	// killed and hurried say that its daemons have had those forms of Stop.
+	killed, hurried bool
 
 	began, started time.Time
 	phases         []api.Phase
@@ -119,9 +122,11 @@ type share struct {
 	job  *job
 	node *node
 	// slots is how many it takes, and seats what its ranks add to the node's load.
-	slots         int
-	seats         []place.Rank
-	started, done bool
+	slots                  int
+	seats                  []place.Rank
+	started, vacated, done bool
+	// emptied has the output files that it was told to empty, until it has started.
+	emptied []uint64
 	// owed is the output that its daemon has not been given credit for.
 	owed    int
 	starved bool
@@ -192,7 +197,7 @@ func (h *history) remember(j *job) {
 	if h.past == nil {
 		h.past = map[wire.JobID]*job{}
 	}
-	j.wish, j.run, j.lineage = nil, nil, nil
+	j.wish, j.run, j.lineage, j.files = nil, nil, nil, nil
 	h.past[j.id], h.departed = j, append(h.departed, j.id)
 	if h.endings++; len(h.departed) > historyLength {
 		delete(h.past, h.departed[0])

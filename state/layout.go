@@ -29,7 +29,10 @@ func (m *Machine) lay(j *job, f *fit) *run {
 	used := f.used()
 	layout := &launch.Layout
 	layout.Size, layout.Shares = len(f.Ranks), make([]wire.Share, len(used))
-	r := &run{launch: launch, byVpid: make(map[wire.Vpid]*share, len(used)), unstarted: len(used), undone: len(used), began: m.now}
+	r := &run{
+		launch: launch, byVpid: make(map[wire.Vpid]*share, len(used)), began: m.now,
+		unstarted: len(used), occupied: len(used), undone: len(used),
+	}
 	byNode, counts := make([]*share, len(f.nodes)), make([]int, len(f.nodes))
 	for _, seat := range f.Ranks {
 		counts[seat.Node]++
@@ -124,10 +127,17 @@ func (s *share) leave() {
 		return
 	}
 	n.shares = slices.Delete(n.shares, i, i+1)
-	if n.used -= s.slots; s.slots > 0 {
-		for _, seat := range s.seats {
-			n.load.Remove(seat)
-		}
+	s.freeSlots()
+}
+
+func (s *share) freeSlots() {
+	if s.slots == 0 {
+		return
+	}
+	s.node.used -= s.slots
+	s.slots = 0
+	for _, seat := range s.seats {
+		s.node.load.Remove(seat)
 	}
 }
 

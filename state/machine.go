@@ -101,6 +101,7 @@ type Machine struct {
 	lastJob wire.JobID
 	history
 	queue
+	files     fileClaims
 	questions map[uint64]*question
 	board     *collective.Board
 
@@ -173,6 +174,12 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 		m.started(m.shareOf(message.Job, d))
 	case *wire.RankFailed:
 		m.rankFailed(m.shareOf(message.Job, d), message)
+	case *wire.Warning:
+		m.warned(m.shareOf(message.Job, d), message.Text)
+	case *wire.ClaimFiles:
+		m.claimFiles(m.shareOf(message.Job, d), message.Names)
+	case *wire.Vacated:
+		m.vacated(m.shareOf(message.Job, d))
 	case *wire.Done:
 		m.done(m.shareOf(message.Job, d), message.Succeeded)
 	case *wire.StdinTaken:
@@ -228,6 +235,7 @@ func (m *Machine) shutDown() {
 	for _, j := range m.liveJobs() {
 		m.fail(j, m.whyClosing())
 	}
+	m.hurry(m.liveJobs())
 }
 
 func (m *Machine) whyClosing() *api.Error {

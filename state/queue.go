@@ -87,7 +87,15 @@ func (m *Machine) considerNew(j *job) verdict {
 
 // consider decides about the first job of a line, and changes nothing but what
 // the line remembers.
-func (m *Machine) consider(j *job, l *line, claimed map[*node]bool) verdict {
+func (m *Machine) consider(j *job, l *line, claimed map[*node]bool) (v verdict) {
+	v.refusal = harmless(func() *api.Error {
+		v = m.weigh(j, l, claimed)
+		return v.refusal
+	})
+	return v
+}
+
+func (m *Machine) weigh(j *job, l *line, claimed map[*node]bool) verdict {
 	if !m.formed {
 		return verdict{waitsFor: "the DVM to form"}
 	}

@@ -55,7 +55,9 @@ func (m *Machine) started(s *share) {
 		return
 	}
 	j := s.job
-	if s.started, j.unstarted = true, j.unstarted-1; j.unstarted > 0 {
+	m.filesEmptied(s)
+	s.started, j.unstarted = true, j.unstarted-1
+	if j.unstarted > 0 {
 		return
 	}
 	j.wasLaunched, j.started = true, m.now
@@ -65,68 +67,27 @@ func (m *Machine) started(s *share) {
 	m.raise(j, api.Event{Type: api.EventLaunchComplete})
 }
 
-func (m *Machine) rankFailed(s *share, f *wire.RankFailed) {
-	if s == nil || f.Err == nil {
+func (m *Machine) warned(s *share, text string) {
+	if s != nil {
+		m.raise(s.job, api.Event{Type: api.EventNote, Node: s.Node, Message: "warning: " + text})
+	}
+}
+
+// vacated gives a job's slots back once none of its processes is left anywhere, so
+// that a stalled reader of its output does not keep them from other jobs.
+func (m *Machine) vacated(s *share) {
+	if s == nil || s.vacated {
 		return
 	}
 	j := s.job
-	switch {
-	case j.state == api.JobStopping && j.explainedBy(f):
-		j.blame(f.Err)
-		return
-	case f.How == wire.Fatal || !j.spec.Recover && (f.How != wire.Exited || !j.spec.IgnoreExitStatus):
-		m.fail(j, f.Err)
-		return
-	case f.How == wire.Exited:
-		j.err = cmp.Or(j.err, f.Err)
-	default:
-		j.forgiven = cmp.Or(j.forgiven, f.Err)
-	}
-	m.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: f.Err.Message})
-	m.effect(m.board.RanksGone(j.id, []int{f.Rank}, j.spec.Recover))
-}
-
-// explainedBy reports whether a later report is the likelier cause of the failure
-// that stops a job. When the kernel kills a rank for lack of memory, its peers see
-// their connections close and abort, and may be heard first.
-func (j *job) explainedBy(f *wire.RankFailed) bool {
-	const killed = api.StatusSignalBase + int(syscall.SIGKILL)
-	return f.How == wire.Signalled && f.Err.Status == killed &&
-		j.err.Code == api.CodeRankFailed && j.err.Status != killed && !j.spec.Recover && !j.spec.IgnoreExitStatus
-}
-
-// blame replaces a job's failure, also for those of its family that share it.
-func (j *job) blame(err *api.Error) {
-	f, old := j.family, j.err
-	if f.err == old {
-		f.err = err
-	}
-	for _, member := range f.live {
-		if member.err == old {
-			member.err = err
-		}
-	}
-}
-
-// shareLost deals with the ranks that went with a node's daemon.
-func (m *Machine) shareLost(s *share, cause string) {
-	j := s.job
-	if s.leave(); s.done {
+	s.vacated, j.occupied = true, j.occupied-1
+	if j.occupied > 0 || len(j.helpers) > 0 {
 		return
 	}
-	var ranks []int
-	for _, rank := range s.Ranks() {
-		ranks = append(ranks, rank)
+	for _, s := range j.shares {
+		s.freeSlots()
 	}
-	err := api.Errorf(api.CodeNodeLost, "lost node %s, which ran %s: %s", s.Node, rankList(ranks), cause)
-	if j.spec.Recover && s.started {
-		j.forgiven = cmp.Or(j.forgiven, err)
-		m.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: err.Message})
-		m.effect(m.board.RanksGone(j.id, ranks, true))
-	} else {
-		m.fail(j, err)
-	}
-	m.done(s, false)
+	m.roomChanged = true
 }
 
 func (m *Machine) done(s *share, succeeded bool) {
@@ -138,6 +99,8 @@ func (m *Machine) done(s *share, succeeded bool) {
 		m.fail(j, api.Errorf(api.CodeCannotStart, "the ranks on %s did not start", s.Node))
 	}
 	s.done, j.undone, j.succeeded = true, j.undone-1, j.succeeded || succeeded
+	m.vacated(s)
+	m.filesEmptied(s)
 	m.stdinTaken(s, false)
 	m.unanswered(s)
 	if j.undone == 0 {
@@ -146,27 +109,6 @@ func (m *Machine) done(s *share, succeeded bool) {
 		}
 		m.end(j)
 	}
-}
-
-// fail stops a job, and with it the jobs that it is joined to.
-func (m *Machine) fail(j *job, err *api.Error) {
-	if j.state == api.JobEnded {
-		return
-	}
-	j.err = cmp.Or(j.err, err)
-	doomed := []*job{j}
-	if f := j.family; j == f.head || j.counts() && !j.spec.Recover {
-		f.err, doomed = cmp.Or(f.err, j.err), slices.Clone(f.live)
-	}
-	for _, member := range doomed {
-		m.stop(member, j.err)
-	}
-}
-
-// counts reports whether a job's failure is its family's. A job that could not
-// start has failed only the call that spawned it.
-func (j *job) counts() bool {
-	return j == j.family.head || !j.family.separate && j.run != nil && j.err != nil && j.err.Code != api.CodeCannotStart
 }
 
 func (m *Machine) stop(j *job, err *api.Error) {
@@ -181,6 +123,17 @@ func (m *Machine) stop(j *job, err *api.Error) {
 	m.sendJob(j, &wire.Stop{Job: j.id})
 }
 
+// hurry has the end of stopped jobs wait for no reader of their output, since
+// somebody waits for that end.
+func (m *Machine) hurry(jobs []*job) {
+	for _, j := range jobs {
+		if j.state == api.JobStopping && j.run != nil && !j.hurried {
+			j.hurried = true
+			m.sendJob(j, &wire.Stop{Job: j.id, Hurry: true})
+		}
+	}
+}
+
 // end gives back all that a job held, and tells everyone how it fared.
 func (m *Machine) end(j *job) {
 	m.moveJob(j, emptied)
@@ -189,6 +142,7 @@ func (m *Machine) end(j *job) {
 	j.timeout.stop()
 	m.unhold(j)
 	m.closeInput(j)
+	m.files.leave(j.files)
 	m.roomChanged = true
 
 	j.result = &api.Result{Job: j.name}
@@ -245,7 +199,8 @@ func (m *Machine) effect(e collective.Effects) {
 		if i, _ := j.launch.Layout.Find(f.Rank); i >= 0 {
 			node = j.shares[i].Node
 		}
-		m.fail(j, api.Errorf(api.CodeRankFailed, "rank %d on %s %s", f.Rank, node, f.Reason).WithStatus(f.Status))
+		err := api.Errorf(api.CodeRankFailed, "rank %d on %s %s", f.Rank, node, f.Reason)
+		m.failOf(j, wire.Exited, err.WithStatus(f.Status))
 	}
 }
 
@@ -253,6 +208,7 @@ func (m *Machine) timedOut(j *job) {
 	message := "the job was stopped at its time limit of " + j.spec.Timeout.String()
 	if !j.spec.ReportState {
 		m.fail(j, api.Errorf(api.CodeTimeout, "%s", message))
+		m.hurry(j.kin())
 		return
 	}
 	j.err = cmp.Or(j.err, api.Errorf(api.CodeTimeout, "%s", message))
@@ -261,6 +217,7 @@ func (m *Machine) timedOut(j *job) {
 			j.err = api.Errorf(api.CodeTimeout, "%s\n%s", message, strings.Join(summarize(ranks), "\n"))
 		}
 		m.fail(j, j.err)
+		m.hurry(j.kin())
 	})
 }
 
@@ -316,6 +273,7 @@ func (m *Machine) halt(j *job, cause *api.Error) {
 	for _, member := range j.kin() {
 		m.stop(member, cause)
 	}
+	m.hurry(j.kin())
 }
 
 func stoppedBy(sig syscall.Signal) *api.Error {

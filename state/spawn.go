@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,7 +34,8 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	if j.request.Default = m.Policy; spec.Joined {
 		j.request.Default = parent.request.Apps[0].Policy.ForChildren(parent.request.Default)
 	}
-	if err := cmp.Or(m.vetPlacement(j), m.vetTargets(j, c.tool, parent)); err != nil {
+	vet := func() *api.Error { return cmp.Or(m.vetPlacement(j), m.vetTargets(j, c.tool, parent)) }
+	if err := harmless(vet); err != nil {
 		return err
 	}
 	hosts, err := m.additions(api.Change{Hosts: spec.AddHosts, Activate: spec.Activate})
@@ -87,6 +89,9 @@ func vetSpec(spec *api.Spec) *api.Error {
 	for _, file := range spec.Preload {
 		if file.Name == "" || file.Name == "." || file.Name == ".." {
 			return api.Errorf(api.CodeInvalid, "%q is no name for a preloaded file", file.Name)
+		}
+		if file.Path != "" && !filepath.IsLocal(file.Path) {
+			return api.Errorf(api.CodeInvalid, "the path %q of a preloaded file leaves the working directory", file.Path)
 		}
 	}
 	switch {
@@ -159,8 +164,10 @@ func (m *Machine) accept(j *job, c *call, parent *job) {
 	m.jobs[j.id] = j
 
 	j.family = &family{head: j, separate: j.spec.SeparateChildren}
-	if parent != nil {
-		j.parent, j.lineage = parent.name, parent.lineage
+	if parent == nil {
+		j.files = c.tool.files.join()
+	} else {
+		j.parent, j.lineage, j.files = parent.name, parent.lineage, parent.files.join()
 		if j.spec.Joined {
 			j.family = parent.family
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/contain"
 	"github.com/goprte/goprte/internal/wire"
 	"github.com/goprte/goprte/session"
 )
@@ -26,6 +27,7 @@ type tool struct {
 	at *daemon
 	// calls are those that are owed an answer or notices.
 	calls map[uint64]*call
+	files *fileRun
 }
 
 // A call is a request. Once it has ended, replies to it are dropped, so those
@@ -49,6 +51,7 @@ func (m *Machine) fromTool(d *daemon, from *wire.FromTool) {
 	case *wire.Call:
 		if t == nil {
 			t = &tool{toolID: id, at: d, calls: map[uint64]*call{}, Requester: session.Requester{Name: from.Job}}
+			t.files = new(fileRun).join()
 			if from.Job == "" {
 				t.Requester = session.Requester{Name: fmt.Sprintf("%s@tool.%d", m.Status.Name, m.next()), User: true}
 			}
@@ -89,7 +92,7 @@ func (m *Machine) serve(c *call, request wire.Message) *api.Error {
 	case *wire.WriteStdin:
 		return m.writeStdin(c, r)
 	case *wire.Query:
-		return m.query(c, r)
+		return harmless(func() *api.Error { return m.query(c, r) })
 	case *wire.Subscribe:
 		m.listen(c, &m.subscribers)
 		m.surveyed() // Only devices that are known raise events.
@@ -122,6 +125,15 @@ func (m *Machine) serve(c *call, request wire.Message) *api.Error {
 		return m.release(c, r.Target)
 	}
 	return api.Errorf(api.CodeUnsupported, "this DVM (goprte %s) does not know the request; the tool is newer", m.Status.Version)
+}
+
+// harmless runs a part of a request that changes nothing, so that a bug which its
+// input provokes there fails that request alone.
+func harmless(f func() *api.Error) (err *api.Error) {
+	if panicked := contain.Run(func() { err = f() }); panicked != nil {
+		return api.Errorf(api.CodeFailed, "%v", panicked)
+	}
+	return err
 }
 
 func (m *Machine) reply(c *call, reply *wire.Reply) {
@@ -173,6 +185,7 @@ func (m *Machine) toolGone(t *tool) {
 	for _, c := range inOrder(t.calls) {
 		m.cancel(c)
 	}
+	m.files.leave(t.files)
 	if t.User {
 		m.expire(m.book.OwnerEnded(t.Name))
 	}

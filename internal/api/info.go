@@ -26,6 +26,9 @@ type Status struct {
 	Waiting      int    `json:"waiting"`
 	Ended        int    `json:"ended"`
 	Reservations int    `json:"reservations"`
+	// BatchJob is the batch job in which it was started, whether or not it uses
+	// that job's nodes.
+	BatchJob string `json:"-"`
 	// Pending names the nodes whose daemons are being started.
 	Pending []string `json:"pending"`
 	// Phases say how long it took to form.

@@ -6,7 +6,10 @@
 // renamed, retyped or removed, and its zero value keeps its meaning.
 package api
 
-import "time"
+import (
+	"path/filepath"
+	"time"
+)
 
 // A File is a file's name and content. Tools read files and send them whole,
 // since the controller may not see the tool's file system.
@@ -15,6 +18,17 @@ type File struct {
 	Data []byte
 	// Executable matters for preloaded files only.
 	Executable bool `msgpack:",omitempty"`
+	// Path, for a preloaded file, is where ranks are to find it, relative to their
+	// working directory, which then stays as it is. They find it under Name too.
+	Path string `msgpack:",omitempty"`
+}
+
+// PreloadPath returns the Path for a file that the user has called name.
+func PreloadPath(name string) string {
+	if filepath.IsLocal(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Base(name)
 }
 
 // Hosts names nodes as the command line does.
@@ -53,8 +67,9 @@ type Spec struct {
 	Timeout, SpawnTimeout time.Duration
 	// ReportState adds each rank's state to the error when Timeout expires.
 	ReportState bool
-	// Grace is the time between SIGTERM and SIGKILL. Zero means DefaultGrace,
-	// and a negative value none.
+	// Grace is the time between SIGTERM and SIGKILL, and the time that whatever the
+	// ranks leave running gets to finish. Zero means DefaultGrace, and a negative
+	// value none.
 	Grace time.Duration
 
 	// Queue makes the job wait for free resources where it would be refused.
@@ -104,8 +119,9 @@ type Spec struct {
 	Hold Hold
 	// ExecAgent is a command put before each rank's own.
 	ExecAgent []string
-	// Preload holds files to put in a private folder on each node. It becomes
-	// the ranks' working directory, and is searched first for their program.
+	// Preload holds files to put on each node for as long as the job runs. Those
+	// without a Path go in a private folder, which becomes the ranks' working
+	// directory and is searched first for their program.
 	Preload []File
 	// SessionDir makes that private folder the working directory regardless.
 	SessionDir bool
@@ -117,6 +133,14 @@ type Spec struct {
 
 // DefaultGrace is the time between SIGTERM and SIGKILL unless a Spec says.
 const DefaultGrace = 3 * time.Second
+
+// GracePeriod returns the time that a value of Spec.Grace stands for.
+func GracePeriod(grace time.Duration) time.Duration {
+	if grace == 0 {
+		return DefaultGrace
+	}
+	return max(grace, 0)
+}
 
 // An App is one program of a job.
 type App struct {
@@ -199,6 +223,11 @@ type OutputOptions struct {
 	// Prompt sends an unfinished line once its rank falls silent, for a person
 	// at a terminal. Raw sends every write at once. Otherwise lines are whole.
 	Prompt, Raw bool
+	// PromptOn limits Prompt to one stream. Zero is both.
+	PromptOn Stream
+	// KeepLines says which ranks are made to flush each line, so that their last
+	// words survive an abort. Zero is none.
+	KeepLines KeepLines
 	// Merge sends standard error into standard output.
 	Merge bool
 	// File writes each rank's output to File.JOB.RANK.out and .err, and Dir to
@@ -207,11 +236,25 @@ type OutputOptions struct {
 	// rank, %R the padded rank, %h the node and %% a percent sign.
 	File, Dir string
 	Pattern   bool
+	// Append keeps what the files of a Pattern hold from earlier runs.
+	Append bool
 	// NoCopy keeps what goes to files from being sent to the tool too.
 	NoCopy bool
 	// Style decorates the lines in those files.
 	Style Style
 }
+
+// KeepLines is a set of ranks whose standard output is not to be block-buffered.
+type KeepLines uint8
+
+// The values of KeepLines.
+const (
+	KeepNoLines KeepLines = iota
+	// KeepMPILines is Open MPI's programs, and Python's.
+	KeepMPILines
+	// KeepScriptLines adds scripts, which may run such a program.
+	KeepScriptLines
+)
 
 // A Style says how output is decorated. The zero Style leaves it as it is.
 type Style struct {

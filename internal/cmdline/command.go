@@ -77,6 +77,8 @@ type Command struct {
 	// and the warnings that the command line has earned.
 	Params params.Set
 
+	// NoTerminal keeps the ranks' standard output a pipe even if ours is a terminal.
+	NoTerminal bool
 	// Verbose counts -v. Quiet drops notes and warnings.
 	Verbose int
 	Quiet   bool

@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -80,7 +81,7 @@ var environmentOptions = []Option{
 		set: func(p *parser, _ string) { p.library("hook_comm_method_display", "mpi_finalize") }},
 	{Names: []string{"memory-alloc-kinds"}, Args: "LIST", Tools: jobs,
 		Help: "The kinds of memory that the program asks Open MPI to support",
-		set:  func(p *parser, v string) { p.library("mpi_memory_alloc_kinds", p.text(v)) }},
+		set:  (*parser).memoryKinds},
 	{Names: []string{"gpu-support"}, Tools: jobs, Refused: true,
 		Help: "set the MPI library's own switch, such as --mca accelerator null or -x MPIR_CVAR_ENABLE_GPU=0"},
 	{Names: []string{"app-pmix-prefix", "app-prefix"}, Args: "DIR", Tools: jobs,
@@ -168,4 +169,18 @@ func (p *parser) paramValue(name string) string {
 // library sets a parameter of Open MPI for every context.
 func (p *parser) library(name, value string) {
 	p.check(p.cmd.Params.PutLibrary(params.OpenMPIPrefix, name, value, params.CommandLine))
+}
+
+// memoryKinds checks the kinds, since --memory is short for this option, and those
+// who type that mean a size.
+func (p *parser) memoryKinds(list string) {
+	kinds := []string{"system", "mpi", "cuda", "rocm", "level_zero"}
+	for item := range strings.SplitSeq(p.text(list), ",") {
+		kind, _, _ := strings.Cut(strings.TrimSpace(item), ":")
+		if !slices.Contains(kinds, kind) {
+			p.failf("%q is no kind of memory for --memory-alloc-kinds, which takes %s, as in cuda:device; "+
+				"no option limits the amount of memory", item, strings.Join(kinds, ", "))
+		}
+	}
+	p.library("mpi_memory_alloc_kinds", list)
 }

@@ -236,6 +236,7 @@ func (p *parser) finishJob() {
 	} else if p.inTask && p.cmd.Display.ofJob() {
 		p.errorf("a task cannot report its bindings; try its line with prun")
 	}
+	p.chooseStdout()
 	p.checkOutput()
 }
 
@@ -250,20 +251,25 @@ func (p *parser) preloadProgram(app *api.App) {
 			return
 		}
 	}
-	p.preload(path)
+	p.preload(path, "")
 	app.Command = slices.Concat([]string{filepath.Base(path)}, app.Command[1:])
 }
 
-func (p *parser) preload(path string) {
+// preload sends a file along, to be found at the relative path as or, if that is
+// empty, in a private folder.
+func (p *parser) preload(path, as string) {
 	file := p.file(path)
-	file.Name = filepath.Base(path)
+	file.Name, file.Path = filepath.Base(path), as
 	if info, err := os.Stat(path); err == nil {
 		file.Executable = info.Mode()&0o100 != 0
 	}
 	job := &p.cmd.Job
-	if i := slices.IndexFunc(job.Preload, func(f api.File) bool { return f.Name == file.Name }); i < 0 {
+	place := func(f api.File) string { return cmp.Or(f.Path, f.Name) }
+	i := slices.IndexFunc(job.Preload, func(f api.File) bool { return place(f) == place(file) })
+	switch {
+	case i >= 0 && !slices.Equal(job.Preload[i].Data, file.Data):
+		p.failf("two different files would both be called %s on the nodes", place(file))
+	case i < 0 || job.Preload[i].Path != as:
 		job.Preload = add(job.Preload, file)
-	} else if !slices.Equal(job.Preload[i].Data, file.Data) {
-		p.failf("two different files would both be called %s on the nodes", file.Name)
 	}
 }

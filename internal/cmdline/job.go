@@ -38,10 +38,10 @@ var processOptions = []Option{
 		Help: "Copy the program to a private folder on each node, and start the ranks there",
 		set:  func(p *parser, _ string) { p.preloadBinary = true }},
 	{Names: []string{"preload-files"}, Args: "FILES", Tools: jobs,
-		Help: "Copy these files, separated by commas, to that folder",
+		Help: "Copy these files, separated by commas, into the ranks' working folder for as long as the job runs",
 		set: func(p *parser, v string) {
 			for path := range strings.SplitSeq(v, ",") {
-				p.preload(path)
+				p.preload(path, api.PreloadPath(path))
 			}
 		}},
 	{Names: []string{"exec-agent"}, Args: "COMMAND", Tools: jobs | Prte,
@@ -87,7 +87,8 @@ var failureOptions = []Option{
 		set:  func(p *parser, _ string) { p.cmd.Job.ReportState = true }},
 	{Names: []string{"get-stack-traces"}, Tools: jobs, Refused: true, Help: noStackTraces},
 	{Names: []string{"grace"}, Args: "SECONDS", Tools: jobs,
-		Help: "The time between SIGTERM and SIGKILL when the job is ended (default 3)",
+		Help: "The time between SIGTERM and SIGKILL when the job is ended, " +
+			"and for what the ranks leave running to finish (default 3)",
 		set: func(p *parser, v string) {
 			if p.cmd.Job.Grace = p.seconds(v); p.cmd.Job.Grace == 0 {
 				p.cmd.Job.Grace = -1 // In a Spec, zero is the default.

@@ -37,6 +37,7 @@ var outputOptions = []Option{
 			}
 			p.cmd.Job.Output.PTY, p.cmd.Job.Output.Prompt = v != "2", v == "0"
 			p.library("ompi_stream_buffering", v)
+			p.buffering = true
 		}},
 	{Names: []string{"stdin"}, Args: "RANK|all|none", Tools: jobs, once: true, Help: "Who reads our standard input (default 0)",
 		set: func(p *parser, v string) {
@@ -163,6 +164,24 @@ func (p *parser) outputTo(file, dir string) {
 		out.File = p.path(file)
 	} else {
 		out.Dir = p.path(dir)
+	}
+}
+
+// chooseStdout says what the ranks' standard output is, unless an option has.
+func (p *parser) chooseStdout() {
+	out := &p.cmd.Job.Output
+	switch choice := p.cmd.Params.Text(params.RankStdout); {
+	case choice != "" && choice != "auto" && choice != "pty" && choice != "pipe":
+		p.errorf("parameter %s: %q is not auto, pty or pipe", params.RankStdout.Name(), choice)
+	case p.buffering:
+	case choice == "pty":
+		out.PTY = true
+	case choice == "pipe":
+		p.cmd.NoTerminal = true
+	case p.in.Name == "mpirun" || p.in.Name == "mpiexec":
+		out.KeepLines = api.KeepScriptLines
+	default:
+		out.KeepLines = api.KeepMPILines
 	}
 }
 

@@ -34,6 +34,8 @@ type parser struct {
 	env                []api.EnvEdit
 	oversubscribe, cpu string // qualifiers of --map-by
 	preloadBinary      bool
+	// buffering says that --stream-buffering was given.
+	buffering bool
 
 	helpTopic  *string
 	appFile    string

@@ -146,6 +146,9 @@ func TestOutput(t *testing.T) {
 		"--output-filename a,b":             {File: "/here/a,b"},
 		"--stream-buffering 1":              {PTY: true},
 	} {
+		if !want.PTY {
+			want.KeepLines = api.KeepMPILines
+		}
 		assert.Equal(t, want, parse(t, "prterun "+options+" a").Job.Output, options)
 	}
 }
@@ -237,11 +240,13 @@ func TestTasksStartFromTheCommandLine(t *testing.T) {
 
 	btl, a := api.EnvEdit{Name: "OMPI_MCA_btl", Value: "self"}, api.EnvEdit{Name: "A", Value: "1"}
 	assert.Equal(t, api.Spec{
-		Dir: "/here", Timeout: 5 * time.Second, Targets: []api.Target{{ID: "r"}}, Output: api.OutputOptions{Dir: "/d"},
-		Apps: []api.App{{Command: []string{"one"}, Procs: 2, Hosts: api.Hosts{Lists: []string{"a"}}, MapBy: "node", Env: []api.EnvEdit{btl, a}}},
+		Dir: "/here", Timeout: 5 * time.Second, Targets: []api.Target{{ID: "r"}},
+		Output: api.OutputOptions{Dir: "/d", KeepLines: api.KeepMPILines},
+		Apps:   []api.App{{Command: []string{"one"}, Procs: 2, Hosts: api.Hosts{Lists: []string{"a"}}, MapBy: "node", Env: []api.EnvEdit{btl, a}}},
 	}, plain)
 	assert.Equal(t, api.Spec{
-		Name: "x", Dir: "/here", Timeout: 5 * time.Second, Targets: []api.Target{{Number: 4}}, Output: api.OutputOptions{File: "/f"},
+		Name: "x", Dir: "/here", Timeout: 5 * time.Second, Targets: []api.Target{{Number: 4}},
+		Output: api.OutputOptions{File: "/f", KeepLines: api.KeepMPILines},
 		Apps: []api.App{{Command: []string{"two"}, Procs: 3, Hosts: api.Hosts{Lists: []string{"b"}}, MapBy: "ppr:3:node",
 			Env: []api.EnvEdit{btl, {Name: "OMPI_MCA_pml", Value: "ob1"}, a, {Name: "B", Value: "2"}}}},
 	}, own)

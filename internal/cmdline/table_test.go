@@ -48,7 +48,7 @@ var examples = map[string]string{
 	"prtemca": "plm_ssh_args a", "tune": "tune", "output": "tag", "stream-buffering": "0", "stdin": "all", "display": "allocation",
 	"session-id": "2", "preload-binary": "", "help": "", "tasks": "file", "results": "--tasks file|out", "retries": "--tasks file|1",
 	"resume": "--tasks file --results out|", "halt-on-error": "--tasks file|", "topology": "--launcher local|file",
-	"key-file": "--resources file|key",
+	"key-file": "--resources file|key", "memory-alloc-kinds": "system,cuda:device",
 }
 
 func TestEveryOptionDoesSomething(t *testing.T) {

@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,6 +24,8 @@ type Console struct {
 
 	outTerminal, errTerminal bool
 
+	writes atomic.Uint64
+
 	mu      sync.Mutex // held while the terminal is written to
 	showing bool       // the status line is on the screen
 	midLine bool       // the cursor stands after text that must stay
@@ -31,6 +35,9 @@ type Console struct {
 func NewConsole(name string) *Console {
 	c := &Console{Name: name, outTerminal: IsTerminal(1), errTerminal: IsTerminal(2)}
 	c.Stdout = &stream{c, 1, "standard output", c.outTerminal}
+	if stdoutWasClosed() {
+		c.Stdout = &stream{c, -1, "standard output", false}
+	}
 	c.Stderr = &stream{c, 2, "standard error", c.errTerminal}
 	return c
 }
@@ -50,6 +57,12 @@ func InBackground(fd int) bool {
 
 // StdoutIsTerminal reports whether a person reads standard output as it comes.
 func (c *Console) StdoutIsTerminal() bool { return c.outTerminal }
+
+// StderrIsTerminal is the same for standard error.
+func (c *Console) StderrIsTerminal() bool { return c.errTerminal }
+
+// Writes returns a number that changes whenever output makes progress.
+func (c *Console) Writes() uint64 { return c.writes.Load() }
 
 // Interactive reports whether status lines are shown.
 func (c *Console) Interactive() bool { return c.errTerminal && !c.Quiet }
@@ -83,6 +96,17 @@ func (c *Console) Exit(err error) int {
 		c.Printf("%s", failure.Message)
 	}
 	return failure.Status
+}
+
+// LastWords reports err if standard error takes it at once. Its goroutine may stay
+// stuck, so the caller must exit.
+func (c *Console) LastWords(err error) {
+	said := make(chan int, 1)
+	go func() { said <- c.Exit(err) }()
+	select {
+	case <-said:
+	case <-time.After(200 * time.Millisecond):
+	}
 }
 
 // Status replaces the status line, or with empty text erases it. It stays until
@@ -139,6 +163,7 @@ func (s *stream) Write(p []byte) (int, error) {
 		c.midLine = p[len(p)-1] != '\n'
 	}
 	n, err := writeAll(s.fd, p)
+	s.console.writes.Add(1)
 	if err != nil {
 		err = fmt.Errorf("cannot write to %s: %w", s.name, err)
 	}

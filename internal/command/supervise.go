@@ -2,10 +2,12 @@ package command
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -46,6 +48,8 @@ type Supervisor struct {
 	mu     sync.Mutex
 	target Target
 	cause  *api.Error // why we are stopping, if we are
+	// expired takes the failure of a target that has ended while work is stuck.
+	expired chan *api.Error
 }
 
 // Prepare begins to catch signals, which Run must otherwise wait for: Go takes a
@@ -61,23 +65,43 @@ func (s *Supervisor) Watch(target Target) {
 	}
 }
 
+// Expire makes Run return the status of cause without waiting for its work, which is
+// stuck although the target has ended.
+func (s *Supervisor) Expire(cause *api.Error) {
+	select {
+	case s.expired <- cause:
+	default:
+	}
+}
+
 // Run runs work in a goroutine, reports its error, and returns the exit status.
 //
-// INT, TERM or HUP stops the target, whose end work is expected to wait for;
-// while there is no target, they cancel work's context. If work has not
-// returned soon after the grace it is abandoned, so the caller must exit. The
+// INT, TERM or HUP stops the target, whose end work is expected to wait for, and
+// QUIT kills it. While there is no target, they cancel work's context. If work has
+// not returned soon after the grace it is abandoned, so the caller must exit. The
 // signals stay caught, so that they cannot cut the caller's cleaning short.
 func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 	s.catching.Do(s.catch)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
+	// Only the first to end reports: abandoned work fails of having been abandoned.
+	var reported atomic.Bool
+	abandon := func(cause *api.Error) int {
+		if !reported.Swap(true) {
+			s.Console.LastWords(cause)
+		}
+		return cause.Status
+	}
+	s.expired = make(chan *api.Error, 1)
 	done := make(chan int, 1)
 	go func() {
 		err := work(ctx)
-		if _, cause := s.state(); err == nil && cause != nil {
+		if _, cause := s.state(); cause != nil && (err == nil || errors.Is(err, context.Canceled)) {
 			err = cause
 		}
-		done <- s.Console.Exit(err)
+		if !reported.Swap(true) {
+			done <- s.Console.Exit(err)
+		}
 	}()
 
 	var overdue <-chan time.Time
@@ -87,6 +111,8 @@ func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 		select {
 		case status := <-done:
 			return status
+		case cause := <-s.expired:
+			return abandon(cause)
 		case <-hangup:
 			sig, hangup = syscall.SIGHUP, nil
 		case caught := <-s.signals:
@@ -96,13 +122,16 @@ func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 		}
 		_, cause := s.state()
 		switch {
+		case cause == nil && sig == syscall.SIGQUIT && !slices.Contains(s.Forward, sig):
+			s.stop(ctx, cancel, sig, true)
+			killed, overdue = true, time.After(patience)
 		case cause == nil && ends(sig):
-			s.stop(ctx, cancel, sig)
-			overdue = time.After(s.grace() + patience)
+			s.stop(ctx, cancel, sig, false)
+			overdue = time.After(api.GracePeriod(s.Grace) + patience)
 		case sig == syscall.SIGKILL && killed:
-			return cause.Status
-		// Only Ctrl-C hastens: timeout(1) and batch systems send TERM twice.
-		case sig == syscall.SIGKILL, sig == syscall.SIGINT && !killed:
+			return abandon(cause)
+		// Only the keyboard hastens: timeout(1) and batch systems send TERM twice.
+		case sig == syscall.SIGKILL, cause != nil && !killed && (sig == syscall.SIGINT || sig == syscall.SIGQUIT):
 			if target, _ := s.state(); target != nil {
 				go target.Stop(ctx, cause, true)
 			}
@@ -123,7 +152,7 @@ func (s *Supervisor) catch() {
 	s.signals = make(chan os.Signal, 64)
 	// SIGPIPE is caught so that a write returns its error. Ignoring it would
 	// pass to the ranks.
-	caught := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGCONT}
+	caught := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGCONT}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		caught = append(caught, syscall.SIGHUP)
 	}
@@ -139,21 +168,14 @@ func (s *Supervisor) state() (Target, *api.Error) {
 	return s.target, s.cause
 }
 
-func (s *Supervisor) grace() time.Duration {
-	if s.Grace == 0 {
-		return api.DefaultGrace
-	}
-	return max(s.Grace, 0)
-}
-
-func (s *Supervisor) stop(ctx context.Context, cancel context.CancelCauseFunc, sig syscall.Signal) {
+func (s *Supervisor) stop(ctx context.Context, cancel context.CancelCauseFunc, sig syscall.Signal, now bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cause = api.Errorf(api.CodeStopped, "stopped by %s", unix.SignalName(sig)).WithStatus(api.StatusSignalBase + int(sig))
 	if s.target == nil {
 		cancel(s.cause)
 	} else {
-		go s.target.Stop(ctx, s.cause, false)
+		go s.target.Stop(ctx, s.cause, now)
 	}
 }
 

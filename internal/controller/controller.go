@@ -3,17 +3,22 @@ package controller
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/build"
 	"github.com/goprte/goprte/internal/daemon"
 	"github.com/goprte/goprte/internal/mailbox"
+	"github.com/goprte/goprte/internal/rendezvous"
 	"github.com/goprte/goprte/internal/tree"
 	"github.com/goprte/goprte/internal/wire"
 	"github.com/goprte/goprte/state"
@@ -49,18 +54,25 @@ func Start(cfg Config) (*Controller, error) {
 		return nil, err
 	}
 	short, _, _ := strings.Cut(host, ".")
-	name := cmp.Or(cfg.Tool, "prte") + "-" + short + "-" + strconv.Itoa(os.Getpid())
+	name, tools, err := claimName(cmp.Or(cfg.Tool, "prte") + "-" + short)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the socket for tools: %w", err)
+	}
 	c := &Controller{log: cfg.Log, ending: cfg.Ending, done: make(chan struct{})}
 	s := &setup{Config: cfg, host: host}
-	s.state.Status = api.Status{Name: name, Host: host, Pid: os.Getpid(), Version: build.Version(), Started: time.Now()}
+	s.state.Status = api.Status{
+		Name: name, Host: host, Pid: os.Getpid(), Version: build.Version(), Started: time.Now(),
+		BatchJob: rendezvous.BatchJob(),
+	}
 	if err := s.read(); err != nil {
+		tools.Close()
 		s.close()
 		return nil, err
 	}
 
 	c.self, err = daemon.New(daemon.Options{
 		Node: s.ownName(), Settings: s.state.Settings, TmpDir: cfg.LocalTmpDir, Log: cfg.Log, Key: s.key, Ports: s.ports,
-		ToController: func(m wire.Message) { c.inbox.Put(m) },
+		Tools: tools, ToController: func(m wire.Message) { c.inbox.Put(m) },
 	})
 	if err != nil {
 		s.close()
@@ -80,6 +92,19 @@ func Start(cfg Config) (*Controller, error) {
 	c.machine = state.New(s.state)
 	go c.run()
 	return c, nil
+}
+
+// claimName names the DVM by opening its socket. Containers on the host's network
+// share the names of sockets and not their process ids, so the usual one may be taken.
+func claimName(prefix string) (name string, tools *net.UnixListener, err error) {
+	pid := strconv.Itoa(os.Getpid())
+	name = prefix + "-" + pid
+	tools, err = rendezvous.Listen(rendezvous.Address{DVM: name})
+	if errors.Is(err, syscall.EADDRINUSE) {
+		name = prefix + "-" + strings.ToLower(rand.Text()[:6]) + "-" + pid
+		tools, err = rendezvous.Listen(rendezvous.Address{DVM: name})
+	}
+	return name, tools, err
 }
 
 // Connect returns a connection for a tool within this process.

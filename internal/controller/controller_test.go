@@ -17,8 +17,8 @@ import (
 
 // The test binary is its own daemon, as the commands are.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == role.Flag {
-		os.Exit(daemon.Main(os.Args[2:]))
+	if role.Requested(os.Args) {
+		os.Exit(daemon.Main(os.Args))
 	}
 	goleak.VerifyTestMain(m)
 }

@@ -37,6 +37,8 @@ type Options struct {
 	// Key is set if its children dial it, at one of Ports.
 	Key   *secure.Key
 	Ports string
+	// Tools is its socket for tools, if that is open already.
+	Tools *net.UnixListener
 	// ToController is set for the controller's own daemon. It takes that daemon's
 	// messages, and the *wire.Up of all others, and must not block.
 	ToController func(wire.Message)
@@ -93,7 +95,7 @@ func New(o Options) (*Daemon, error) {
 	d.hardware = hardware{ctx: d.ctx, log: d.log, root: o.Settings.SysfsRoot, node: o.Node, changed: d.devicesChanged}
 	d.runner = runner.New(runner.Config{
 		DVM: o.Settings.DVM, Node: o.Node, Vpid: o.Identity.Vpid, Managed: o.Settings.Managed, TmpDir: o.TmpDir,
-		KeeperArgs: []string{role.Flag, role.Keeper}, Hardware: &d.hardware, Send: d.mesh.send, Connect: d.Connect, Log: d.log,
+		KeeperArgs: []string{role.Keeper}, Hardware: &d.hardware, Send: d.mesh.send, Connect: d.Connect, Log: d.log,
 	})
 	if err := d.listen(o); err != nil {
 		d.Close()
@@ -103,7 +105,11 @@ func New(o Options) (*Daemon, error) {
 }
 
 func (d *Daemon) listen(o Options) (err error) {
-	if d.desk.listener, err = rendezvous.Listen(rendezvous.Address{DVM: d.settings.DVM, Vpid: d.id.Vpid}); err != nil {
+	d.desk.listener = o.Tools
+	if o.Tools == nil {
+		d.desk.listener, err = rendezvous.Listen(rendezvous.Address{DVM: d.settings.DVM, Vpid: d.id.Vpid})
+	}
+	if err != nil {
 		return fmt.Errorf("cannot open the socket for tools: %w", err)
 	}
 	go d.acceptTools()

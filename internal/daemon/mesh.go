@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,8 @@ const (
 type peer struct {
 	*link.Link
 	id wire.Identity
-	// silence counts the beats since it was heard. While paused it does not grow.
+	// silence counts the beats since it was heard. While paused it grows only if the
+	// peer's host does not answer either.
 	silence int
 	paused  bool
 	packer  tree.Packer
@@ -38,6 +40,8 @@ type peer struct {
 // A mesh is a daemon's place in the tree. It forwards what is for others.
 type mesh struct {
 	timeout time.Duration
+	// login carries the link to the parent, if sshd started this daemon.
+	login link.Carrier
 	// toController is set only on the controller's own daemon, which has no parent.
 	toController func(wire.Message)
 	// deliver takes a message for this daemon, and parentLost hears that the link
@@ -285,7 +289,8 @@ func (m *mesh) beat() {
 		return
 	}
 	for _, p := range m.peers() {
-		if p.silence++; p.Heard() || p.paused {
+		p.silence++
+		if p.Heard() || p.paused && !cmp.Or(p.Carrier(), m.login).Unanswered() {
 			p.silence = 0
 		}
 		if p.silence >= silentBeats {

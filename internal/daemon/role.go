@@ -14,19 +14,21 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/build"
 	"github.com/goprte/goprte/internal/link"
+	"github.com/goprte/goprte/internal/preload"
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/rendezvous"
 	"github.com/goprte/goprte/internal/role"
 	"github.com/goprte/goprte/internal/wire"
 )
 
-// Main plays the role that the arguments after role.Flag name, and returns the
+// Main plays the role that a whole argument list has role.Requested, and returns the
 // exit status.
-func Main(args []string) int {
+func Main(argv []string) int {
+	args := argv[2:]
 	switch {
+	case argv[1] == role.Keeper && len(args) == 1:
+		return status(proc.Keep(args[0], preload.Release))
 	case len(args) < 2:
-	case args[0] == role.Keeper:
-		return status(proc.Keep(args[1]))
 	case args[1] != build.ID() && args[1] != wire.Source():
 		executable, _ := os.Executable() // The message does without.
 		fmt.Fprintf(os.Stderr, "%s is another build of goprte (%s) than the controller\n", executable, build.Version())
@@ -36,7 +38,7 @@ func Main(args []string) int {
 	case args[0] == role.Callback:
 		return status(runCallback(args[2:]))
 	}
-	fmt.Fprintf(os.Stderr, "%s is for the daemons that goprte starts itself\n", role.Flag)
+	fmt.Fprintf(os.Stderr, "%s is for the daemons that goprte starts itself\n", argv[1])
 	return api.StatusUsage
 }
 
@@ -129,7 +131,7 @@ func serve(parent *link.Link, welcome *wire.Welcome, dialer *dialer) error {
 	// These are caught, since ignoring a signal would be passed on to ranks.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
 	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT)
 
 	settings := welcome.Settings
 	level := slog.LevelWarn
@@ -148,6 +150,9 @@ func serve(parent *link.Link, welcome *wire.Welcome, dialer *dialer) error {
 		return err
 	}
 	d.dialer = dialer
+	if settings.Login == "ssh" {
+		d.mesh.login = link.LoginCarrier()
+	}
 	d.log.Debug("daemon started", "vpid", d.id.Vpid, "parent", welcome.Parent, "pid", os.Getpid())
 	// The link is attended to meanwhile, since a feature's helper can take its time.
 	d.mesh.attach(parent, welcome.Parent, false)

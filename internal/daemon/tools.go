@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/contain"
 	"github.com/goprte/goprte/internal/link"
 	"github.com/goprte/goprte/internal/mailbox"
 	"github.com/goprte/goprte/internal/rendezvous"
@@ -97,7 +98,12 @@ func (d *Daemon) acceptTools() {
 			refuseTool(link.New(conn), api.Errorf(api.CodeNoPermission, "%v", err))
 			continue
 		}
-		go d.serveTool(link.New(conn))
+		l := link.New(conn)
+		go func() {
+			if err := contain.Run(func() { d.serveTool(l) }); err != nil {
+				d.log.Error("closed a tool's connection", "error", l.Abort(err))
+			}
+		}()
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/build"
+	"github.com/goprte/goprte/internal/linkage"
 	"github.com/goprte/goprte/internal/proc"
 )
 
@@ -26,7 +27,7 @@ func examineProgram(e examination) (results []result, mpi string) {
 		path = filepath.Join(e.Dir, path)
 	}
 	binary, detail := path, path
-	if name := interpreter(path); name != "" {
+	if name := linkage.Interpreter(path); name != "" {
 		if binary, err = proc.LookPath(name, e.Path, e.Dir); err != nil {
 			remedy := "Install it on the host, or change the script's first line."
 			if strings.HasSuffix(name, "\r") {
@@ -46,26 +47,6 @@ func examineProgram(e examination) (results []result, mpi string) {
 	}
 	libraries, mpi := examineLibraries(file, binary, e)
 	return []result{passed(CheckProgram, detail), libraries}, mpi
-}
-
-// interpreter is the program that a script's first line names, seeing through env.
-func interpreter(path string) string {
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 256)) // as much as the kernel reads
-	line, _, _ := strings.Cut(string(head), "\n")
-	line, isScript := strings.CutPrefix(line, "#!")
-	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
-	switch {
-	case !isScript || len(words) == 0:
-		return ""
-	case len(words) == 2 && filepath.Base(words[0]) == "env":
-		return words[1]
-	}
-	return words[0]
 }
 
 // cannotLoad says why the kernel would refuse file, if it would.

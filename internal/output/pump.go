@@ -20,7 +20,8 @@ const (
 	// largeRead is where a pipe counts as busy, and a piece is lent and not copied.
 	largeRead = 32 << 10
 	// headroom is the longest start of a line that can go before a lent piece.
-	headroom = 4 << 10
+	headroom    = 4 << 10
+	stdioBuffer = 4 << 10
 	// promptDelay is how long a rank must be silent in the middle of a line for
 	// that to be taken as a prompt.
 	promptDelay = 50 * time.Millisecond
@@ -52,6 +53,10 @@ type Pump struct {
 	partial []byte
 	midLine bool
 	grown   bool
+	// cutAtBlock says that the last read was of whole stdio buffers.
+	cutAtBlock bool
+	// deadline is the one set on From, and redrawDue when a progress bar is shown.
+	deadline, redrawDue time.Time
 }
 
 // Run pumps until the end of the stream, or until Finish and what was written
@@ -61,13 +66,7 @@ func (p *Pump) Run() {
 	defer p.flush()
 	raw, err := p.From.SyscallConn()
 	for ended := false; err == nil && !ended; {
-		if p.Prompt {
-			var deadline time.Time
-			if len(p.partial) > 0 {
-				deadline = time.Now().Add(promptDelay)
-			}
-			_ = p.From.SetReadDeadline(deadline) // Both kinds of file take deadlines.
-		}
+		p.setDeadline()
 		if p.finishing.Load() {
 			_ = raw.Control(p.drain) // The file is open.
 			return
@@ -81,13 +80,54 @@ func (p *Pump) Run() {
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			// Waiting for room, or for a CPU, is not the rank's silence.
 			_ = raw.Control(func(fd uintptr) {
-				if !p.finishing.Load() && p.read(fd) < 0 {
+				p.Room()
+				silent := p.read(fd) < 0
+				switch {
+				case p.finishing.Load():
+				case p.Prompt && silent:
 					p.flush()
+				case p.redrawing():
+					p.flushRedrawn()
 				}
 			})
 			err = nil
 		}
 	}
+}
+
+// setDeadline has the next read give up when an unfinished line is due to be shown.
+func (p *Pump) setDeadline() {
+	var deadline time.Time
+	switch {
+	case p.redrawing() && p.redrawDue.IsZero():
+		p.redrawDue = time.Now().Add(promptDelay)
+		deadline = p.redrawDue
+	case p.redrawing():
+		deadline = p.redrawDue
+	case p.Prompt && len(p.partial) > 0:
+		deadline = time.Now().Add(promptDelay)
+	}
+	if deadline != p.deadline {
+		p.deadline = deadline
+		_ = p.From.SetReadDeadline(deadline) // Both kinds of file take deadlines.
+	}
+}
+
+// redrawing reports whether the unfinished line is a progress bar. One that was cut
+// where a stdio buffer ends is more likely half of a CRLF, and waits for the rest.
+func (p *Pump) redrawing() bool { return !p.cutAtBlock && bytes.IndexByte(p.partial, '\r') >= 0 }
+
+// flushRedrawn passes on the finished drawings of a progress bar. Some bars end each
+// with a carriage return, and some begin each with one.
+func (p *Pump) flushRedrawn() {
+	end := bytes.LastIndexByte(p.partial, '\r') + 1
+	if p.partial[0] == '\r' {
+		end = len(p.partial)
+	}
+	rest := bytes.Clone(p.partial[end:])
+	p.partial = p.partial[:end]
+	p.flush()
+	p.partial = rest
 }
 
 // Finish makes Run return without waiting for the stream's end, which a process
@@ -100,6 +140,7 @@ func (p *Pump) Finish() {
 // drain reads what the stream holds, which is never more than a pipe's most.
 func (p *Pump) drain(fd uintptr) {
 	for total := 0; total < 2<<20; {
+		p.Room()
 		n := p.read(fd)
 		if n <= 0 {
 			return
@@ -112,6 +153,9 @@ func (p *Pump) drain(fd uintptr) {
 func (p *Pump) read(fd uintptr) int {
 	b := buffers.Get().(*buffer)
 	n, err := syscall.Read(int(fd), b[headroom:])
+	if n > 0 {
+		p.cutAtBlock = n%stdioBuffer == 0
+	}
 	if n >= largeRead && !p.grown {
 		p.grown = true
 		_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, readSize) // It only saves time.
@@ -168,6 +212,7 @@ func (p *Pump) flush() {
 }
 
 func (p *Pump) emit(data []byte, recycle func()) {
+	p.redrawDue = time.Time{}
 	continued := p.midLine
 	p.midLine = data[len(data)-1] != '\n'
 	p.Emit(data, continued, recycle)

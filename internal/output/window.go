@@ -8,6 +8,10 @@ type Window struct {
 	more sync.Cond
 	room int
 	open bool
+	// waiting counts those who wait for room, and waited says that any has since
+	// the last call of Stalled.
+	waiting int
+	waited  bool
 }
 
 // NewWindow returns a Window with that much room.
@@ -22,7 +26,10 @@ func (w *Window) Wait() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for w.room <= 0 && !w.open {
+		w.waiting++
 		w.more.Wait()
+		w.waiting--
+		w.waited = true
 	}
 }
 
@@ -30,13 +37,22 @@ func (w *Window) Wait() {
 func (w *Window) Add(n int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.room += n; n > 0 {
+	w.room += n
+	if n > 0 {
 		w.more.Broadcast()
 	}
 }
 
-// Open lifts the limit. Once the ranks have gone only what their pipes hold is
-// left, and a stalled reader must not keep their slots from other jobs.
+// Stalled reports whether anyone has had to wait since it was last called.
+func (w *Window) Stalled() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	stalled := w.waited || w.waiting > 0
+	w.waited = false
+	return stalled
+}
+
+// Open lifts the limit for good.
 func (w *Window) Open() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -12,6 +12,7 @@ const (
 	HWThreads
 	ForwardEnvironment
 	AbortOnExitStatus
+	RankStdout
 
 	DefaultHostfile
 	DefaultHost
@@ -104,6 +105,8 @@ var Table = [Count]Param{
 		Help: "Give ranks the submitter's environment"},
 	AbortOnExitStatus: {Names: "state_base_error_non_zero_exit prte_abort_on_non_zero_status", Kind: Bool, Default: "1", Job: true,
 		Help: "End a job when one of its ranks exits non-zero"},
+	RankStdout: {Names: "iof_base_stdout", Default: "auto", Job: true,
+		Help: "The ranks' standard output: pty or pipe for all, or auto for the least that keeps a program's last lines"},
 
 	DefaultHostfile: {Names: "prte_default_hostfile",
 		Help: "A hostfile that forms the pool where no resource manager gives one"},

@@ -1,10 +1,12 @@
 package pmi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/goprte/goprte/internal/contain"
 	"github.com/goprte/goprte/internal/rankserver/spawn"
 )
 
@@ -91,8 +93,10 @@ func (c *session) request(blocks []message, keys spawnKeys) (*spawn.Request, err
 // spawn answers from a goroutine that ends with the launch, or with the job.
 func (c *session) spawn(blocks []message, keys spawnKeys, answer reply) {
 	go func() {
-		id, err := c.launch(blocks, keys)
-		if err != nil {
+		var id string
+		var err error
+		panicked := contain.Run(func() { id, err = c.launch(blocks, keys) })
+		if err := cmp.Or(panicked, err); err != nil {
 			c.host.Complain(c.rank, "cannot spawn: "+err.Error())
 			answer(spawnFailed)
 			return

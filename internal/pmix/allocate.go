@@ -26,7 +26,7 @@ func (c *conn) allocate(r *request) {
 	if r.malformed() {
 		return
 	}
-	go func() {
+	c.background(func() {
 		results, err := c.reserve(directive, infos)
 		var e *api.Error
 		switch {
@@ -39,7 +39,7 @@ func (c *conn) allocate(r *request) {
 		}
 		c.complain("cannot change the allocation: %v", err)
 		r.finish(statusOfError(err))
-	}()
+	})
 }
 
 func (c *conn) reserve(directive byte, infos pack.Infos) (pack.Infos, error) {
@@ -133,7 +133,7 @@ func (c *conn) awaitWarning(lead time.Duration) (func(*api.Reservation), error) 
 			events.Close()
 			return
 		}
-		go func() {
+		c.background(func() {
 			defer events.Close()
 			defer c.setLead(made.ID, 0)
 			for {
@@ -149,7 +149,7 @@ func (c *conn) awaitWarning(lead time.Duration) (func(*api.Reservation), error) 
 						pack.KV(keyRequestID, pack.Text(made.Label)), pack.KV("pmix.time.remaining", u32(int(left.Seconds()))))
 				}
 			}
-		}()
+		})
 	}, nil
 }
 

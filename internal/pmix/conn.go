@@ -12,6 +12,7 @@ import (
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/contain"
 	"github.com/goprte/goprte/internal/exchange"
 	"github.com/goprte/goprte/internal/exchange/stream"
 	"github.com/goprte/goprte/internal/pmix/pack"
@@ -201,10 +202,22 @@ func (c *conn) send(tag uint32, parts ...[]byte) {
 	c.stream.Send(append([][]byte{header}, parts...)...)
 }
 
+// background runs the slow part of a request in a goroutine, which must end when the
+// connection's context does. A panic there ends only the connection.
+func (c *conn) background(f func()) {
+	go func() {
+		if err := contain.Run(f); err != nil {
+			c.Logger.Error("closed a PMIx connection", "error", err)
+			c.stream.Close()
+		}
+	}()
+}
+
 // print shows text to the peer's user.
 func (c *conn) print(to api.Stream, text string) {
 	if c.job != nil {
 		c.Log(c.job.Job, c.peer.Rank, to, text)
+		c.stream.Throttle(func() { c.AwaitReader(c.job.Job) })
 	} else {
 		c.sendOutput(procOf(c.self()), channelOf(to), 0, []byte(text))
 	}

@@ -52,13 +52,13 @@ func (c *conn) abort(r *request) {
 
 // forEach does something to each target in the background, up to the first error.
 func (c *conn) forEach(targets []wire.Members, done func(status), do func(wire.Members) error) {
-	go func() {
+	c.background(func() {
 		var err error
 		for i := 0; i < len(targets) && err == nil; i++ {
 			err = do(targets[i])
 		}
 		done(statusOfError(err))
-	}()
+	})
 }
 
 // log prints. Open MPI 5 sends all its help texts this way, from every rank,
@@ -115,10 +115,10 @@ func (c *conn) control(r *request) {
 	}
 	if len(procs) == 0 && c.job == nil && directives.Flag("pmix.jctrl.term") { // pterm
 		done(statusOK)
-		go func() {
+		c.background(func() {
 			c.stream.Flush()
 			_ = c.client().Shutdown(c.ctx) // the tool learns of the end from its connection
-		}()
+		})
 		return
 	}
 	if len(procs) == 0 {

@@ -131,10 +131,10 @@ func (c *conn) attach(namespace string) (*followed, error) {
 		job.Close()
 		return f, nil
 	}
-	go func() {
+	c.background(func() {
 		defer job.Close()
 		c.follow(f, nil)
-	}()
+	})
 	return f, nil
 }
 
@@ -211,7 +211,7 @@ func (c *conn) pullOutput(r *request) {
 	if r.malformed() {
 		return
 	}
-	go func() {
+	c.background(func() {
 		for _, proc := range p.procs {
 			if proc.Namespace == "" {
 				continue
@@ -231,7 +231,7 @@ func (c *conn) pullOutput(r *request) {
 		for _, f := range fw.jobs {
 			f.unclaimed = slices.DeleteFunc(f.unclaimed, func(o *api.Output) bool { return c.forward(f, o) })
 		}
-	}()
+	})
 }
 
 func (c *conn) stopPulling(r *request) {
@@ -260,7 +260,7 @@ func (c *conn) pushStdin(r *request) {
 	targets, _ := c.members(procs)
 	previous, done := c.lastStdin, make(chan struct{})
 	c.lastStdin = done
-	go func() {
+	c.background(func() {
 		defer close(done)
 		if previous != nil {
 			<-previous
@@ -275,7 +275,7 @@ func (c *conn) pushStdin(r *request) {
 		} else {
 			r.finish(statusOfError(err))
 		}
-	}()
+	})
 }
 
 func (c *conn) feed(namespace string, data []byte, last bool) error {

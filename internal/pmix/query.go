@@ -48,7 +48,7 @@ func (c *conn) query(r *request) {
 	if r.malformed() {
 		return
 	}
-	go func() {
+	c.background(func() {
 		var answers pack.Infos
 		var failure error
 		known := queryKeys()
@@ -72,7 +72,7 @@ func (c *conn) query(r *request) {
 		default:
 			r.finish(statusOfError(failure))
 		}
-	}()
+	})
 }
 
 func askKeys(*conn, pack.Infos) (pack.Value, error) {

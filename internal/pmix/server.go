@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,6 +43,8 @@ type Daemon struct {
 	Abort func(job wire.JobID, rank, status int, message string)
 	// Log adds text to a rank's output.
 	Log func(job wire.JobID, rank int, stream api.Stream, text string)
+	// AwaitReader returns when there is room for more of a job's output.
+	AwaitReader func(job wire.JobID)
 	// Cleanup has a path removed when a job ends here, however it ends. It must not block.
 	Cleanup func(job wire.JobID, path string, recursive bool)
 	Logger  *slog.Logger
@@ -191,6 +194,15 @@ func (s *Server) RankExited(job *exchange.Job, rank int) {
 		c.stream.Drain()
 		c.stream.Close()
 	}
+}
+
+// Disconnected reports whether a rank has had connections, and has closed them all.
+func (s *Server) Disconnected(job *exchange.Job, rank int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	local := s.jobs[job]
+	return local != nil && len(local.conns[rank]) > 0 &&
+		!slices.ContainsFunc(local.conns[rank], func(c *conn) bool { return !c.stream.HungUp() })
 }
 
 // CloseJob closes the connections of a job that has been closed in the exchange.

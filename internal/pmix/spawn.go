@@ -21,7 +21,7 @@ func (c *conn) spawn(r *request) {
 	if r.malformed() {
 		return
 	}
-	go func() {
+	c.background(func() {
 		var job *client.Job
 		var early []client.Update
 		launch, err := c.translate(infos, apps)
@@ -44,7 +44,7 @@ func (c *conn) spawn(r *request) {
 		} else if job != nil {
 			c.stopFollowing(f)
 		}
-	}()
+	})
 }
 
 func statusOfSpawn(err error) status {
@@ -169,7 +169,7 @@ func (t *translation) appInfo(app *api.App, info pack.Info) error {
 		return edit(api.EnvAppend)
 	case "preloadbin":
 		if info.Value.Bool() {
-			return t.preload(app.Command[0])
+			return t.Preload(app.Command[0], true)
 		}
 	default:
 		return errUnknownKey
@@ -269,7 +269,7 @@ func (t *translation) stdin(v pack.Value) {
 
 func (t *translation) preload(names ...string) error {
 	for _, name := range names {
-		if err := t.Preload(name); err != nil {
+		if err := t.Preload(name, false); err != nil {
 			return err
 		}
 	}

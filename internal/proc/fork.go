@@ -35,6 +35,8 @@ type script struct {
 	vfork.Script
 	// held keeps what the calls point to alive, and on the heap.
 	held []unsafe.Pointer
+	// family is the child's, or nil.
+	family *Family
 }
 
 func (s *script) hold(p unsafe.Pointer) uintptr {
@@ -57,7 +59,7 @@ func (s *script) limit(resource uintptr, softAndHard [2]uint64) {
 
 // fork starts the child, and returns its process id once it has executed.
 func (c *Command) fork(path string, env []string, fds []uintptr) (int, error) {
-	s := &script{held: make([]unsafe.Pointer, 0, 12)}
+	s := &script{held: make([]unsafe.Pointer, 0, 12), family: c.Family}
 	s.Calls = make([]vfork.Call, 0, 16)
 	c.arrange(s)
 	spare, err := s.descriptors(fds)
@@ -102,8 +104,17 @@ func (c *Command) arrange(s *script) {
 	// A Ctrl-Z that came while it was in our group would stop it where no "fg"
 	// reaches. This signal, to its new group, cancels that one.
 	s.call(unix.SYS_KILL, 0, uintptr(syscall.SIGCONT))
+	bears := spared
 	if c.Family != nil {
-		s.limit(unix.RLIMIT_LOCKS, [2]uint64{uint64(c.Family.id), uint64(unmarked)})
+		bears = c.Family.id
+	}
+	if !c.Successor {
+		for _, resource := range freeCarriers() {
+			s.limit(uintptr(resource), [2]uint64{uint64(bears), unix.RLIM_INFINITY})
+		}
+	}
+	if c.Family != nil && c.Family.keeper.processLimit != nil {
+		s.limit(unix.RLIMIT_NPROC, *c.Family.keeper.processLimit)
 	}
 	if !c.Outlive {
 		s.call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL))
@@ -158,11 +169,29 @@ func (c *Command) execute(s *script, path string, env []string) error {
 
 const sharedMemory = unix.CLONE_VM | unix.CLONE_VFORK
 
+// cloneArgs is the kernel's struct clone_args.
+type cloneArgs struct {
+	flags      uint64
+	_          [3]uint64
+	exitSignal uint64
+	_          [5]uint64
+	cgroup     uint64
+}
+
+// clone3 has the kernel remove our signal handlers from the child and, unless cgroup
+// is negative, start it in the cgroup of that descriptor.
+func (s *script) clone3(cgroup int) int {
+	args := &cloneArgs{flags: sharedMemory | unix.CLONE_CLEAR_SIGHAND, exitSignal: uint64(syscall.SIGCHLD)}
+	if cgroup >= 0 {
+		args.flags |= unix.CLONE_INTO_CGROUP
+		args.cgroup = uint64(cgroup)
+	}
+	s.Clone = vfork.Call{Number: unix.SYS_CLONE3, Args: [4]uintptr{s.hold(unsafe.Pointer(args)), unsafe.Sizeof(*args)}}
+	return vfork.Run(&s.Script)
+}
+
 var (
-	// cloneArgs has the kernel remove our signal handlers from the child. Of its
-	// struct clone_args, the first word is the flags and the fifth the exit signal.
-	cloneArgs = [8]uint64{0: sharedMemory | unix.CLONE_CLEAR_SIGHAND, 4: uint64(syscall.SIGCHLD)}
-	// plainClone is set once that has been refused, as it is before Linux 5.5 and
+	// plainClone is set once clone3 has been refused, as it is before Linux 5.5 and
 	// in many containers.
 	plainClone atomic.Bool
 	// defaultAction is a struct sigaction for SIG_DFL.
@@ -174,9 +203,13 @@ func (s *script) run() int {
 	forkLock.RLock()
 	defer forkLock.RUnlock()
 	defer runtime.KeepAlive(s)
+	if s.family != nil && s.family.cgroup != "" && !plainClone.Load() {
+		if pid := s.clone3(s.family.cgroupFd); pid >= 0 { // Otherwise it does without.
+			return pid
+		}
+	}
 	if !plainClone.Load() {
-		s.Clone = vfork.Call{Number: unix.SYS_CLONE3, Args: [4]uintptr{uintptr(unsafe.Pointer(&cloneArgs)), unsafe.Sizeof(cloneArgs)}}
-		pid := vfork.Run(&s.Script)
+		pid := s.clone3(-1)
 		if errno := syscall.Errno(-pid); errno != syscall.ENOSYS && errno != syscall.EINVAL && errno != syscall.EPERM {
 			return pid
 		}

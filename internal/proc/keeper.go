@@ -1,14 +1,15 @@
 package proc
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,20 +19,27 @@ import (
 //
 // Until then it is a shell that waits on a pipe, which starts several times
 // faster than a Go program and holds almost no memory. When the pipe closes,
-// the shell runs our executable, which must call Keep.
+// the shell runs our executable, which must call Keep. It ignores the signals that
+// end a session, its command line does not hold our name for pkill to match, and if
+// it is killed all the same another takes its place.
 type Keeper struct {
-	id      mark
-	process *Process
-	// alive is our end of the pipe.
-	alive *os.File
+	id     mark
+	args   []string
+	ledger *ledger
+	// cgroup is the folder in which families get cgroups, if one is delegated to us.
+	cgroup string
+	// processLimit is the RLIMIT_NPROC for families, or nil.
+	processLimit *[2]uint64
+	// adoptsOnlyOurs says that every orphan descends from a child that we started.
+	adoptsOnlyOurs bool
 
-	mu sync.Mutex
-	// ledger is a file in memory that the keeper shares. It lists paths, each
-	// after a letter that says how to remove it, and ended by a NUL.
-	ledger *os.File
-	paths  map[string]bool
-	// stale counts the ledger's entries that were forgotten.
-	stale int
+	lastFamily   atomic.Uint32
+	openFamilies atomic.Int32
+
+	mu      sync.Mutex
+	process *Process
+	// alive is our end of the pipe, or nil once the keeper has been let go.
+	alive *os.File
 }
 
 // The keeper's descriptors beyond the pipe, which is its standard input.
@@ -40,154 +48,162 @@ const (
 	keeperLedger     = 4
 )
 
+const keeperScript = `trap '' HUP INT QUIT TERM USR1 USR2; read -r _; exec "$@"`
+
 // NewKeeper makes this process a subreaper and starts its keeper. args are the
-// arguments that make this executable call Keep with one more.
+// arguments that make this executable call Keep with the next one.
 func NewKeeper(args ...string) (*Keeper, error) {
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_LOCKS, &limit); err != nil || mark(limit.Max) != unmarked {
-		return nil, errors.New(`the hard limit on file locks ("ulimit -Hx") must be unlimited: ` +
-			"Linux does not enforce it, and goprte uses it to find a job's processes")
-	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("prctl", err)
 	}
-	self, err := unix.Open("/proc/self/exe", unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, fmt.Errorf("cannot open /proc/self/exe; is /proc mounted? %w", err)
-	}
-	defer unix.Close(self) //nolint:errcheck // Nothing was written.
-	null, err := Null()
+	ledger, err := newLedger()
 	if err != nil {
 		return nil, err
 	}
-	ledger, err := unix.MemfdCreate("ledger", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, os.NewSyscallError("memfd_create", err)
-	}
-	k := &Keeper{id: newKeeperMark(), ledger: os.NewFile(uintptr(ledger), "ledger"), paths: map[string]bool{}}
-	var pipe [2]int
-	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
-		k.ledger.Close()
-		return nil, os.NewSyscallError("pipe", err)
-	}
-	defer unix.Close(pipe[0]) //nolint:errcheck // It is the reading end.
-	k.alive = os.NewFile(uintptr(pipe[1]), "keeper")
+	k := &Keeper{id: newKeeperMark(), ledger: ledger, adoptsOnlyOurs: self != 1 && !hasInheritedChildren()}
+	session, _ := unix.Getsid(0) // It cannot fail for ourselves.
+	k.args = slices.Concat([]string{keeperExecutable}, args, []string{fmt.Sprintf("%d:%d", k.id, session)})
 
-	args = append(append([]string{keeperExecutable}, args...), strconv.FormatUint(uint64(k.id), 10))
-	// The keeper bears no mark, so that an enclosing job's end lets it finish.
-	c := &Command{
-		Path: "/bin/sh", Args: append([]string{"sh", "-c", `read -r _; exec "$@"`, "goprte-keeper"}, args...),
-		Env: []string{}, Dir: "/", Family: &Family{id: unmarked}, Outlive: true,
-		Fds: []uintptr{uintptr(pipe[0]), null, null, uintptr(self), uintptr(ledger)},
-	}
-	if k.process, err = Start(c); errors.Is(err, os.ErrNotExist) {
-		c.Path, c.Args = keeperExecutable, args
-		k.process, err = Start(c)
-	}
-	if err != nil {
-		k.alive.Close()
-		k.ledger.Close()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err := k.start(); err != nil {
+		ledger.file.Close()
 		return nil, err
 	}
+	membership := membershipOf(self)
+	k.cgroup = membership.delegated()
+	k.processLimit = reserveThreads(membership)
 	return k, nil
 }
 
-// NewFamily returns a Family that the keeper answers for.
-func (k *Keeper) NewFamily() *Family { return &Family{id: k.id | mark(families.Add(1))} }
+// hasInheritedChildren reports whether we were executed by a shell that had started
+// something, as in "monitor & exec prterun ...". That is not ours to end.
+// It must be asked before the first fork.
+var hasInheritedChildren = sync.OnceValue(func() bool { return len(adopted()) > 0 })
+
+// start needs the lock.
+func (k *Keeper) start() error {
+	executable, err := unix.Open("/proc/self/exe", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("cannot open /proc/self/exe; is /proc mounted? %w", err)
+	}
+	defer unix.Close(executable) //nolint:errcheck // Nothing was written.
+	null, err := Null()
+	if err != nil {
+		return err
+	}
+	var pipe [2]int
+	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
+		return os.NewSyscallError("pipe", err)
+	}
+	defer unix.Close(pipe[0]) //nolint:errcheck // It is the reading end.
+	alive := os.NewFile(uintptr(pipe[1]), "keeper")
+
+	c := &Command{
+		Path: "/bin/sh", Args: append([]string{"sh", "-c", keeperScript, "sh"}, k.args...),
+		Env: []string{"GOMAXPROCS=1"}, Dir: "/", Outlive: true,
+		Fds:    []uintptr{uintptr(pipe[0]), null, null, uintptr(executable), k.ledger.file.Fd()},
+		Exited: k.exited,
+	}
+	process, err := Start(c)
+	if errors.Is(err, os.ErrNotExist) {
+		c.Path, c.Args = keeperExecutable, k.args
+		process, err = Start(c)
+	}
+	if err != nil {
+		alive.Close()
+		return err
+	}
+	k.process, k.alive = process, alive
+	return nil
+}
+
+func (k *Keeper) exited(status Status) {
+	if status.Signal != 0 { // One that gave up by itself would do so again.
+		go k.replace()
+	}
+}
+
+// replace starts another keeper, unless this one was let go. While there is no
+// process to be had, it tries each second.
+func (k *Keeper) replace() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	old := k.alive
+	switch {
+	case old == nil:
+	case k.start() == nil:
+		old.Close()
+	default:
+		time.AfterFunc(time.Second, k.replace)
+	}
+}
 
 // Remember has the keeper remove path, and what is below it if recursive.
 func (k *Keeper) Remember(path string, recursive bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.paths[path] = recursive
-	k.record(path, recursive)
-}
-
-// record drops a failed write: the ledger is in memory, and only a last resort.
-func (k *Keeper) record(path string, recursive bool) {
-	how := "f"
 	if recursive {
-		how = "r"
-	}
-	_, _ = k.ledger.WriteString(how + path + "\x00")
-}
-
-// Remove removes a remembered path now, and forgets it.
-func (k *Keeper) Remove(path string) {
-	k.mu.Lock()
-	recursive, known := k.paths[path]
-	k.mu.Unlock()
-	if !known {
-		return
-	}
-	remove(path, recursive)
-
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	delete(k.paths, path)
-	// Rewriting only when half is stale keeps the cost per path constant.
-	if k.stale++; k.stale >= len(k.paths) {
-		k.stale = 0
-		_ = k.ledger.Truncate(0)
-		_, _ = k.ledger.Seek(0, io.SeekStart)
-		for path, recursive := range k.paths {
-			k.record(path, recursive)
-		}
-	}
-}
-
-// remove is quiet: most of these files have been removed by their makers.
-func remove(path string, recursive bool) {
-	if recursive {
-		_ = os.RemoveAll(path)
+		k.ledger.add(entry{treeEntry, path})
 	} else {
+		k.ledger.add(entry{fileEntry, path})
+	}
+}
+
+// Remove removes a remembered path now, and forgets it. It is quiet: most of these
+// files have been removed by their makers.
+func (k *Keeper) Remove(path string) {
+	if tree := (entry{treeEntry, path}); k.ledger.has(tree) {
+		_ = os.RemoveAll(path)
+		k.ledger.drop(tree)
+	}
+	if file := (entry{fileEntry, path}); k.ledger.has(file) {
+		_ = os.Remove(path)
+		k.ledger.drop(file)
+	}
+}
+
+// Note has the keeper pass text to the function that Keep is given, unless forget is
+// called first.
+func (k *Keeper) Note(text string) (forget func()) {
+	// The number keeps equal notes apart.
+	e := entry{noteEntry, strconv.Itoa(int(k.lastFamily.Add(1))) + " " + text}
+	k.ledger.add(e)
+	return func() { k.ledger.drop(e) }
+}
+
+// dismissLimit bounds the wait for a file system that has hung.
+const dismissLimit = 2 * time.Second
+
+// Dismiss removes the remembered paths and ends the keeper. If a Family is still
+// open, or the removal hangs, the keeper is instead left to do its work.
+func (k *Keeper) Dismiss() {
+	removed := make(chan struct{})
+	go func() {
+		defer close(removed)
+		k.ledger.removePaths()
+	}()
+	finished := false
+	select {
+	case <-removed:
+		finished = k.openFamilies.Load() == 0
+	case <-time.After(dismissLimit):
+	}
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if finished {
+		k.process.Signal(syscall.SIGKILL)
+		k.process.Wait()
+		k.ledger.file.Close()
+	}
+	k.alive.Close()
+	k.alive = nil
+}
+
+func (l *ledger) removePaths() {
+	for _, path := range l.list(fileEntry) {
 		_ = os.Remove(path)
 	}
-}
-
-// Dismiss removes the remembered paths and ends the keeper. Every Family must
-// have been swept.
-func (k *Keeper) Dismiss() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for path, recursive := range k.paths {
-		remove(path, recursive)
-	}
-	k.process.Signal(syscall.SIGKILL)
-	k.process.Wait()
-	k.alive.Close()
-	k.ledger.Close()
-}
-
-// Keep is the keeper's own work. It returns once the process that started it
-// has died and everything that it left is gone.
-func Keep(arg string) error {
-	id, err := strconv.ParseUint(arg, 10, 64)
-	if err != nil || mark(id).keeper()>>62 != 1 {
-		return fmt.Errorf("%q is not a keeper's mark", arg)
-	}
-	_, _ = io.Copy(io.Discard, os.Stdin) // Any end of the pipe means the same.
-
-	// A killed process forks no more, so a pass that meets none but those
-	// already killed has seen them all.
-	killed := map[int]bool{}
-	for more := true; more; {
-		more = false
-		for _, pid := range processes() {
-			if !killed[pid] && markOf(pid).keeper() == mark(id) {
-				_ = syscall.Kill(pid, syscall.SIGKILL) // It may just have ended.
-				killed[pid], more = true, true
-			}
-		}
-	}
-
-	entries, err := io.ReadAll(io.NewSectionReader(os.NewFile(keeperLedger, "ledger"), 0, 1<<30))
-	for {
-		entry, rest, whole := bytes.Cut(entries, []byte{0})
-		if !whole || len(entry) < 2 {
-			return err
-		}
-		remove(string(entry[1:]), entry[0] == 'r')
-		entries = rest
+	for _, path := range l.list(treeEntry) {
+		_ = os.RemoveAll(path)
 	}
 }

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -43,8 +40,7 @@ func Explain(err error) error {
 func (s Status) Suspicion() string {
 	switch s.Signal {
 	case syscall.SIGKILL:
-		membership, _ := os.ReadFile("/proc/self/cgroup") // Without it there is only the guess.
-		return cmp.Or(memoryKills("/sys/fs/cgroup", string(membership)),
+		return cmp.Or(memoryKills(cgroupRoot, membershipOf(self)),
 			"if nobody killed it, the node or its cgroup may have run out of memory")
 	case syscall.SIGSEGV, syscall.SIGABRT:
 		for _, r := range []struct {
@@ -61,36 +57,19 @@ func (s Status) Suspicion() string {
 }
 
 // memoryKills describes what the kernel has killed for lack of memory in our
-// cgroup, if anything. membership is the text of /proc/self/cgroup.
-func memoryKills(root, membership string) string {
-	var group, events, limit string
-	for line := range strings.Lines(membership) {
-		switch fields := strings.SplitN(strings.TrimSpace(line), ":", 3); {
-		case len(fields) < 3:
-		case slices.Contains(strings.Split(fields[1], ","), "memory"): // version 1 overrules
-			root, group, events, limit = root+"/memory", fields[2], "memory.oom_control", "memory.limit_in_bytes"
-		case fields[1] == "" && group == "":
-			group, events, limit = fields[2], "memory.events", "memory.max"
-		}
+// cgroup, if anything.
+func memoryKills(mount string, m membership) string {
+	events, limit := "memory.events", "memory.max"
+	group, version1 := m.group("memory")
+	if version1 {
+		mount, events, limit = mount+"/memory", "memory.oom_control", "memory.limit_in_bytes"
 	}
-	number := func(dir, file, key string) (n uint64) {
-		text, _ := os.ReadFile(filepath.Join(root, dir, file))
-		if _, value, found := strings.Cut(string(text), key); found {
-			_, _ = fmt.Sscan(value, &n) // "max" is no limit, as 0 is.
-		}
-		return n
-	}
-	kills := number(group, events, "oom_kill ")
+	kills := cgroupNumber(filepath.Join(mount, group), events, "oom_kill ")
 	if kills == 0 {
 		return ""
 	}
 	text := fmt.Sprintf("the kernel has killed %d of its cgroup's processes for lack of memory", kills)
-	least, where := uint64(1)<<62, "" // Version 1 writes no limit as a number above this.
-	for dir, below := group, ""; dir != below; dir, below = filepath.Dir(dir), dir {
-		if n := number(dir, limit, ""); n > 0 && n < least {
-			least, where = n, dir
-		}
-	}
+	least, where := tightest(mount, group, limit)
 	if where == "" {
 		return text + "; the node has too little for these ranks"
 	}

@@ -9,13 +9,10 @@
 package proc
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -41,9 +38,12 @@ type Command struct {
 	// CPUs binds the child from its first instruction: bit N%64 of word N/64
 	// is CPU N. Nil leaves it ours.
 	CPUs []uint64
-	// Family marks the child and all its descendants. With none, no Keeper of
-	// ours ends them.
+	// Family takes in the child and all its descendants. With none, no job's end
+	// and no Keeper ends them.
 	Family *Family
+	// Successor is for a child that takes this process's place. It stays in any job
+	// that we are part of.
+	Successor bool
 	// Outlive spares the child when we die, and gives it a session of its own.
 	// Otherwise it gets SIGKILL then.
 	Outlive bool
@@ -91,21 +91,14 @@ func (p *Process) Signal(sig syscall.Signal) {
 // Ending reports whether the child has ended or begun to. The kernel closes a
 // child's files before it tells the parent, so others may know of its end first.
 func (p *Process) Ending() bool {
-	stat, err := os.ReadFile("/proc/" + strconv.Itoa(p.Pid) + "/stat")
+	s, err := readStat(p.Pid)
+	return p.reaped() || errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ESRCH) || s.flags&endingFlags != 0
+}
+
+func (p *Process) reaped() bool {
 	children.mu.Lock()
-	reaped := children.live[p.Pid] != p
-	children.mu.Unlock()
-	if reaped || err != nil {
-		return reaped || errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ESRCH)
-	}
-	// The flags are the seventh field after the name, which may hold anything.
-	const flagsField, exiting = 6, 0x4 // PF_EXITING
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= flagsField {
-		return false
-	}
-	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
-	return flags&exiting != 0
+	defer children.mu.Unlock()
+	return children.live[p.Pid] != p
 }
 
 // Stop sends SIGTERM, then SIGKILL after grace, and waits for the child.
@@ -125,6 +118,8 @@ type Status struct {
 	Code int
 	// Signal is the one that killed it, or 0.
 	Signal syscall.Signal
+	// Core says that it dumped core.
+	Core bool
 }
 
 // String completes a sentence that begins with the child's name.
@@ -152,6 +147,7 @@ func Start(c *Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	hasInheritedChildren()
 	children.forking()
 	pid, err := c.fork(path, env, fds)
 	runtime.KeepAlive(c.Files)
@@ -163,6 +159,9 @@ func Start(c *Command) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{Pid: pid, exited: c.Exited, done: make(chan struct{})}
+	if c.Family != nil {
+		c.Family.add(p, fds[0])
+	}
 	children.forked(p)
 	return p, nil
 }

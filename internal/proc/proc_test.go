@@ -56,10 +56,17 @@ func TestSweepFindsItsOwnFamilyHoweverItHidesAndNoOther(t *testing.T) {
 		require.NoError(t, err)
 		return pid
 	}
-	ours, theirs := keeper.NewFamily(), keeper.NewFamily()
-	defer theirs.Sweep()
+	sweep := func(f *Family) {
+		for changed := f.Changed(); !f.Empty(); changed = f.Changed() {
+			f.Kill(true)
+			<-changed
+		}
+		f.Close()
+	}
+	ours, theirs := keeper.NewFamily("JOB=1"), keeper.NewFamily("JOB=2")
+	defer sweep(theirs)
 	doomed, spared := leave(ours), leave(theirs)
-	ours.Sweep()
+	sweep(ours)
 	require.ErrorIs(t, syscall.Kill(doomed, 0), syscall.ESRCH)
 	require.NoError(t, syscall.Kill(spared, 0))
 }

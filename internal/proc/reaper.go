@@ -74,7 +74,7 @@ func (t *table) reap() {
 		pid, err := syscall.Wait4(-1, &ws, 0, nil)
 		switch {
 		case err == nil && ws.Signaled():
-			t.deliver(pid, Status{Code: 128 + int(ws.Signal()), Signal: ws.Signal()})
+			t.deliver(pid, Status{Code: 128 + int(ws.Signal()), Signal: ws.Signal(), Core: ws.CoreDump()})
 		case err == nil && ws.Exited():
 			t.deliver(pid, Status{Code: ws.ExitStatus()})
 		case err == syscall.ECHILD && t.rest(started): //nolint:errorlint // Wait4 gives a bare errno.
@@ -106,6 +106,14 @@ func (t *table) deliver(pid int, status Status) {
 	if p != nil {
 		p.end(status)
 	}
+}
+
+// knows reports whether pid is a live child that we started, and whether any is
+// being started that would not be known yet.
+func (t *table) knows(pid int) (started, forking bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.live[pid] != nil, t.forks > 0
 }
 
 // nextReap returns a channel that is closed when the next child is reaped.

@@ -80,11 +80,12 @@ func (c *cluster) addNode(share wire.Share) {
 	s, err := New(Config{
 		Daemon: Daemon{
 			Node: share.Node, Vpid: share.Vpid, DVM: "dvm",
-			SessionDir: func() (string, error) { return dir, nil },
-			Topology:   func() *topo.Topology { return topo.Flat(2) },
-			Devices:    func() []topo.Device { return nil },
-			Cleanup:    func(wire.JobID, string, bool) {},
-			Log:        func(_ wire.JobID, _ int, _ api.Stream, text string) { c.reports <- text },
+			SessionDir:  func() (string, error) { return dir, nil },
+			Topology:    func() *topo.Topology { return topo.Flat(2) },
+			Devices:     func() []topo.Device { return nil },
+			AwaitReader: func(wire.JobID) {},
+			Cleanup:     func(wire.JobID, string, bool) {},
+			Log:         func(_ wire.JobID, _ int, _ api.Stream, text string) { c.reports <- text },
 			Abort: func(_ wire.JobID, rank, status int, message string) {
 				c.reports <- fmt.Sprintf("rank %d aborted with %d: %s", rank, status, message)
 			},

@@ -165,6 +165,13 @@ func (j *Job) RankExited(rank int, failed bool) (unfinalized bool) {
 	return j.job.Peer(rank).Exited(failed)
 }
 
+// Disconnected reports whether a rank's program has dropped its PMIx connections
+// without finalizing, as it does when it dies behind a wrapper.
+func (j *Job) Disconnected(rank int) bool {
+	phase := j.Phase(rank)
+	return (phase == api.RankInitialized || phase == api.RankInFence) && j.server.pmix.Disconnected(j.job, rank)
+}
+
 // RankRestarted comes before a failed rank's new process is started.
 func (j *Job) RankRestarted(rank int) { j.job.Peer(rank).Restarted() }
 

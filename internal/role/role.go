@@ -18,14 +18,19 @@
 //	--unlink            the executable is a copy made for this launch: remove it
 package role
 
-// Flag, and the words that may follow it. A Keeper is no daemon, but cleans up
-// after one.
+// Flag, and the words that may follow it.
 const (
 	Flag     = "--prted"
 	Login    = "login"
 	Callback = "callback"
-	Keeper   = "keeper"
 )
+
+// Keeper takes the place of Flag for the process that cleans up after a daemon. It
+// does not hold "prte", since a kill by that name must leave the keeper to its work.
+const Keeper = "--keeper"
+
+// Requested reports whether a whole argument list asks for a role.
+func Requested(argv []string) bool { return len(argv) > 1 && (argv[1] == Flag || argv[1] == Keeper) }
 
 // What a daemon says to its launcher, and is told by it.
 const (

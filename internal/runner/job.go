@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/life"
 	"github.com/goprte/goprte/internal/mailbox"
 	"github.com/goprte/goprte/internal/output"
 	"github.com/goprte/goprte/internal/proc"
@@ -17,128 +18,224 @@ import (
 	"github.com/goprte/goprte/internal/wire"
 )
 
-// killLimit is how long ranks get to die of SIGKILL. One that is stuck in the
-// kernel may never, and the job must end all the same.
-const killLimit = 10 * time.Second
-
-// A job is the part of a job that runs on this node.
+// A job is the part of a job that runs on this node. It does what its life.Job decides.
+//
+// Whatever a hung file system could block is done by one goroutine, in run. Nothing
+// that holds the lock waits for that goroutine, so the job can end without it.
 type job struct {
 	node *Node
 	*wire.Launch
 	exchange *rankserver.Job
 	ranks    []*rank
-	family   *proc.Family
 	// programs has one for each app with ranks here.
 	programs []*program
 
 	window *output.Window
-	files  *output.Files
+	// files is nil unless output goes to files.
+	files *output.Files
 	// pumping counts the goroutines that read the ranks' output.
 	pumping sync.WaitGroup
-	// exits has the ranks that have been reaped. It is closed to give up on the rest.
-	exits mailbox.Box[exit]
-	// started is closed when every rank that is going to start has.
-	started chan struct{}
-	// abandoned says that the daemon ended the ranks unasked. The job is then never
-	// reported done, which would pass for success: it is lost with its node.
-	abandoned atomic.Bool
+	// passed counts the bytes of output that were passed on. Once discarding is set
+	// no more are.
+	passed     atomic.Int64
+	discarding atomic.Bool
 
-	mu    sync.Mutex
-	pumps []*output.Pump
+	// work has what run is to do for ranks. It is closed when the last has gone.
+	work mailbox.Box[rankWork]
+	// claimed takes the controller's answer about the output files.
+	claimed chan []uint64
+	// started is closed when every rank that is going to start has, and processesOver
+	// when no process is waited for any longer.
+	started, processesOver chan struct{}
+
+	mu   sync.Mutex
+	life *life.Job
+	// alarm gives the life a Tick at due. It is made for the first deadline that counts.
+	alarm *time.Timer
+	due   time.Time
+	// family is set before the first rank starts.
+	family *proc.Family
+	pumps  []*output.Pump
 	// early holds the signals that came while ranks were still starting.
-	early []*wire.Signal
-	// failed is set once a failure that ends the job has been reported, and
-	// stopping once the ranks have been told to go. Their ends are then no news.
-	failed, stopping bool
-	// toldOfKill is set once a SIGKILL has been reported after all.
-	toldOfKill bool
-	// halted says that no more ranks are to be started.
-	halted, launched, over bool
-	timers                 []*time.Timer
-	litter                 []string
+	early    []*wire.Signal
+	launched bool
+	ending
+	// cleanups are run at the end, last first.
+	cleanups []func()
 }
 
 // A rank is one of a job's processes, and any that replace it.
 type rank struct {
 	number, app int
 	seat        wire.Seat
-	restarts    int
 
 	// The rest is guarded by the job's lock. status is nil until it has ended.
 	process *proc.Process
 	stdin   *os.File
 	status  *proc.Status
-	// excused says that it has aborted or was asked to end, so that how it dies
-	// explains nothing.
-	excused bool
 }
 
-type exit struct {
+// A rankWork is the end of a rank's process to look into or, if there is a notice
+// for that, a rank to start again.
+type rankWork struct {
 	rank   *rank
 	status proc.Status
+	notice string
 }
 
 func newJob(n *Node, l *wire.Launch) *job {
-	j := &job{node: n, Launch: l, window: output.NewWindow(l.Window), started: make(chan struct{})}
-	share := l.Layout.On(n.Vpid)
-	for local, number := range l.Layout.Shares[share].Ranks() {
+	index := l.Layout.On(n.Vpid)
+	share := &l.Layout.Shares[index]
+	j := &job{
+		node: n, Launch: l, life: life.New(l, share), window: output.NewWindow(l.Window),
+		started: make(chan struct{}), processesOver: make(chan struct{}),
+	}
+	for local, number := range share.Ranks() {
 		app, _ := l.AppOf(number)
-		j.ranks = append(j.ranks, &rank{number: number, app: app, seat: l.Layout.Seat(share, local)})
+		j.ranks = append(j.ranks, &rank{number: number, app: app, seat: l.Layout.Seat(index, local)})
+	}
+	if o := l.Spec.Output; o.File != "" || o.Dir != "" {
+		j.files = &output.Files{Options: o, Dir: l.Spec.Dir, Job: l.Namespace, Size: l.Layout.Size, Node: n.Node}
+		j.claimed = make(chan []uint64, 1)
 	}
 	return j
 }
 
-// run is the job's whole life here. It reports whether any rank ended well.
-func (j *job) run() (succeeded bool) {
-	for live := j.startAll(); live > 0; {
-		e, ok := j.exits.Take(nil)
-		if !ok {
-			j.node.Log.Warn("ranks did not die of SIGKILL, and were left", "job", j.Namespace, "ranks", live)
-			break
-		}
-		well, restarted := j.reaped(e)
-		if succeeded = succeeded || well; !restarted {
-			live--
-		}
-	}
-	if j.family != nil {
-		j.family.Sweep()
-	}
-	j.exchange.Close()
-
-	j.mu.Lock()
-	j.over = true
-	for _, t := range j.timers {
-		t.Stop()
-	}
-	pumps, litter := j.pumps, j.litter
-	j.mu.Unlock()
-	j.window.Open()
-	for _, p := range pumps {
-		p.Finish()
-	}
-	j.pumping.Wait()
-	if j.files != nil {
-		j.cannotWrite(j.ranks[0].number, j.files.Close())
-	}
-	if keeper, ok := j.node.keeper.peek(); ok {
-		for _, path := range slices.Backward(litter) {
-			keeper.Remove(path)
-		}
-	}
-	return succeeded
+func (j *job) rank(number int) *rank {
+	i, _ := slices.BinarySearchFunc(j.ranks, number, func(r *rank, n int) int { return cmp.Compare(r.number, n) })
+	return j.ranks[i]
 }
 
-// cleanUpLater has a path removed when the job ends, or its daemon dies.
-func (j *job) cleanUpLater(path string, recursive bool) {
+// run does the job's slow work, from starting its ranks to removing its files.
+func (j *job) run() {
+	j.startAll()
+	for {
+		w, more := j.work.Take(nil)
+		if !more {
+			break
+		}
+		if w.notice == "" {
+			j.reaped(w.rank, w.status)
+			continue
+		}
+		j.logged(w.rank.number, api.Stderr, w.notice)
+		j.exchange.RankRestarted(w.rank.number)
+		j.start(w.rank)
+	}
+	j.drain()
+	j.exchange.Close()
+	j.flush()
+	j.cleanUp()
+	j.apply(life.Flushed{})
+}
+
+func (j *job) apply(event life.Event) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.applyLocked(event)
+}
+
+func (j *job) applyLocked(event life.Event) {
+	for _, action := range j.life.Apply(time.Now(), event) {
+		j.do(action)
+	}
+	due := j.life.Deadline()
+	switch {
+	case due.Equal(j.due):
+	case due.IsZero():
+		j.alarm.Stop()
+	case j.alarm == nil:
+		j.alarm = time.AfterFunc(time.Until(due), j.tick)
+	default:
+		j.alarm.Reset(time.Until(due))
+	}
+	j.due = due
+}
+
+func (j *job) tick() {
+	j.apply(life.Tick{Flow: life.Flow{Passed: j.passed.Load(), Stalled: j.window.Stalled()}})
+}
+
+// do needs the lock.
+func (j *job) do(action life.Action) {
+	switch a := action.(type) {
+	case life.Send:
+		j.node.Send(a.Message)
+	case life.Restart:
+		j.work.Put(rankWork{rank: j.rank(a.Rank), notice: a.Notice})
+	case life.Terminate:
+		j.terminate(a.Patient)
+	case life.TerminateRank:
+		j.family.TerminateNew(j.rank(a.Rank).process)
+	case life.TerminateFilters:
+		j.terminateFilters()
+	case life.Kill:
+		j.killing = &a
+		j.kill()
+	case life.Drain:
+		j.work.Close()
+	case life.Flush:
+		j.work.Close()
+		close(j.processesOver)
+		j.warnOfVictims()
+	case life.Discard:
+		j.discard(a.Stalled)
+	case life.End:
+		j.node.ended(j)
+	}
+}
+
+// reaped deals with the end of a rank's process.
+func (j *job) reaped(r *rank, status proc.Status) {
+	exit := life.Exit{Status: status.Code, Signalled: status.Signal != 0}
+	if status.Code != 0 {
+		exit.Text, exit.Detail = status.String(), status.Suspicion()
+	}
+	if status.Core {
+		exit.Text += " and dumped core on " + j.node.Node
+	}
+	j.mu.Lock()
+	fails := j.life.Fails(r.number, exit)
+	j.mu.Unlock()
+	unfinalized := j.exchange.RankExited(r.number, fails)
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	r.status = &status
+	if r.stdin != nil {
+		r.stdin.Close()
+		r.stdin = nil
+	}
+	j.applyLocked(life.RankExited{Rank: r.number, Pid: r.process.Pid, Exit: exit, Unfinalized: unfinalized})
+}
+
+// warn tells the job's user of something that does not fail it.
+func (j *job) warn(text string) { j.node.Send(&wire.Warning{Job: j.Job, Text: text}) }
+
+// atEnd has f called when the job's processes have gone.
+func (j *job) atEnd(f func()) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.cleanups = append(j.cleanups, f)
+}
+
+// removeAtEnd has a path removed when the job ends, or its daemon dies.
+func (j *job) removeAtEnd(path string, recursive bool) {
 	keeper, ok := j.node.keeper.peek()
 	if !ok {
 		return // No rank has started without it.
 	}
 	keeper.Remember(path, recursive)
+	j.atEnd(func() { keeper.Remove(path) })
+}
+
+func (j *job) cleanUp() {
 	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.litter = append(j.litter, path)
+	cleanups := j.cleanups
+	j.mu.Unlock()
+	for _, f := range slices.Backward(cleanups) {
+		f()
+	}
 }
 
 func (j *job) signal(s *wire.Signal) {
@@ -148,66 +245,14 @@ func (j *job) signal(s *wire.Signal) {
 		j.mu.Unlock()
 		return
 	}
-	j.kill(syscall.Signal(s.Signal), s.Ranks)
+	for _, r := range j.ranks {
+		if r.process != nil && (len(s.Ranks) == 0 || slices.Contains(s.Ranks, r.number)) {
+			r.process.Signal(syscall.Signal(s.Signal))
+		}
+	}
 	j.mu.Unlock()
 	if syscall.Signal(s.Signal) == syscall.SIGCONT {
 		j.exchange.Continue()
-	}
-}
-
-// kill signals the listed ranks, or all. It needs the lock.
-func (j *job) kill(sig syscall.Signal, only []int) {
-	for _, r := range j.ranks {
-		if r.process != nil && (len(only) == 0 || slices.Contains(only, r.number)) {
-			r.process.Signal(sig)
-		}
-	}
-}
-
-func (j *job) grace(none bool) time.Duration {
-	if none {
-		return 0
-	}
-	return max(0, cmp.Or(j.Spec.Grace, api.DefaultGrace))
-}
-
-// stop ends the ranks. Unless there is no grace, those that are still to start do
-// so first, so that whether a job was launched does not depend on how soon one of
-// its ranks failed.
-func (j *job) stop(grace time.Duration) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.over {
-		return
-	}
-	if !j.stopping && grace > 0 {
-		for _, r := range j.ranks {
-			r.terminate()
-		}
-	}
-	j.stopping = true
-	j.timers = append(j.timers, time.AfterFunc(grace+killLimit, j.exits.Close), time.AfterFunc(grace, func() {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.halted = true
-		j.kill(syscall.SIGKILL, nil)
-	}))
-}
-
-// abandon stops the job because its daemon is going.
-func (j *job) abandon(grace time.Duration) {
-	j.mu.Lock()
-	j.abandoned.Store(!j.over && !j.stopping)
-	j.mu.Unlock()
-	j.stop(grace)
-}
-
-// terminate asks a rank to end, waking it if it is stopped. It needs the job's lock.
-func (r *rank) terminate() {
-	if r.process != nil && r.status == nil {
-		r.excused = r.excused || !r.process.Ending()
-		r.process.Signal(syscall.SIGTERM)
-		r.process.Signal(syscall.SIGCONT)
 	}
 }
 
@@ -223,12 +268,11 @@ func (j *job) feed(in *wire.Stdin) {
 		if stdin == nil {
 			continue
 		}
-		if _, err := stdin.Write(in.Data); err != nil || in.EOF {
+		_, err := stdin.Write(in.Data)
+		if err != nil || in.EOF {
 			stdin.Close()
-			open = open || err == nil
-		} else {
-			open = true
 		}
+		open = open || err == nil
 	}
 	j.node.Send(&wire.StdinTaken{Job: j.Job, Open: open})
 }
@@ -236,7 +280,10 @@ func (j *job) feed(in *wire.Stdin) {
 func (j *job) describe() []api.RankInfo {
 	infos := make([]api.RankInfo, len(j.ranks))
 	for i, r := range j.ranks {
-		infos[i] = api.RankInfo{Rank: r.number, App: r.app, Node: j.node.Node, Program: j.Spec.Apps[r.app].Command[0], State: j.exchange.Phase(r.number)}
+		infos[i] = api.RankInfo{
+			Rank: r.number, App: r.app, Node: j.node.Node,
+			Program: j.Spec.Apps[r.app].Command[0], State: j.exchange.Phase(r.number),
+		}
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -251,31 +298,4 @@ func (j *job) describe() []api.RankInfo {
 		}
 	}
 	return infos
-}
-
-// emit passes on a piece of output.
-func (j *job) emit(o *wire.Output) {
-	o.Job, o.Output.Job, o.Node = j.Job, j.Namespace, j.node.Node
-	if j.files != nil {
-		if j.cannotWrite(o.Rank, j.files.Write(&o.Output)); j.Spec.Output.NoCopy {
-			wire.Recycle(o)
-			return
-		}
-	}
-	j.window.Add(-o.Cost())
-	j.node.Send(o)
-}
-
-// logged adds to a rank's output what it, or the runtime, says by another way.
-func (j *job) logged(rank int, stream api.Stream, text string) {
-	if j.Spec.Output.Merge {
-		stream = api.Stdout
-	}
-	j.emit(&wire.Output{Output: api.Output{Rank: rank, Stream: stream, Data: []byte(text)}})
-}
-
-func (j *job) cannotWrite(rank int, err error) {
-	if err != nil {
-		j.fail(rank, wire.Fatal, api.Errorf(api.CodeFailed, "cannot write the output of rank %d on %s: %v", rank, j.node.Node, proc.Explain(err)))
-	}
 }

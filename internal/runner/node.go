@@ -7,14 +7,16 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cpuset"
+	"github.com/goprte/goprte/internal/life"
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/rankserver"
 	"github.com/goprte/goprte/internal/topo"
@@ -48,9 +50,10 @@ type Config struct {
 	Log     *slog.Logger
 }
 
-// A Node runs jobs. Each has a goroutine, from its Launch to its Done.
+// A Node runs jobs.
 type Node struct {
 	Config
+	// running counts the jobs that have not ended.
 	running sync.WaitGroup
 
 	// What all jobs need is made once. A failure is not kept: it fails the job at
@@ -59,6 +62,8 @@ type Node struct {
 	server     lazy[*rankserver.Server]
 	sessionDir lazy[string]
 	env        func() nodeEnv
+
+	programKinds programKinds
 
 	mu     sync.Mutex
 	jobs   map[wire.JobID]*job
@@ -110,7 +115,7 @@ func (n *Node) newServer() (*rankserver.Server, error) {
 		SessionDir: n.sessionDir.get, Topology: n.Hardware.Topology, Devices: n.Hardware.Devices,
 		Abort: func(id wire.JobID, rank, status int, message string) {
 			if j := n.job(id); j != nil {
-				j.aborted(rank, status, message)
+				j.apply(life.RankAborted{Rank: rank, Status: status, Message: message})
 			}
 		},
 		Log: func(id wire.JobID, rank int, stream api.Stream, text string) {
@@ -118,9 +123,14 @@ func (n *Node) newServer() (*rankserver.Server, error) {
 				j.logged(rank, stream, text)
 			}
 		},
+		AwaitReader: func(id wire.JobID) {
+			if j := n.job(id); j != nil {
+				j.window.Wait()
+			}
+		},
 		Cleanup: func(id wire.JobID, path string, recursive bool) {
 			if j := n.job(id); j != nil {
-				j.cleanUpLater(path, recursive)
+				j.removeAtEnd(path, recursive)
 			}
 		},
 	}})
@@ -167,7 +177,9 @@ func (n *Node) Handle(message wire.Message) {
 	case *wire.Signal:
 		with(m.Job, func(j *job) { j.signal(m) })
 	case *wire.Stop:
-		with(m.Job, func(j *job) { j.stop(j.grace(m.Now)) })
+		with(m.Job, func(j *job) { j.apply(life.StopOrder(m, j.Spec)) })
+	case *wire.FilesClaimed:
+		with(m.Job, func(j *job) { j.claimed <- m.Fresh })
 	case *wire.Stdin:
 		with(m.Job, func(j *job) { go j.feed(m) })
 	case *wire.AskRanks:
@@ -188,7 +200,8 @@ func (n *Node) launch(l *wire.Launch) {
 		j.exchange, err = server.AddJob(l)
 	}
 	if err != nil {
-		j.cannotStart(j.ranks[0], err)
+		first := j.ranks[0].number
+		n.Send(&wire.RankFailed{Job: l.Job, Rank: first, How: wire.Fatal, Err: startFailure(first, n.Node, err)})
 		n.Send(&wire.Done{Job: l.Job})
 		return
 	}
@@ -198,15 +211,17 @@ func (n *Node) launch(l *wire.Launch) {
 		return
 	}
 	n.jobs[l.Job] = j
-	n.running.Go(func() {
-		succeeded := j.run()
-		n.mu.Lock()
-		delete(n.jobs, l.Job)
-		n.mu.Unlock()
-		if !j.abandoned.Load() {
-			n.Send(&wire.Done{Job: l.Job, Succeeded: succeeded})
-		}
-	})
+	n.running.Add(1)
+	go j.run()
+}
+
+// ended forgets a job, whose goroutine may yet be stuck.
+func (n *Node) ended(j *job) {
+	j.window.Open()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.jobs, j.Job)
+	n.running.Done()
 }
 
 // Advertise lets PMIx tools find this node's server, and returns its URI.
@@ -225,17 +240,15 @@ func (n *Node) DevicesChanged(changed []topo.Device) {
 	}
 }
 
-// lastGrace is what ranks get when their daemon must go, as when it is cut off.
-const lastGrace = 500 * time.Millisecond
-
-// Close ends every job, and returns when nothing of them is left.
+// Close ends every job, and returns when nothing of them is left, or it has given up.
 func (n *Node) Close() {
 	n.mu.Lock()
 	n.closed = true
-	for _, j := range n.jobs {
-		j.abandon(min(lastGrace, j.grace(false)))
-	}
+	jobs := slices.Collect(maps.Values(n.jobs))
 	n.mu.Unlock()
+	for _, j := range jobs {
+		j.apply(life.Abandon{})
+	}
 	n.running.Wait()
 	if server, ok := n.server.peek(); ok {
 		server.Close()

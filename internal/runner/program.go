@@ -7,12 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/output"
 	"github.com/goprte/goprte/internal/proc"
 )
 
@@ -21,6 +19,8 @@ type program struct {
 	path, dir string
 	args      []string
 	env       environ
+	// terminal says that its standard output is a pseudo-terminal.
+	terminal bool
 }
 
 // prepare does all that can fail for a whole app before any rank starts. With an
@@ -28,15 +28,19 @@ type program struct {
 func (j *job) prepare() (*rank, error) {
 	keeper, err := j.node.keeper.get()
 	if err != nil {
-		return j.ranks[0], fmt.Errorf("cannot start the process that cleans up after ranks: %v", proc.Explain(err)) //nolint:errorlint // It must not pass for the rank's own.
+		//nolint:errorlint // It must not pass for the rank's own.
+		return j.ranks[0], fmt.Errorf("cannot start the process that cleans up after ranks: %v", proc.Explain(err))
 	}
-	j.family = keeper.NewFamily()
-	if o := j.Spec.Output; o.File != "" || o.Dir != "" {
-		j.files = &output.Files{Options: o, Dir: j.Spec.Dir, Size: j.Layout.Size}
-	}
-	private, err := j.preload()
-	if err != nil {
-		return j.ranks[0], err
+	family := keeper.NewFamily(api.JobVar + "=" + j.Namespace)
+	j.mu.Lock()
+	j.family = family
+	j.mu.Unlock()
+	j.claimFiles()
+	var private string
+	if files, _ := j.preloads(); len(files) > 0 || j.Spec.SessionDir {
+		if private, err = j.makePrivateDir(files); err != nil {
+			return j.ranks[0], err
+		}
 	}
 	j.programs = make([]*program, len(j.Spec.Apps))
 	for _, r := range j.ranks {
@@ -49,41 +53,6 @@ func (j *job) prepare() (*rank, error) {
 	return nil, nil
 }
 
-// preload makes the job's private folder, if it is to have one, and fills it.
-func (j *job) preload() (dir string, err error) {
-	if len(j.Spec.Preload) == 0 && !j.Spec.SessionDir {
-		return "", nil
-	}
-	session, err := j.node.sessionDir.get()
-	if err != nil {
-		return "", err
-	}
-	dir = filepath.Join(session, "files."+strconv.Itoa(int(j.Job)))
-	j.cleanUpLater(dir, true)
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return "", err
-	}
-	proc.WithoutForks(func() { err = writeFiles(dir, j.Spec.Preload) })
-	return dir, err
-}
-
-func writeFiles(dir string, files []api.File) error {
-	for _, file := range files {
-		name, mode := file.Name, os.FileMode(0o600)
-		if !filepath.IsLocal(name) {
-			name = filepath.Base(name)
-		}
-		if file.Executable {
-			mode = 0o700
-		}
-		name = filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, file.Data, mode)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // newProgram prepares the app of first, its first rank here.
 func (j *job) newProgram(first *rank, private string) (*program, error) {
 	app := &j.Spec.Apps[first.app]
@@ -92,29 +61,46 @@ func (j *job) newProgram(first *rank, private string) (*program, error) {
 	if p.dir, err = j.workDir(app, private); err != nil {
 		return nil, err
 	}
+	if _, files := j.preloads(); len(files) > 0 {
+		if p.dir, err = j.placeFiles(p.dir, files); err != nil {
+			return nil, err
+		}
+	}
 	if p.dir != j.Spec.Dir {
 		p.env.set("PWD=" + p.dir)
 	}
+	if p.path, err = j.findProgram(p, app, private); err != nil {
+		return nil, err
+	}
+	p.terminal = j.Spec.Output.PTY
+	p.keepLines(j.Spec.Output.KeepLines, &j.node.programKinds)
+	return p, nil
+}
 
+func (j *job) findProgram(p *program, app *api.App, private string) (string, error) {
 	// As under mpirun, the working directory is searched too, and last.
 	search, name := cmp.Or(p.env.get("PATH"), "/usr/local/bin:/usr/bin:/bin")+":.", p.args[0]
 	if app.Path != "" {
 		search = app.Path + ":" + search
 	}
-	if i := slices.IndexFunc(j.Spec.Preload, func(f api.File) bool { return f.Executable && filepath.Base(f.Name) == filepath.Base(name) }); i >= 0 {
-		if name = j.Spec.Preload[i].Name; !filepath.IsLocal(name) {
-			name = filepath.Base(name)
-		}
-		name = filepath.Join(private, name)
+	sent := slices.IndexFunc(j.Spec.Preload, func(f api.File) bool {
+		return f.Executable && filepath.Base(f.Name) == filepath.Base(name)
+	})
+	switch {
+	case sent < 0:
+	case j.Spec.Preload[sent].Path == "":
+		name = filepath.Join(private, privateName(j.Spec.Preload[sent]))
+	default:
+		name = filepath.Join(p.dir, j.Spec.Preload[sent].Path)
 	}
-	p.path, err = proc.LookPath(name, search, p.dir)
+	path, err := proc.LookPath(name, search, p.dir)
 	if errors.Is(err, os.ErrNotExist) && p.dir != j.Spec.Dir && j.Spec.Dir != "" {
 		// The user may have named it from where the command was typed.
 		if path, other := proc.LookPath(name, ".", j.Spec.Dir); other == nil {
-			p.path, err = path, nil
+			return path, nil
 		}
 	}
-	return p, err
+	return path, err
 }
 
 func (j *job) workDir(app *api.App, private string) (string, error) {

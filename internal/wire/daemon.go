@@ -15,12 +15,13 @@ func daemonKinds() []kind {
 		{"rejoined", new(Rejoined)}, {"child-lost", new(ChildLost)}, {"launch-failed", new(LaunchFailed)},
 		{"started", new(Started)}, {"rank-failed", new(RankFailed)}, {"done", new(Done)},
 		{"stdin-taken", new(StdinTaken)}, {"rank-states", new(RankStates)},
+		{"warning", new(Warning)}, {"vacated", new(Vacated)}, {"claim-files", new(ClaimFiles)},
 		{"features-set", new(FeaturesSet)}, {"from-tool", new(FromTool)}, {"tool-gone", new(ToolGone)},
 
 		{"start-daemons", new(StartDaemons)}, {"abandon", new(Abandon)}, {"admit", new(Admit)},
 		{"drop-child", new(DropChild)}, {"survey", new(Survey)}, {"assume", new(Assume)},
 		{"launch", new(Launch)}, {"signal", new(Signal)},
-		{"stop", new(Stop)}, {"stdin", new(Stdin)}, {"credit", new(Credit)},
+		{"stop", new(Stop)}, {"stdin", new(Stdin)}, {"credit", new(Credit)}, {"files-claimed", new(FilesClaimed)},
 		{"ask-ranks", new(AskRanks)}, {"set-features", new(SetFeatures)}, {"to-tool", new(ToTool)},
 	}
 }
@@ -30,7 +31,7 @@ func LaneOf(m Message) Lane {
 	switch m := m.(type) {
 	case *Output, *Stdin:
 		return Bulk
-	case *Done, *ToTool: // They must not overtake output.
+	case *Warning, *Done, *ToTool: // They must not overtake output.
 		return Bulk
 	case *FromTool:
 		if call, ok := m.Message.Message.(*Call); ok {
@@ -107,6 +108,20 @@ type (
 		How  Failure
 		Err  *api.Error
 	}
+	// Warning is for the job's user.
+	Warning struct {
+		Job  JobID
+		Text string
+	}
+	// ClaimFiles asks which of the output files, given by the hashes of their names,
+	// may be emptied. The answer is FilesClaimed.
+	ClaimFiles struct {
+		Job   JobID
+		Names []uint64
+	}
+	// Vacated says that the node's ranks and their descendants have gone, and that
+	// Done waits only for their output.
+	Vacated struct{ Job JobID }
 	// Done says that the node's ranks and their descendants have gone, and that
 	// all their output was sent. Succeeded is set if any rank ended well.
 	Done struct {
@@ -123,18 +138,6 @@ type (
 		Question uint64
 		Ranks    []api.RankInfo
 	}
-)
-
-// A Failure is the way in which a rank failed.
-type Failure uint8
-
-// The values of Failure.
-const (
-	// Fatal ends the job whatever its options: the rank could not start,
-	// aborted, or its output could not be written.
-	Fatal Failure = iota
-	Exited
-	Signalled
 )
 
 // To a daemon.
@@ -168,10 +171,16 @@ type (
 		Signal int
 		Ranks  []int
 	}
-	// Stop ends a job's ranks, after their grace unless Now is set.
+	// Stop ends a job's ranks, after their grace unless Now is set. With Hurry
+	// somebody waits for the end, so a stalled reader of its output may not put it off.
 	Stop struct {
-		Job JobID
-		Now bool
+		Job        JobID
+		Now, Hurry bool
+	}
+	// FilesClaimed lists the names that no other job of the same run has written to.
+	FilesClaimed struct {
+		Job   JobID
+		Fresh []uint64
 	}
 	// Stdin is input for a job. The next waits for this one's StdinTaken.
 	Stdin struct {

@@ -75,3 +75,10 @@ func TestWhatOnlyLooksLikeAMistakeIsLeftAlone(t *testing.T) {
 		assert.Empty(t, e.Run("prterun", "--launcher", "local", "-n", "1", "-H", "n1", name, "-np", "4").OK().Stderr)
 	}
 }
+
+func TestAnAmountOfMemoryIsNoKind(t *testing.T) {
+	e := harness.New(t)
+	e.Run("prterun", "--memory", "4G", "true").Exits(2, `"4G" is no kind of memory`)
+	out := e.Run("prterun", "-n", "1", "--memory", "mpi,cuda:device", "printenv", "OMPI_MCA_mpi_memory_alloc_kinds")
+	assert.Equal(t, "mpi,cuda:device\n", out.OK().Stdout)
+}

@@ -27,9 +27,19 @@ func inState(t *testing.T, pid int, letter string) {
 	})
 }
 
-func TestAKilledRankIsBlamedThoughItsPeerIsHeardFirst(t *testing.T) {
+func TestADeathIsBlamedThoughItsPeerIsHeardFirst(t *testing.T) {
+	const abort = pmi + "echo cmd=abort exitcode=14 >&3; sleep 600"
+	t.Run("a kill over an exit", func(t *testing.T) { heardLast(t, "exit 3", syscall.SIGKILL, 137, "SIGKILL") })
+	t.Run("a crash over an abort", func(t *testing.T) { heardLast(t, abort, syscall.SIGSEGV, 139, "SIGSEGV") })
+	t.Run("an exit over an abort", func(t *testing.T) { heardLast(t, abort, syscall.SIGUSR1, 5, "status 5") })
+}
+
+// heardLast ends rank 1 with a signal, and keeps that from the controller until rank 0
+// has failed as well.
+func heardLast(t *testing.T, peer string, sig syscall.Signal, status int, phrase string) {
 	d := local(t)
-	p := d.Start("prun", "-N", "1", "sh", "-c", `[ $PMI_RANK = 1 ] || { read -r _; exit 3; }; echo pids $$ $PPID; exec sleep 600`)
+	const victim = `ulimit -c 0; trap 'exit 5' USR1; sleep 600 & echo pids $$ $PPID; wait`
+	p := d.Start("prun", "-N", "1", "sh", "-c", `[ $PMI_RANK = 1 ] || { read -r _; `+peer+`; }; `+victim)
 	var rank, daemon int
 	_, err := fmt.Sscanf(p.AwaitLine("pids"), "pids %d %d", &rank, &daemon)
 	require.NoError(t, err)
@@ -38,7 +48,7 @@ func TestAKilledRankIsBlamedThoughItsPeerIsHeardFirst(t *testing.T) {
 	resume := func() { _ = syscall.Kill(daemon, syscall.SIGCONT) }
 	defer resume()
 	inState(t, daemon, "T")
-	require.NoError(t, syscall.Kill(rank, syscall.SIGKILL))
+	require.NoError(t, syscall.Kill(rank, sig))
 	inState(t, rank, "Z")
 	require.NoError(t, p.Stdin.Close())
 	harness.Eventually(t, "the job to be stopping", func() bool {
@@ -47,8 +57,19 @@ func TestAKilledRankIsBlamedThoughItsPeerIsHeardFirst(t *testing.T) {
 		return len(jobs) == 1 && jobs[0].State == "stopping"
 	})
 	resume()
-	p.Wait().Exits(137, "rank 1 on b", "SIGKILL")
+	p.Wait().Exits(status, "rank 1 on b", phrase)
 	d.Stop()
+}
+
+func TestACoreDumpIsReportedWithItsNode(t *testing.T) {
+	e := harness.New(t)
+	const crash = "ulimit -c unlimited; kill -SEGV $$"
+	probe := e.Command("sh", "-c", crash)
+	require.Error(t, probe.Run())
+	if !probe.ProcessState.Sys().(syscall.WaitStatus).CoreDump() {
+		t.Skip("this machine dumps no cores")
+	}
+	e.Run("prterun", "--launcher", "local", "-H", "b", "sh", "-c", crash).Exits(139, "dumped core on b")
 }
 
 func TestASIGKILLThatFollowsFromAFailureIsNotBlamed(t *testing.T) {

@@ -157,6 +157,19 @@ func TestNeitherSuspensionNorBusyCPUsRaiseAFalseAlarm(t *testing.T) {
 	job.Wait().OK()
 }
 
+func TestASuspendedLauncherThatIsCutOffAndKilledLeavesNothing(t *testing.T) {
+	c := harness.NewCluster(t, 3)
+	job := c.With(impatient).Start("prterun", "--host", "node1,node2", "sh", "-c", stayer)
+	job.AwaitLines(2, "up")
+	job.Signal(syscall.SIGTSTP)
+	harness.Eventually(t, "prterun to stop", func() bool { return status(t, job.Pid, "State") == "T" })
+	c.Cut("node2")
+	job.Signal(syscall.SIGKILL)
+	awaitClean(t, c, "node1")
+	awaitClean(t, c, "node2")
+	c.Mend("node2")
+}
+
 // status returns the first word of a field of /proc/PID/status.
 func status(t *testing.T, pid int, field string) string {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))

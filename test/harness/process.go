@@ -181,13 +181,13 @@ func (p *Process) Stdout() string { return p.stdout.String() }
 func (p *Process) Stderr() string { return p.stderr.String() }
 
 // Wait waits for the command to end. One that hangs fails the test, after a
-// SIGQUIT that makes a Go program show its stacks.
+// SIGTRAP that makes a Go program show its stacks.
 func (p *Process) Wait() Result {
 	p.t.Helper()
 	select {
 	case <-p.done:
 	case <-time.After(Bound):
-		p.stop(syscall.SIGQUIT)
+		p.stop(syscall.SIGTRAP)
 		p.t.Fatalf("still running after %v:\n%v", Bound, p.result())
 	}
 	return p.result()
@@ -212,7 +212,7 @@ func (p *Process) Await(what string, ready func() bool) {
 		return ok || ended
 	})
 	if !ok {
-		p.stop(syscall.SIGQUIT)
+		p.stop(syscall.SIGTRAP)
 		p.t.Fatalf("waited in vain for %s:\n%v", what, p.result())
 	}
 }

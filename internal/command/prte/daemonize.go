@@ -126,7 +126,10 @@ func startChild(p plan, argv []string) (*proc.Process, *os.File, error) {
 		p.ReportPid = ""
 	}
 	closeInheritedOnExec()
-	child, err := proc.Start(&proc.Command{Path: self, Args: argv, Env: append(os.Environ(), backgroundVar+"=1"), Files: files, Outlive: true})
+	child, err := proc.Start(&proc.Command{
+		Path: self, Args: argv, Env: append(os.Environ(), backgroundVar+"=1"), Files: files,
+		Outlive: true, Successor: true,
+	})
 	if err == nil {
 		err = msgpack.NewEncoder(ours).Encode(&p)
 	}

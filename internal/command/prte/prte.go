@@ -14,12 +14,13 @@ import (
 	"github.com/goprte/goprte/internal/command"
 	"github.com/goprte/goprte/internal/command/prun"
 	"github.com/goprte/goprte/internal/daemon"
+	"github.com/goprte/goprte/internal/role"
 )
 
 // Prte runs prte, given its whole argument list, and returns its exit status.
 func Prte(argv []string) int {
-	if isDaemon(argv) {
-		return daemon.Main(argv[2:])
+	if role.Requested(argv) {
+		return daemon.Main(argv)
 	}
 	if os.Getenv(backgroundVar) != "" {
 		return inBackground()

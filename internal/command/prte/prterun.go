@@ -14,14 +14,11 @@ import (
 	"github.com/goprte/goprte/internal/role"
 )
 
-// isDaemon reports whether a launcher has started this process.
-func isDaemon(argv []string) bool { return len(argv) > 1 && argv[1] == role.Flag }
-
 // Prterun runs prterun, given its whole argument list, and returns its exit
 // status. It is prun with a DVM of its own in the same process.
 func Prterun(argv []string) int {
-	if isDaemon(argv) {
-		return daemon.Main(argv[2:])
+	if role.Requested(argv) {
+		return daemon.Main(argv)
 	}
 	con, cmd, status := command.Begin(cmdline.Prterun, calledAs(argv[0]), argv[1:])
 	if cmd == nil {

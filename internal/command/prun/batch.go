@@ -177,6 +177,7 @@ func (b *batch) task(line cmdline.Line, err error) (task *client.Task, warnings 
 	if out := &task.Spec.Output; out.Pattern {
 		id := strings.ReplaceAll(cmp.Or(task.Spec.Name, strconv.Itoa(line.Number)), "%", "%%")
 		out.File = strings.NewReplacer("%%", "%%", "%t", id).Replace(out.File)
+		out.Append = b.cmd.Tasks.Resume
 	}
 	return task, warnings
 }
@@ -246,6 +247,11 @@ func (b *batch) printer(style api.Style) *output.Printer {
 }
 
 func (b *batch) update(task *client.Task, update client.Update) error {
+	if event := update.Event; event != nil && event.Type == api.EventNote && event.Node != "" {
+		err := b.printer(task.Spec.Output.Style).Interrupt()
+		b.con.Notef("%s:%d: %s", b.name, task.Line, event.Message)
+		return err
+	}
 	if update.Output == nil {
 		return nil
 	}

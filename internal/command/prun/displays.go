@@ -21,9 +21,20 @@ import (
 type Displays struct {
 	Console *command.Console
 	Want    cmdline.Display
+	// Records is the style of the job's output.
+	Records api.Style
 
 	// held is the map as JSON. It waits for the timing, to make one object.
 	held bytes.Buffer
+}
+
+// stdout is where displays go. That is standard error if they would keep the job's
+// records on standard output from being parsed.
+func (d *Displays) stdout() io.Writer {
+	if d.Records.XML || d.Records.JSONL && !d.Want.JSON {
+		return d.Console.Stderr
+	}
+	return d.Console.Stdout
 }
 
 // ShowMap shows the displays that come before a job's output.
@@ -34,7 +45,7 @@ func (d *Displays) ShowMap(m *api.Map) error {
 	if d.Want.JSON && d.Want.Timing {
 		return display.Write(&d.held, d.Console.Stderr, m, d.Want.Options)
 	}
-	return display.Write(d.Console.Stdout, d.Console.Stderr, m, d.Want.Options)
+	return display.Write(d.stdout(), d.Console.Stderr, m, d.Want.Options)
 }
 
 // ShowTiming shows where the time went.
@@ -72,7 +83,7 @@ func (d *Displays) timingAsJSON(phases []api.Phase) (err error) {
 	if object["timing"], err = json.Marshal(append([]api.Phase{}, phases...)); err != nil {
 		return err
 	}
-	return json.NewEncoder(d.Console.Stdout).Encode(object)
+	return json.NewEncoder(d.stdout()).Encode(object)
 }
 
 func (d *Displays) showProctable(ctx context.Context, c *client.Client, id string) error {
@@ -97,6 +108,10 @@ func (d *Displays) showProctable(ctx context.Context, c *client.Client, id strin
 		err = table.Flush()
 	}
 	if err != nil {
+		return err
+	}
+	if d.Want.Proctable == "-" {
+		_, err = io.WriteString(d.stdout(), text.String())
 		return err
 	}
 	return d.Console.Report(d.Want.Proctable, text.String())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
@@ -72,6 +73,28 @@ func (f *follower) follow(ctx context.Context) error {
 			return f.end(update.Result)
 		}
 	}
+}
+
+// stalledReader is how long our output may stand still once the job has timed out.
+const stalledReader = 5 * time.Second
+
+// enforceTimeout ends the command if the job has timed out and nobody reads what is
+// left of its output. It returns at the latest when ctx ends.
+func (f *follower) enforceTimeout(ctx context.Context, supervisor *command.Supervisor) {
+	result, err := f.client.Wait(ctx, f.job.ID)
+	if err != nil || result.Err == nil || result.Err.Code != api.CodeTimeout {
+		return
+	}
+	for stalled := false; !stalled; {
+		before := f.con.Writes()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(stalledReader):
+			stalled = f.con.Writes() == before
+		}
+	}
+	supervisor.Expire(api.Errorf(api.CodeTimeout, "%s; its last output was not being read, and is lost", result.Err.Message))
 }
 
 // check ends the job if we can no longer serve it. Its updates are still read,

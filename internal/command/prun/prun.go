@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
@@ -91,8 +92,8 @@ func (s *Session) Work(ctx context.Context, c *client.Client, formed []api.Phase
 		return s.batch.run(ctx, c, &s.Supervisor)
 	}
 	spec := &s.cmd.Job
-	if s.con.StdoutIsTerminal() && !spec.Detach {
-		spec.Output.PTY, spec.Output.Prompt = true, true
+	if !spec.Detach {
+		s.suitTerminal(&spec.Output)
 	}
 	if spec.Stdin == api.StdinOne && spec.StdinRank == 0 && stdinIsNull() {
 		spec.Stdin = api.StdinNone
@@ -112,9 +113,26 @@ func (s *Session) Work(ctx context.Context, c *client.Client, formed []api.Phase
 		return nil
 	}
 	f := &follower{con: s.con, client: c, job: job, spec: spec, formed: formed, stopProgress: stopProgress}
-	f.displays = Displays{Console: s.con, Want: s.cmd.Display}
+	f.displays = Displays{Console: s.con, Want: s.cmd.Display, Records: spec.Output.Style}
 	s.Supervisor.Watch(f)
+	if spec.Timeout > 0 {
+		limit := time.AfterFunc(spec.Timeout, func() { f.enforceTimeout(ctx, &s.Supervisor) })
+		defer limit.Stop()
+	}
 	return f.follow(ctx)
+}
+
+// suitTerminal has ranks treat a terminal of ours as theirs. A stream that is
+// redirected keeps its lines whole.
+func (s *Session) suitTerminal(out *api.OutputOptions) {
+	if !s.con.StdoutIsTerminal() {
+		return
+	}
+	if !out.Prompt && !s.con.StderrIsTerminal() {
+		out.PromptOn = api.Stdout
+	}
+	out.Prompt = true
+	out.PTY = out.PTY || !s.cmd.NoTerminal
 }
 
 // Attach prints the output of a job that belongs to another, until it ends,

@@ -3,8 +3,10 @@ package pterm
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cmdline"
 	"github.com/goprte/goprte/internal/command"
@@ -22,17 +24,33 @@ func Main(args []string) int {
 		return con.Exit(err)
 	}
 	defer c.Close()
-	// The end itself takes as long as the jobs' graces, but the answer is prompt.
-	const bound = 30 * time.Second
-	prompt, cancel := context.WithTimeoutCause(ctx, bound,
-		api.Errorf(api.CodeTimeout, "the DVM has not answered in %v; it may be suspended", bound))
-	defer cancel()
-	dvm, err := c.Status(prompt)
+	dvm, err := promptStatus(ctx, c)
 	if err != nil {
 		return con.Exit(err)
 	}
 	if cmd.Verbose > 0 {
 		con.Notef("ending %s, with %d jobs running", dvm.Name, dvm.Running)
 	}
+	// The end takes as long as the jobs' graces, so only silence can be given a bound.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for ctx.Err() == nil {
+			time.Sleep(time.Second)
+			if _, err := promptStatus(ctx, c); errors.Is(err, errSilent) {
+				cancel(err)
+			}
+		}
+	}()
 	return con.Exit(c.Shutdown(ctx))
+}
+
+const silenceLimit = 30 * time.Second
+
+var errSilent = api.Errorf(api.CodeTimeout, "the DVM has not answered in %v; it may be suspended", silenceLimit)
+
+func promptStatus(ctx context.Context, c *client.Client) (*client.Status, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, silenceLimit, errSilent)
+	defer cancel()
+	return c.Status(ctx)
 }

@@ -7,6 +7,7 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -14,6 +15,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/goprte/goprte/internal/contain"
 )
 
 const (
@@ -34,7 +37,7 @@ type Socket interface {
 
 // Handler consumes the first message in data and returns its length, or 0 if
 // it is incomplete. It must not keep data, and must bound a message's length.
-// An error ends the connection.
+// An error or a panic ends the connection.
 type Handler func(data []byte) (int, error)
 
 // Conn is one connection. Its methods are safe for concurrent use.
@@ -53,6 +56,8 @@ type Conn struct {
 	backlog int // bytes queued or being written; a goroutine writes while it is not 0
 	broken  bool
 	closed  bool
+	// throttle is waited for before the next read.
+	throttle func()
 }
 
 // New takes over socket. The caller must go on to call Serve.
@@ -84,6 +89,13 @@ func (c *Conn) Serve() error {
 			break
 		}
 		c.Wait()
+		c.mu.Lock()
+		throttle := c.throttle
+		c.throttle = nil
+		c.mu.Unlock()
+		if throttle != nil {
+			throttle()
+		}
 	}
 	c.reading.Lock()
 	defer c.reading.Unlock()
@@ -91,6 +103,25 @@ func (c *Conn) Serve() error {
 		return nil
 	}
 	return c.readErr
+}
+
+// Throttle has Serve call wait before it reads again. A handler cannot itself wait,
+// since that would hold up Drain.
+func (c *Conn) Throttle(wait func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.throttle = wait
+}
+
+// HungUp reports whether the peer has closed its end, even if Serve has yet to see that.
+func (c *Conn) HungUp() bool {
+	hungUp := true
+	c.Control(func(fd int) {
+		state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
+		_, err := unix.Poll(state, 0)
+		hungUp = err == nil && state[0].Revents != 0
+	})
+	return hungUp
 }
 
 // Drain returns once everything that has already arrived has been handled.
@@ -124,7 +155,9 @@ func (c *Conn) pump(fd uintptr) (progress, ended bool) {
 	case n <= 0:
 		c.readErr = io.EOF
 	default:
-		c.readErr = c.consume(buf[:n])
+		var refused error
+		panicked := contain.Run(func() { refused = c.consume(buf[:n]) })
+		c.readErr = cmp.Or(panicked, refused)
 	}
 	if c.readErr != nil {
 		// If this is Drain, Serve is asleep in the poller and must hear of it.

@@ -41,6 +41,15 @@ func TestDrainHandlesWholeMessagesWithoutServe(t *testing.T) {
 	assert.NoError(t, c.Serve())
 }
 
+func TestAHandlersPanicEndsOnlyItsConnection(t *testing.T) {
+	c, peer := pair(t, func(data []byte) (int, error) { return int(data[len(data)]), nil })
+	_, err := peer.WriteString("short")
+	require.NoError(t, err)
+	require.ErrorContains(t, c.Serve(), "internal error")
+	_, err = peer.Read(make([]byte, 1))
+	assert.ErrorIs(t, err, io.EOF)
+}
+
 func TestAHandlersErrorEndsServe(t *testing.T) {
 	bad := errors.New("bad")
 	c, peer := pair(t, func([]byte) (int, error) { return 0, bad })

@@ -93,8 +93,9 @@ func (r *Request) read(name string) (api.File, error) {
 	return api.File{Name: name, Data: data}, nil
 }
 
-// Preload has a file of the requester's node copied to each of the job's.
-func (r *Request) Preload(name string) error {
+// Preload has a file of the requester's node copied to each of the job's: into the
+// ranks' working directory or, if it is their program, into a private one.
+func (r *Request) Preload(name string, program bool) error {
 	path := r.resolve(name)
 	if slices.ContainsFunc(r.Spec.Preload, func(f api.File) bool { return f.Name == filepath.Base(path) }) {
 		return nil
@@ -110,7 +111,11 @@ func (r *Request) Preload(name string) error {
 	if err != nil {
 		return api.Errorf(api.CodeInvalid, "cannot preload: %v", err)
 	}
-	r.Spec.Preload = append(r.Spec.Preload, api.File{Name: filepath.Base(path), Data: data, Executable: stat.Mode()&0o100 != 0})
+	file := api.File{Name: filepath.Base(path), Data: data, Executable: stat.Mode()&0o100 != 0}
+	if !program {
+		file.Path = api.PreloadPath(name)
+	}
+	r.Spec.Preload = append(r.Spec.Preload, file)
 	return nil
 }
 

@@ -266,6 +266,18 @@ static void reserve(char **args) {
     SAY("reserved %s", find(results, n, PMIX_ALLOC_NODE_LIST)->data.string);
 }
 
+/* Logs 256 MiB, and says how far it has come in a file. */
+static void chatter(char **args) {
+    static char line[1 << 16];
+    memset(line, 'x', sizeof line - 2);
+    FILE *progress = fopen(args[0], "w");
+    for (int i = 0; i < 4096; i++) {
+        OK(PMIx_Log(INFOS(text(PMIX_LOG_STDOUT, line)), NULL, 0));
+        fputc('.', progress);
+        fflush(progress);
+    }
+}
+
 int main(int argc, char **argv) {
     if (!strcmp(argv[1], "version")) return puts(PMIx_Get_version()) < 0;
     self = argv[0];
@@ -274,7 +286,7 @@ int main(int argc, char **argv) {
     size = get(all, PMIX_JOB_SIZE)->data.uint32;
     run((struct mode[]){{"tour", tour}, {"child", child}, {"timeouts", timeouts}, {"fence", just_fence}, {"abort", aborts},
                         {"survive", survive}, {"restart", restart}, {"devices", devices}, {"measure", measure},
-                        {"psets", psets}, {"reserve", reserve}, {NULL}},
+                        {"psets", psets}, {"reserve", reserve}, {"chatter", chatter}, {NULL}},
         argv);
     OK(PMIx_Finalize(NULL, 0));
     return 0;
