@@ -19,28 +19,29 @@ const trimPath = "-trimpath"
 
 // A release is a released commit, unpacked and built.
 type release struct {
+	releasedCommit
 	tree string
 	bin  string // its commands and example programs
 }
 
 // buildRelease skips the test if the commit cannot be had. It does so even under
 // $GOPRTE_TEST_STRICT, since CI may check out a commit without its history.
-func buildRelease(t *testing.T, commit string) release {
+func buildRelease(t *testing.T, commit releasedCommit) release {
 	t.Helper()
 	root := harness.Root(t)
 	if _, err := exec.LookPath("git"); err != nil {
-		t.Skipf("needs git on PATH, to get the released commit %s", commit)
+		t.Skipf("needs git on PATH, to get the released commit %s", commit.hash)
 	}
-	if out, err := exec.Command("git", "-C", root, "cat-file", "-t", commit).CombinedOutput(); err != nil {
-		t.Skipf("needs the released commit %s, which a shallow clone or a tarball lacks: %s", commit, out)
+	if out, err := exec.Command("git", "-C", root, "cat-file", "-t", commit.hash).CombinedOutput(); err != nil {
+		t.Skipf("needs the released commit %s, which a shallow clone or a tarball lacks: %s", commit.hash, out)
 	}
 	// Asking for today's commands also stops go test from reusing a result after
 	// the sources have changed.
 	harness.BinDir(t)
 
-	r := release{tree: t.TempDir(), bin: t.TempDir()}
+	r := release{releasedCommit: commit, tree: t.TempDir(), bin: t.TempDir()}
 	archive := filepath.Join(t.TempDir(), "release.tar")
-	runTool(t, root, "git", "archive", "--output", archive, commit)
+	runTool(t, root, "git", "archive", "--output", archive, commit.hash)
 	runTool(t, r.tree, "tar", "-xf", archive)
 	runTool(t, r.tree, "go", "build", trimPath, "-buildvcs=false", "-o", r.bin+"/", "./cmd/...", "./examples/...")
 	return r

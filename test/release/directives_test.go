@@ -24,11 +24,7 @@ func directivesRemain(t *testing.T, r release) {
 		try := func(e *harness.Env, word string) harness.Result {
 			return e.Run("prun", list.option, list.before+word, "--version")
 		}
-		// The release names all its directives when it refuses one.
-		refusal := try(r.in(e), "?")
-		_, directives, found := strings.Cut(strings.TrimSpace(refusal.Stderr), " is not one of ")
-		require.True(t, found, refusal.String())
-		for _, word := range beginnings(strings.Split(directives, ", ")) {
+		for _, word := range beginnings(choicesIn(t, try(r.in(e), "?"))) {
 			// Some need a value, and 1 is a truth, a count, a time and a name.
 			for _, item := range []string{word, word + "=1"} {
 				if now := try(e, item); now.Status != 0 && try(r.in(e), item).Status == 0 {
@@ -37,4 +33,12 @@ func directivesRemain(t *testing.T, r release) {
 			}
 		}
 	}
+}
+
+// choicesIn returns the words that the release offers when it refuses one.
+func choicesIn(t *testing.T, refusal harness.Result) []string {
+	t.Helper()
+	_, choices, found := strings.Cut(strings.TrimSpace(refusal.Stderr), " is not one of ")
+	require.True(t, found, refusal.String())
+	return strings.Split(choices, ", ")
 }

@@ -11,8 +11,13 @@ import (
 )
 
 // releasedCommits gains a line with each release, and never loses one.
-var releasedCommits = []string{
-	"2f93473b6a1a84d49dbe37e25eeb9967a2c77ae0",
+var releasedCommits = []releasedCommit{
+	{"2f93473b6a1a84d49dbe37e25eeb9967a2c77ae0", "internal/place/testdata/2pkg-4numa-8l3-16core.xml"},
+}
+
+type releasedCommit struct {
+	hash     string
+	topology string // hwloc XML in that commit's tree, with many levels to place ranks on
 }
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -27,6 +32,7 @@ func TestRelease(t *testing.T) {
 		{"ExamplesCompile", examplesCompile},
 		{"OptionsRemain", optionsRemain},
 		{"DirectivesRemain", directivesRemain},
+		{"PlacementsRemain", placementsRemain},
 		{"ParametersRemain", parametersRemain},
 		{"VerbsRemain", verbsRemain},
 		{"CommandLinesDoTheSame", commandLinesDoTheSame},
@@ -37,7 +43,7 @@ func TestRelease(t *testing.T) {
 		{"ResourceSetsOpen", resourceSetsOpen},
 	}
 	for _, commit := range releasedCommits {
-		t.Run(commit[:7], func(t *testing.T) {
+		t.Run(commit.hash[:7], func(t *testing.T) {
 			r := buildRelease(t, commit)
 			for _, check := range checks {
 				t.Run(check.name, func(t *testing.T) {
