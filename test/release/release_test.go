@@ -5,6 +5,7 @@
 package release
 
 import (
+	"os"
 	"testing"
 
 	"github.com/goprte/goprte/test/harness"
@@ -20,7 +21,12 @@ type releasedCommit struct {
 	topology string // hwloc XML in that commit's tree, with many levels to place ranks on
 }
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	// A command built with the race detector would sleep for a second as it exits,
+	// and these checks run thousands.
+	os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
+	harness.Main(m)
+}
 
 // TestRelease holds all the checks, so that they share one build of a release.
 func TestRelease(t *testing.T) {
