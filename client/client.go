@@ -13,7 +13,7 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/mailbox"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // maxUnread is how many messages may wait unread on one call before it is

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/link"
-	"github.com/goprte/goprte/internal/rendezvous"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/link"
+	"github.com/goprte/goprte/internal/transport/rendezvous"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // Dial connects to one of the user's DVMs through its daemon on this host.

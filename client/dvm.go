@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 func (c *Client) query(ctx context.Context, topic wire.Topic, name string) (wire.Facts, error) {

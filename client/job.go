@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // A Job is a job that a client follows. One goroutine at a time calls Next or

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/tasks"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/taskfile"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // A Task is one job of many, which waits its turn in the DVM's queue.
@@ -31,18 +31,18 @@ type Task struct {
 
 // A TaskLog is a file of results, a JSON line for each task that has ended. The
 // manual gives the format. Its user must Close it.
-type TaskLog tasks.Log
+type TaskLog taskfile.Log
 
 // Close flushes the results to their disk, where a full one may only now show.
 func (l *TaskLog) Close() error { return l.file().Close() }
 
-func (l *TaskLog) file() *tasks.Log { return (*tasks.Log)(l) }
+func (l *TaskLog) file() *taskfile.Log { return (*taskfile.Log)(l) }
 
 // OpenTaskLog opens or makes a file of results. With resume, a run that is given
 // the log skips the tasks that have a successful result there; without, the file
 // must be empty.
 func OpenTaskLog(path string, resume bool) (*TaskLog, error) {
-	log, err := tasks.OpenLog(path, resume)
+	log, err := taskfile.OpenLog(path, resume)
 	return (*TaskLog)(log), err
 }
 
@@ -274,7 +274,7 @@ func (r *TaskRun) read(list iter.Seq2[*Task, error], to chan<- *Task, quit <-cha
 			}
 		}
 		if r.opts.Log != nil {
-			succeeded, err := r.opts.Log.file().Succeeded(line, tasks.DigestOf(task.Words))
+			succeeded, err := r.opts.Log.file().Succeeded(line, taskfile.DigestOf(task.Words))
 			if err != nil {
 				return api.Errorf(CodeInvalid, "%v", err)
 			}
@@ -403,9 +403,9 @@ func (r *TaskRun) watch(f *flight, job *Job) (*Result, error) {
 }
 
 func (r *TaskRun) report(task *Task, result *Result, attempts int) {
-	record := tasks.Record{
+	record := taskfile.Record{
 		Line: task.Line, Exit: result.Exit, Nodes: result.Nodes, Seconds: float64(result.Elapsed.Microseconds()) / 1e6,
-		Name: task.Spec.Name, Job: result.Job, Attempts: attempts, Digest: tasks.DigestOf(task.Words),
+		Name: task.Spec.Name, Job: result.Job, Attempts: attempts, Digest: taskfile.DigestOf(task.Words),
 	}
 	r.mu.Lock()
 	halt := result.Err != nil && r.opts.HaltOnError && !r.halted

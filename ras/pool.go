@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprte/goprte/internal/hostfile"
-	"github.com/goprte/goprte/internal/hostlist"
-	"github.com/goprte/goprte/internal/rset"
-	"github.com/goprte/goprte/internal/topo"
+	"github.com/goprte/goprte/internal/resource/hostfile"
+	"github.com/goprte/goprte/internal/resource/hostlist"
+	"github.com/goprte/goprte/internal/resource/rset"
+	"github.com/goprte/goprte/internal/resource/topo"
 )
 
 // A Node is what is known of a node before any daemon reports from it.

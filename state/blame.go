@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 func (m *Machine) rankFailed(s *share, f *wire.RankFailed) {

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/hostfile"
-	"github.com/goprte/goprte/internal/hostlist"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/hostfile"
+	"github.com/goprte/goprte/internal/resource/hostlist"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/ras"
 )
 

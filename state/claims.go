@@ -3,7 +3,7 @@ package state
 import (
 	"slices"
 
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // fileClaims says which output files are in use, by the hashes of their names. A file

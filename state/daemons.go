@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // A forest is the DVM's daemons: one tree, and the orphans that are joining it.
@@ -82,7 +82,7 @@ func (m *Machine) reported(d *daemon, report *wire.Report) {
 
 // connect sets about linking daemons to the parents that they have been given.
 func (m *Machine) connect(daemons []*daemon) {
-	if m.Settings.Login != "" {
+	if m.Settings.Starter.LogsIn() {
 		m.logIn(daemons)
 		return
 	}
@@ -97,13 +97,11 @@ func (m *Machine) rehome(parent *daemon, daemons []*daemon) {
 		switch {
 		case d.phase == attached:
 			d.phase = orphaned
-			// Orphans notice a silent parent when its own parent does, and then wait
-			// a little longer than this.
-			patience := m.Settings.LinkTimeout * 7 / 10
+			patience := m.Settings.AdoptionTimeout()
 			d.patience = m.after(patience, func() {
 				m.lose(d, fmt.Sprintf("its daemon did not rejoin within %v of losing its parent", patience))
 			})
-		case d.phase == expected && m.Settings.Login != "":
+		case d.phase == expected && m.Settings.Starter.LogsIn():
 			// The old parent may have started a process, which must not be heard.
 			m.incarnations++
 			d.Incarnation = m.incarnations

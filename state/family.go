@@ -7,7 +7,7 @@ import (
 	"syscall"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // Flow control of output, in units of wire.Output.Cost. A daemon may send a

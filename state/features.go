@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/hostlist"
-	"github.com/goprte/goprte/internal/place"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/hostlist"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // fitFeatures places a job on the first set of r's nodes that meets its

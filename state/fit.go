@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/cpuset"
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/place"
-	"github.com/goprte/goprte/internal/topo"
+	"github.com/goprte/goprte/internal/resource/cpuset"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/resource/topo"
 	"github.com/goprte/goprte/session"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/hostfile"
+	"github.com/goprte/goprte/internal/resource/hostfile"
 )
 
 func invalid(err error) *api.Error { return api.Errorf(api.CodeInvalid, "%v", err) }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/idset"
-	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/internal/resource/idset"
+	"github.com/goprte/goprte/internal/resource/rset"
 )
 
 // inventory is the DVM's resources as schedulers have been told of them.

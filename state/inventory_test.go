@@ -7,11 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/idset"
-	"github.com/goprte/goprte/internal/rset"
-	"github.com/goprte/goprte/internal/topo"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/idset"
+	"github.com/goprte/goprte/internal/resource/rset"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/state"
 	"github.com/goprte/goprte/test/sim"
 )
@@ -138,7 +138,7 @@ func TestAHelperThatLiesDrainsItsNodeAndTheJobTakesAnother(t *testing.T) {
 
 func TestADVMForOneJobReadsDevicesWhenTheyAreFirstNeeded(t *testing.T) {
 	config := twoNodes()
-	config.Settings = &wire.Settings{OneShot: true}
+	config.Settings = &wire.Settings{Purpose: wire.OneRun}
 	s := begin(t, sim.Options{Config: config})
 	for _, name := range []string{"a", "b"} {
 		s.Host(name).Devices = []topo.Device{{OSName: "renderD128", Type: topo.GPU, Up: true, Vendor: topo.NVIDIA, VendorID: "GPU-" + name}}

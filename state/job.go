@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/place"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/session"
 )
 

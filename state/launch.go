@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -79,7 +79,7 @@ func (m *Machine) begin(l *launch) {
 	m.logf(slog.LevelInfo, "launch %d starts %d daemons from vpid %d", l.plan.ID, l.plan.Count(), l.plan.FirstVpid())
 	m.boundLaunch(l)
 	switch {
-	case m.Settings.Login != "":
+	case m.Settings.Starter.LogsIn():
 		m.logIn(l.daemons)
 	case m.Mode == Launched:
 		m.do(Launch{Plan: l.plan})
@@ -132,10 +132,10 @@ func (m *Machine) logIn(daemons []*daemon) {
 		}
 		b := batch{d.parent, d.login}
 		if messages[b] == nil {
-			messages[b], order = &wire.StartDaemons{Plan: plm.Plan{ID: d.login}, Rejoin: d.phase == orphaned}, append(order, b)
+			messages[b], order = &wire.StartDaemons{Launch: d.login, Rejoin: d.phase == orphaned}, append(order, b)
 		}
 		start := messages[b]
-		start.Plan.Targets, start.Incarnations = append(start.Plan.Targets, d.target()), append(start.Incarnations, d.Incarnation)
+		start.Logins = append(start.Logins, wire.Login{Daemon: d.Identity, Node: d.node.Name, User: d.node.User, Port: d.node.Port})
 	}
 	for _, b := range order {
 		m.send(b.parent.Vpid, messages[b])
@@ -144,7 +144,7 @@ func (m *Machine) logIn(daemons []*daemon) {
 
 // abandon stops the launcher's work on a launch that has failed.
 func (m *Machine) abandon(l *launch) {
-	if m.Settings.Login == "" {
+	if !m.Settings.Starter.LogsIn() {
 		m.do(Abandon{Launch: l.plan.ID})
 		return
 	}
@@ -165,8 +165,8 @@ func (m *Machine) launchFailed(from *daemon, f *wire.LaunchFailed) {
 		d := m.daemons[vpid]
 		switch {
 		case d == nil || d.phase == attached:
-		case m.Settings.Login != "" && d.parent == from && d.login == f.Launch,
-			m.Settings.Login == "" && d.launch != nil && d.launch.plan.ID == f.Launch:
+		case m.Settings.Starter.LogsIn() && d.parent == from && d.login == f.Launch,
+			!m.Settings.Starter.LogsIn() && d.launch != nil && d.launch.plan.ID == f.Launch:
 			failed, names = append(failed, d), append(names, d.node.Name)
 		}
 	}

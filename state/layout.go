@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/place"
-	"github.com/goprte/goprte/internal/topo"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // lay turns a fit into a job's shares and the message that launches them.

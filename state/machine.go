@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/collective"
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/place"
-	"github.com/goprte/goprte/internal/rset"
-	"github.com/goprte/goprte/internal/topo"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/rank/collective"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/resource/rset"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/ras"
 	"github.com/goprte/goprte/session"
 )
@@ -29,7 +29,7 @@ import (
 type Config struct {
 	// Status holds the fields of the DVM's summary that never change.
 	Status api.Status
-	// Settings go to every daemon. Login there says how daemons are started.
+	// Settings go to every daemon. Starter there says how daemons are started.
 	Settings *wire.Settings
 	Mode     Mode
 	// Nodes is the pool. LocalNames are those of the controller's host, which

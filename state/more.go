@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/hostfile"
+	"github.com/goprte/goprte/internal/resource/hostfile"
 )
 
 // A ticket is a request for nodes that waits at the resource manager.

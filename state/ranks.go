@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/idset"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/idset"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // questionLimit bounds the wait for daemons to say what their ranks are doing.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/hostfile"
+	"github.com/goprte/goprte/internal/resource/hostfile"
 	"github.com/goprte/goprte/session"
 )
 

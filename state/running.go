@@ -7,8 +7,8 @@ import (
 	"syscall"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/collective"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/rank/collective"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // launch commits a job to a fit.

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/hostfile"
-	"github.com/goprte/goprte/internal/place"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/hostfile"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // spawn vets a job, names it, and commits it: to its nodes, to the queue, or to
@@ -221,7 +221,7 @@ func (m *Machine) selection(j *job, hosts []hostfile.Entry, reach *reach) ([]hos
 				}
 				return nil, m.whyNot(j, n)
 			}
-		} else if e.Relative == hostfile.Named && !e.Exclude && !m.Settings.OneShot && !m.Closed {
+		} else if e.Relative == hostfile.Named && !e.Exclude && m.Settings.Purpose == wire.Persistent && !m.Closed {
 			return nil, api.Errorf(api.CodeNotFound, "%s: node %s is not in this DVM; --add-host %[2]s brings it in", e.Where(), e.Name)
 		}
 		kept, left = append(kept, e), left || !e.Exclude

@@ -2,7 +2,7 @@ package state
 
 import (
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // An input is one write to a job's standard input. One at a time is with the

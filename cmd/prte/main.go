@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/goprte/goprte/internal/command/prte"
+	"github.com/goprte/goprte/internal/cli/prte"
 )
 
 func main() { os.Exit(prte.Prte(os.Args)) }

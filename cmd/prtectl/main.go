@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/goprte/goprte/internal/command/prtectl"
+	"github.com/goprte/goprte/internal/cli/prtectl"
 )
 
 func main() { os.Exit(prtectl.Main(os.Args[1:])) }

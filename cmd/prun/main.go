@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/goprte/goprte/internal/command/prun"
+	"github.com/goprte/goprte/internal/cli/prun"
 )
 
 func main() { os.Exit(prun.Main(os.Args[1:])) }

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/goprte/goprte/internal/command/pterm"
+	"github.com/goprte/goprte/internal/cli/pterm"
 )
 
 func main() { os.Exit(pterm.Main(os.Args[1:])) }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/hostlist"
+	"github.com/goprte/goprte/internal/resource/hostlist"
 )
 
 func TestEveryListThatADVMWritesIsRead(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/goprte/goprte/internal/hostfile"
+	"github.com/goprte/goprte/internal/resource/hostfile"
 )
 
 // ParseHosts returns the entries of h's lists, and those of its files.

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/managers"
+	"github.com/goprte/goprte/internal/launch/registry"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/plm/ssh"
 )
 
@@ -17,12 +18,10 @@ import (
 type Config struct {
 	// Tool begins the DVM's name: "prte" or "prterun".
 	Tool string
-	// OneShot is set when the DVM exists for one job. It then writes no
-	// rendezvous files for PMIx tools unless URI is called.
-	OneShot bool
-	// Brittle says that such a job does not outlive the loss of a node.
-	Brittle bool
-	// Devices says that such a job is known to need the nodes' devices. They then
+	// Purpose is what the DVM is for. Unless it is persistent, it writes no
+	// rendezvous files for PMIx tools until URI is called.
+	Purpose wire.Purpose
+	// Devices says that its first job is known to need the nodes' devices. They then
 	// come with the first reports, and otherwise when something asks.
 	Devices bool
 
@@ -61,7 +60,7 @@ type Config struct {
 	SSH ssh.Options
 	// SlurmArgs is plm_slurm_args, and ManagerArgs plm_NAME_args for the other
 	// managers, by launcher name.
-	SlurmArgs   managers.ArgSources
+	SlurmArgs   registry.ArgSources
 	ManagerArgs map[string]string
 	// LaunchTimeout bounds the wait for a daemon's first report, beyond any
 	// wait for hosts. Zero means a minute.

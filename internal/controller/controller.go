@@ -16,11 +16,12 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/build"
-	"github.com/goprte/goprte/internal/daemon"
+	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/mailbox"
-	"github.com/goprte/goprte/internal/rendezvous"
-	"github.com/goprte/goprte/internal/tree"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/node/daemon"
+	"github.com/goprte/goprte/internal/transport/rendezvous"
+	"github.com/goprte/goprte/internal/transport/tree"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/state"
 )
 
@@ -72,7 +73,7 @@ func Start(cfg Config) (*Controller, error) {
 
 	c.self, err = daemon.New(daemon.Options{
 		Node: s.ownName(), Settings: s.state.Settings, TmpDir: cfg.LocalTmpDir, Log: cfg.Log, Key: s.key, Ports: s.ports,
-		Tools: tools, ToController: func(m wire.Message) { c.inbox.Put(m) },
+		NewLauncher: registry.Login, Tools: tools, ToController: func(m wire.Message) { c.inbox.Put(m) },
 	})
 	if err != nil {
 		s.close()
@@ -84,7 +85,7 @@ func Start(cfg Config) (*Controller, error) {
 		return nil, err
 	}
 	c.self.Report(func(m wire.Message) { c.inbox.Put(state.Start{Report: m.(*wire.Report)}) })
-	if !cfg.OneShot {
+	if cfg.Purpose == wire.Persistent {
 		if _, err := c.URI(); err != nil {
 			c.log.Warn("PMIx tools cannot find this DVM", "error", err)
 		}

@@ -11,14 +11,15 @@ import (
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/daemon"
-	"github.com/goprte/goprte/internal/role"
+	"github.com/goprte/goprte/internal/launch/registry"
+	"github.com/goprte/goprte/internal/node/daemon"
+	"github.com/goprte/goprte/internal/transport/role"
 )
 
 // The test binary is its own daemon, as the commands are.
 func TestMain(m *testing.M) {
 	if role.Requested(os.Args) {
-		os.Exit(daemon.Main(os.Args))
+		os.Exit(daemon.Main(os.Args, registry.Login))
 	}
 	goleak.VerifyTestMain(m)
 }

@@ -13,10 +13,10 @@ import (
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/hostfile"
-	"github.com/goprte/goprte/internal/idset"
-	"github.com/goprte/goprte/internal/role"
-	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/internal/resource/hostfile"
+	"github.com/goprte/goprte/internal/resource/idset"
+	"github.com/goprte/goprte/internal/resource/rset"
+	"github.com/goprte/goprte/internal/transport/role"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/ras"
 )

@@ -7,11 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/goprte/goprte/internal/daemon"
+	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/mailbox"
-	"github.com/goprte/goprte/internal/managers"
-	"github.com/goprte/goprte/internal/role"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/role"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/ras"
 	"github.com/goprte/goprte/state"
@@ -41,7 +40,7 @@ func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager,
 	if s.key == nil || s.state.Mode != state.Launched {
 		return m, nil
 	}
-	d, err := daemon.Describe(role.Callback, s.LaunchAgent)
+	d, err := registry.Describe(role.Callback, s.LaunchAgent)
 	if err != nil {
 		return nil, err
 	}
@@ -51,10 +50,10 @@ func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager,
 		return m, nil
 	}
 	if s.allocation != nil && s.allocation.Manager == s.launcher {
-		m.grower = managers.Grower(s.allocation)
+		m.grower = registry.Grower(s.allocation)
 	}
 	s.state.CanAcquire = m.grower != nil
-	m.launcher, err = managers.New(s.launcher, d, managers.Options{
+	m.launcher, err = registry.New(s.launcher, d, registry.Options{
 		Allocation: s.allocation, SlurmArgs: s.SlurmArgs, Args: s.ManagerArgs, Log: s.Log,
 	})
 	return m, usage(err)

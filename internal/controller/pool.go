@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/hostfile"
-	"github.com/goprte/goprte/internal/hostlist"
-	"github.com/goprte/goprte/internal/idset"
-	"github.com/goprte/goprte/internal/localhost"
-	"github.com/goprte/goprte/internal/managers"
-	"github.com/goprte/goprte/internal/rset"
-	"github.com/goprte/goprte/internal/topo"
+	"github.com/goprte/goprte/internal/launch/registry"
+	"github.com/goprte/goprte/internal/resource/hostfile"
+	"github.com/goprte/goprte/internal/resource/hostlist"
+	"github.com/goprte/goprte/internal/resource/idset"
+	"github.com/goprte/goprte/internal/resource/localhost"
+	"github.com/goprte/goprte/internal/resource/rset"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/ras"
 )
 
@@ -68,7 +69,7 @@ func (s *setup) givenPool() (nodes []ras.Node, source string, err error) {
 	if nodes = s.inherit(); nodes != nil {
 		return nodes, "the enclosing job's share", nil
 	}
-	if s.allocation, err = managers.Allocation(os.Getenv, s.Allocator); err != nil || s.allocation != nil {
+	if s.allocation, err = registry.Allocation(os.Getenv, s.Allocator); err != nil || s.allocation != nil {
 		return s.allocated(), "the allocation", err
 	}
 	if s.DefaultHosts.Empty() {
@@ -177,7 +178,7 @@ func (s *setup) selectWithin(nodes []ras.Node, source string) ([]ras.Node, error
 	if all == nil {
 		return nodes, nil
 	}
-	return nodes, choose(nodes, all, source, !s.OneShot)
+	return nodes, choose(nodes, all, source, s.Purpose == wire.Persistent)
 }
 
 // choose marks as inactive the nodes that entries do not select. With limit, a
@@ -226,7 +227,7 @@ func (s *setup) findLocal(nodes []ras.Node) []ras.Node {
 	}
 	if s.DoNotLaunch {
 		names.Whole = true
-	} else if !s.OneShot {
+	} else if s.Purpose == wire.Persistent {
 		names.Complete()
 	}
 	// A site's daemons, and those within a job, are started on every node alike.

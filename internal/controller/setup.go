@@ -13,14 +13,14 @@ import (
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/managers"
-	"github.com/goprte/goprte/internal/place"
-	"github.com/goprte/goprte/internal/role"
-	"github.com/goprte/goprte/internal/secure"
+	"github.com/goprte/goprte/internal/launch/registry"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/resource/topo"
 	"github.com/goprte/goprte/internal/textfile"
-	"github.com/goprte/goprte/internal/topo"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/role"
+	"github.com/goprte/goprte/internal/transport/secure"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/ras"
 	"github.com/goprte/goprte/state"
 )
@@ -57,7 +57,7 @@ func usage(err error) error {
 
 func (s *setup) read() error {
 	s.state.Settings = &wire.Settings{
-		DVM: s.state.Status.Name, OneShot: s.OneShot, Brittle: s.Brittle, LaunchAgent: s.LaunchAgent,
+		DVM: s.state.Status.Name, Purpose: s.Purpose, LaunchAgent: s.LaunchAgent,
 		Include: s.Network.Include, Exclude: s.Network.Exclude, Ports: s.Network.Ports,
 		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout), SysfsRoot: s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons,
 	}
@@ -69,7 +69,7 @@ func (s *setup) read() error {
 			return err
 		}
 	}
-	s.state.Settings.Survey = !s.OneShot || s.Devices || s.state.Policy.NeedsDevices() || s.state.Resources != nil
+	s.state.Settings.NeedsDevices = s.Devices || s.state.Policy.NeedsDevices() || s.state.Resources != nil
 	return nil
 }
 
@@ -153,7 +153,7 @@ func (s *setup) chooseLauncher() (err error) {
 	case s.enclosing != nil:
 		s.launcher, why = "inherited", "this process was started by a rank of job "+os.Getenv(api.JobVar)
 	default:
-		if s.launcher, why, err = managers.Choose(os.Getenv, s.Launcher, s.allocation); err != nil {
+		if s.launcher, why, err = registry.Choose(os.Getenv, s.Launcher, s.allocation); err != nil {
 			return usage(err)
 		}
 	}
@@ -163,10 +163,12 @@ func (s *setup) chooseLauncher() (err error) {
 		return s.useLogin()
 	}
 
-	s.state.Settings.Managed, s.ports = s.state.Mode != state.BySite, s.Network.Ports
+	s.ports = s.Network.Ports
 	if s.state.Mode == state.BySite {
+		s.state.Settings.Starter = wire.BySite
 		s.ports = cmp.Or(s.ports, strconv.Itoa(role.DefaultPort))
 	} else {
+		s.state.Settings.Starter = wire.ByManager
 		s.secret = secure.NewSecret()
 	}
 	s.key, err = secure.NewKey(s.secret)
@@ -174,7 +176,10 @@ func (s *setup) chooseLauncher() (err error) {
 }
 
 func (s *setup) useLogin() (err error) {
-	s.state.Settings.Login = s.launcher
+	s.state.Settings.Starter = wire.BySSH
+	if s.launcher == "local" {
+		s.state.Settings.Starter = wire.ByFork
+	}
 	if s.NoTreeSpawn {
 		s.state.Radix = math.MaxInt
 	}

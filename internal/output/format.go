@@ -1,5 +1,5 @@
-// Package output turns what ranks write into lines, and lines into what users
-// see: it gathers whole lines from a pipe, decorates them, and files them.
+// Package output turns the lines that ranks write into what users see: plain, with
+// tags, or as records of XML or JSON.
 package output
 
 import (

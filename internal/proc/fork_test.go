@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/cpuset"
-	"github.com/goprte/goprte/internal/topo"
+	"github.com/goprte/goprte/internal/resource/cpuset"
+	"github.com/goprte/goprte/internal/resource/topo"
 )
 
 // eachClone runs a test with the newer way to clone, where the kernel has it, and

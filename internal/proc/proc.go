@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/goprte/goprte/internal/searchpath"
 )
 
 // A Command describes a child. It always leads a process group of its own, so
@@ -136,7 +138,7 @@ func Start(c *Command) (*Process, error) {
 	path, env := c.Path, c.Env
 	if path == "" {
 		var err error
-		if path, err = LookPath(c.Args[0], os.Getenv("PATH"), c.Dir); err != nil {
+		if path, err = searchpath.Find(c.Args[0], os.Getenv("PATH"), c.Dir); err != nil {
 			return nil, err
 		}
 	}

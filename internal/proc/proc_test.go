@@ -2,9 +2,6 @@ package proc
 
 import (
 	"context"
-	"errors"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -69,14 +66,4 @@ func TestSweepFindsItsOwnFamilyHoweverItHidesAndNoOther(t *testing.T) {
 	sweep(ours)
 	require.ErrorIs(t, syscall.Kill(doomed, 0), syscall.ESRCH)
 	require.NoError(t, syscall.Kill(spared, 0))
-}
-
-func TestLookPathTellsMissingFromForbidden(t *testing.T) {
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "text"), nil, 0o600))
-	require.NoError(t, os.Mkdir(filepath.Join(dir, "folder"), 0o700))
-	for name, want := range map[string]error{"absent": os.ErrNotExist, "text": os.ErrPermission, "folder": os.ErrNotExist, "./folder": os.ErrPermission} {
-		_, err := LookPath(name, "/nowhere:.", dir)
-		require.True(t, errors.Is(err, want), "%s: %v", name, err)
-	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/need"
+	"github.com/goprte/goprte/test/need"
 )
 
 var awkward = []string{

@@ -10,20 +10,20 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/goprte/goprte/internal/callback"
-	"github.com/goprte/goprte/internal/proc"
-	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/internal/launch/batchlaunch"
+	"github.com/goprte/goprte/internal/resource/rset"
+	"github.com/goprte/goprte/internal/searchpath"
 	"github.com/goprte/goprte/plm"
 )
 
 // Find returns the path of flux.
 func Find(getenv func(string) string) (string, error) {
-	return proc.LookPath("flux", getenv("PATH"), "")
+	return searchpath.Find("flux", getenv("PATH"), "")
 }
 
 // New returns a launcher for the nodes of resources, which is the R of the
 // enclosing job or, outside a job, of the instance.
-func New(d plm.Daemon, resources []byte, opts callback.Options) (plm.Launcher, error) {
+func New(d plm.Daemon, resources []byte, opts batchlaunch.Options) (plm.Launcher, error) {
 	r, err := rset.Parse("Flux's R", resources)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func New(d plm.Daemon, resources []byte, opts callback.Options) (plm.Launcher, e
 			ranks[n.Name] = i // With --jobid, ranks count the job's nodes.
 		}
 	}
-	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
+	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]batchlaunch.Command, error) {
 		flux, err := Find(os.Getenv)
 		if err != nil {
 			return nil, fmt.Errorf("cannot launch through Flux: %w", err)
@@ -50,9 +50,9 @@ func New(d plm.Daemon, resources []byte, opts callback.Options) (plm.Launcher, e
 				return nil, fmt.Errorf("cannot launch through Flux: %s is not among its nodes", t.Node)
 			}
 		}
-		return callback.PerNode(targets, daemon, func(node string, daemon []string) []string {
+		return batchlaunch.PerNode(targets, daemon, func(node string, daemon []string) []string {
 			return slices.Concat([]string{flux}, exec, opts.Args, []string{"-r", strconv.Itoa(ranks[node])}, daemon)
 		}), nil
 	}
-	return callback.New(d, opts, callback.Manager{Commands: commands}), nil
+	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands}), nil
 }

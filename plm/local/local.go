@@ -6,24 +6,24 @@ import (
 	"context"
 	"os"
 
-	"github.com/goprte/goprte/internal/bootstrap"
+	"github.com/goprte/goprte/internal/launch/deploy"
 	"github.com/goprte/goprte/plm"
 )
 
 // New returns a login launcher whose links are socket pairs. The daemons write
 // to our standard error.
 func New(d plm.Daemon) plm.Launcher {
-	return &launcher{Launcher: bootstrap.NewLauncher(os.Stderr), daemon: d}
+	return &launcher{Launcher: deploy.NewLauncher(os.Stderr), daemon: d}
 }
 
 type launcher struct {
-	*bootstrap.Launcher
+	*deploy.Launcher
 	daemon plm.Daemon
 }
 
 func (l *launcher) Launch(ctx context.Context, plan plm.Plan, r plm.Reporter) {
-	start := func(ctx context.Context, _ plm.Target) (*bootstrap.Link, error) {
-		return bootstrap.Local(ctx, l.daemon)
+	start := func(ctx context.Context, _ plm.Target) (*deploy.Link, error) {
+		return deploy.Local(ctx, l.daemon)
 	}
 	l.Run(ctx, plan, r, start, func() {})
 }

@@ -6,15 +6,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/bootstrap/boottest"
 	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/test/deploytest"
 )
 
-func TestMain(m *testing.M) { boottest.Main(m) }
+func TestMain(m *testing.M) { deploytest.Main(m) }
 
 func TestEachTargetGetsItsOwnDaemon(t *testing.T) {
 	pids := map[int]bool{}
-	for _, got := range boottest.Launch(t, New(boottest.Daemon(t)), boottest.Targets(5)...) {
+	for _, got := range deploytest.Launch(t, New(deploytest.Daemon(t)), deploytest.Targets(5)...) {
 		require.NoError(t, got.Err)
 		require.NoDirExists(t, fmt.Sprint("/proc/", got.Facts.Pid), "Close waits for the daemons")
 		pids[got.Facts.Pid] = true
@@ -23,10 +23,10 @@ func TestEachTargetGetsItsOwnDaemon(t *testing.T) {
 }
 
 func TestFailuresSayWhy(t *testing.T) {
-	t.Setenv(boottest.DieVar, "out of luck")
-	got := boottest.Launch(t, New(boottest.Daemon(t)), boottest.Targets(1)...)
+	t.Setenv(deploytest.DieVar, "out of luck")
+	got := deploytest.Launch(t, New(deploytest.Daemon(t)), deploytest.Targets(1)...)
 	require.EqualError(t, got[0].Err, "the daemon ended with status 1: out of luck")
 
-	got = boottest.Launch(t, New(plm.Daemon{Command: []string{"/no/such/prted"}}), boottest.Targets(1)...)
+	got = deploytest.Launch(t, New(plm.Daemon{Command: []string{"/no/such/prted"}}), deploytest.Targets(1)...)
 	require.ErrorContains(t, got[0].Err, "/no/such/prted")
 }

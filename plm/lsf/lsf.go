@@ -8,26 +8,26 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprte/goprte/internal/callback"
-	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/internal/launch/batchlaunch"
+	"github.com/goprte/goprte/internal/searchpath"
 	"github.com/goprte/goprte/plm"
 )
 
 // Find returns the path of blaunch, in $LSF_BINDIR or on $PATH.
 func Find(getenv func(string) string) (string, error) {
-	return proc.LookPath("blaunch", strings.TrimPrefix(getenv("LSF_BINDIR")+":"+getenv("PATH"), ":"), "")
+	return searchpath.Find("blaunch", strings.TrimPrefix(getenv("LSF_BINDIR")+":"+getenv("PATH"), ":"), "")
 }
 
 // New returns a launcher for the enclosing job.
-func New(d plm.Daemon, opts callback.Options) plm.Launcher {
-	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
+func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
+	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]batchlaunch.Command, error) {
 		blaunch, err := Find(os.Getenv)
 		if err != nil {
 			return nil, fmt.Errorf("cannot launch through LSF: %w", err)
 		}
-		return callback.PerNode(targets, daemon, func(node string, daemon []string) []string {
+		return batchlaunch.PerNode(targets, daemon, func(node string, daemon []string) []string {
 			return slices.Concat([]string{blaunch, "-n", "-no-shell"}, opts.Args, []string{node}, daemon)
 		}), nil
 	}
-	return callback.New(d, opts, callback.Manager{Commands: commands})
+	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands})
 }

@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goprte/goprte/internal/callback"
-	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/internal/launch/batchlaunch"
+	"github.com/goprte/goprte/internal/searchpath"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -38,7 +38,7 @@ func candidates(getenv func(string) string) []string {
 	self, _ := os.Stat("/proc/self/exe")
 	for _, dir := range filepath.SplitList(getenv("PATH")) {
 		for _, name := range []string{"mpiexec", "aprun"} {
-			path, err := proc.LookPath(name, dir, "")
+			path, err := searchpath.Find(name, dir, "")
 			if err != nil {
 				continue
 			}
@@ -53,8 +53,8 @@ func candidates(getenv func(string) string) []string {
 
 // New returns a launcher for the enclosing job. Where Find knows of no PALS, it
 // takes the caller's word and uses the first mpiexec.
-func New(d plm.Daemon, opts callback.Options) plm.Launcher {
-	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
+func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
+	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]batchlaunch.Command, error) {
 		program, err := Find(os.Getenv)
 		if err != nil {
 			others := candidates(os.Getenv)
@@ -64,8 +64,8 @@ func New(d plm.Daemon, opts callback.Options) plm.Launcher {
 			program = others[0]
 		}
 		// command runs the executable where it is, or has PALS send a copy.
-		command := func(targets []plm.Target, send bool) callback.Command {
-			count, hosts := strconv.Itoa(len(targets)), strings.Join(callback.Nodes(targets), ",")
+		command := func(targets []plm.Target, send bool) batchlaunch.Command {
+			count, hosts := strconv.Itoa(len(targets)), strings.Join(batchlaunch.Nodes(targets), ",")
 			args := []string{program, "--np", count, "--ppn", "1", "--hosts", hosts, "--cpu-bind", "none", "--no-transfer"}
 			if filepath.Base(program) == "aprun" {
 				args = []string{program, "-n", count, "-N", "1", "-L", hosts, "--cc", "none", "-b"}
@@ -73,13 +73,13 @@ func New(d plm.Daemon, opts callback.Options) plm.Launcher {
 			if send {
 				args = args[:len(args)-1]
 			}
-			return callback.Command{Targets: targets, Args: slices.Concat(args, opts.Args, daemon)}
+			return batchlaunch.Command{Targets: targets, Args: slices.Concat(args, opts.Args, daemon)}
 		}
 		first := command(targets, false)
-		first.Instead = func(f callback.Failure) (callback.Command, bool) {
+		first.Instead = func(f batchlaunch.Failure) (batchlaunch.Command, bool) {
 			return command(f.Targets, true), f.Lacking && len(d.Command) == 0
 		}
-		return []callback.Command{first}, nil
+		return []batchlaunch.Command{first}, nil
 	}
-	return callback.New(d, opts, callback.Manager{Commands: commands})
+	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands})
 }

@@ -11,24 +11,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprte/goprte/internal/callback"
-	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/internal/launch/batchlaunch"
+	"github.com/goprte/goprte/internal/searchpath"
 	"github.com/goprte/goprte/plm"
 )
 
 // Find returns the path of pbs_tmrsh or, under Torque, of pbsdsh. The pbsdsh of
 // PBS is another program, which takes no host names.
 func Find(getenv func(string) string) (string, error) {
-	path, err := proc.LookPath("pbs_tmrsh", getenv("PATH")+":/opt/pbs/bin", "")
+	path, err := searchpath.Find("pbs_tmrsh", getenv("PATH")+":/opt/pbs/bin", "")
 	if err != nil && strings.HasPrefix(strings.ToUpper(getenv("PBS_VERSION")), "TORQUE") {
-		return proc.LookPath("pbsdsh", getenv("PATH"), "")
+		return searchpath.Find("pbsdsh", getenv("PATH"), "")
 	}
 	return path, err
 }
 
 // New returns a launcher for the enclosing job.
-func New(d plm.Daemon, opts callback.Options) plm.Launcher {
-	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
+func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
+	commands := func(_ context.Context, targets []plm.Target, daemon []string) ([]batchlaunch.Command, error) {
 		program, err := Find(os.Getenv)
 		if err != nil {
 			return nil, fmt.Errorf("cannot launch through PBS: %w", err)
@@ -37,9 +37,9 @@ func New(d plm.Daemon, opts callback.Options) plm.Launcher {
 		if filepath.Base(program) == "pbsdsh" {
 			args = append(args, "-h")
 		}
-		return callback.PerNode(targets, daemon, func(node string, daemon []string) []string {
+		return batchlaunch.PerNode(targets, daemon, func(node string, daemon []string) []string {
 			return slices.Concat(args, []string{node}, daemon)
 		}), nil
 	}
-	return callback.New(d, opts, callback.Manager{Commands: commands, NoEnvironment: true})
+	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands, NoEnvironment: true})
 }

@@ -12,25 +12,26 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/goprte/goprte/internal/batch"
-	"github.com/goprte/goprte/internal/callback"
-	"github.com/goprte/goprte/internal/hostlist"
-	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/internal/launch/batchlaunch"
+	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/batchvars"
+	"github.com/goprte/goprte/internal/resource/hostlist"
+	"github.com/goprte/goprte/internal/searchpath"
 	"github.com/goprte/goprte/plm"
 )
 
 // Find returns the path of srun.
 func Find(getenv func(string) string) (string, error) {
-	return proc.LookPath("srun", getenv("PATH"), "")
+	return searchpath.Find("srun", getenv("PATH"), "")
 }
 
 // New returns a launcher for the Slurm job with the given id. It chooses
 // --external-launcher or its like to suit the release of Slurm, and takes that
 // flag in opts.Args only as a sign that the release has it.
-func New(d plm.Daemon, job string, opts callback.Options) plm.Launcher {
+func New(d plm.Daemon, job string, opts batchlaunch.Options) plm.Launcher {
 	l := &launcher{job: job, canSend: len(d.Command) == 0, args: slices.DeleteFunc(slices.Clone(opts.Args), IsExternalLauncher)}
 	l.hinted = len(l.args) < len(opts.Args)
-	return callback.New(d, opts, callback.Manager{Commands: l.commands, Drop: batch.ShapesSlurmStep, Casualties: casualties, Noise: noise})
+	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: l.commands, Drop: batchvars.ShapesSlurmStep, Casualties: casualties, Noise: noise})
 }
 
 type launcher struct {
@@ -59,14 +60,14 @@ type step struct {
 // first is sure to be the node's own, but may be mounted noexec.
 var destinations = [...]string{"/dev/shm", "/tmp"}
 
-func (l *launcher) commands(ctx context.Context, targets []plm.Target, daemon []string) ([]callback.Command, error) {
+func (l *launcher) commands(ctx context.Context, targets []plm.Target, daemon []string) ([]batchlaunch.Command, error) {
 	srun, err := Find(os.Getenv)
 	if err != nil {
 		return nil, fmt.Errorf("cannot launch through Slurm: %w", err)
 	}
 	l.probe.Do(func() {
 		// Without a configuration srun fails even at this, which means unknown.
-		out, _ := batch.Ask(ctx, nil, srun, "--version")
+		out, _ := batchsys.Ask(ctx, nil, srun, "--version")
 		l.atMost(sharingFor(out, l.hinted))
 	})
 	var jobs []string
@@ -77,7 +78,7 @@ func (l *launcher) commands(ctx context.Context, targets []plm.Target, daemon []
 		}
 		byJob[t.Allocation] = append(byJob[t.Allocation], t)
 	}
-	var commands []callback.Command
+	var commands []batchlaunch.Command
 	for _, job := range jobs {
 		commands = append(commands, l.command(step{srun: srun, targets: byJob[job], daemon: daemon, sharing: l.atMost(named)}))
 	}
@@ -92,7 +93,7 @@ func (l *launcher) atMost(s sharing) sharing {
 	return l.sharing
 }
 
-func (l *launcher) command(s step) callback.Command {
+func (l *launcher) command(s step) batchlaunch.Command {
 	count := strconv.Itoa(len(s.targets))
 	job, component, isHet := strings.Cut(s.targets[0].Allocation, "+")
 	if job == "" {
@@ -108,21 +109,21 @@ func (l *launcher) command(s step) callback.Command {
 	if isHet {
 		args = append(args, "--het-group="+component)
 	}
-	args = append(args, "--nodes="+count, "--ntasks="+count, "--nodelist="+hostlist.Compress(callback.Nodes(s.targets)))
+	args = append(args, "--nodes="+count, "--ntasks="+count, "--nodelist="+hostlist.Compress(batchlaunch.Nodes(s.targets)))
 	daemon := append(slices.Clip(s.daemon), "--node-var", "SLURMD_NODENAME")
 	if s.sent > 0 {
 		args = append(args, "--bcast="+destinations[s.sent-1]+"/prted-"+rand.Text())
 		daemon = append(daemon, "--unlink")
 	}
-	return callback.Command{
+	return batchlaunch.Command{
 		Targets: s.targets, Args: append(args, daemon...), Env: s.sharing.env(),
-		Instead: func(f callback.Failure) (callback.Command, bool) { return l.instead(s, f) },
+		Instead: func(f batchlaunch.Failure) (batchlaunch.Command, bool) { return l.instead(s, f) },
 	}
 }
 
 // instead tries a plainer command line if srun rejected ours, and sends the
 // executable to nodes that lack it.
-func (l *launcher) instead(s step, f callback.Failure) (callback.Command, bool) {
+func (l *launcher) instead(s step, f batchlaunch.Failure) (batchlaunch.Command, bool) {
 	cannotRunCopy := s.sent > 0 && strings.Contains(f.Words, destinations[s.sent-1]+"/prted-")
 	switch {
 	case s.sharing.rejected(f.Words):
@@ -130,7 +131,7 @@ func (l *launcher) instead(s step, f callback.Failure) (callback.Command, bool) 
 	case l.canSend && s.sent < len(destinations) && (f.Lacking || cannotRunCopy):
 		s.sent++
 	default:
-		return callback.Command{}, false
+		return batchlaunch.Command{}, false
 	}
 	s.targets = f.Targets
 	return l.command(s), true
@@ -139,7 +140,7 @@ func (l *launcher) instead(s step, f callback.Failure) (callback.Command, bool) 
 // noise is srun's answer to --cpu-bind=none on a cluster that never binds, and its
 // remarks on the end of a job that was given back.
 func noise(line string) bool {
-	return strings.HasSuffix(line, "lacks support for cpu binding") || batch.Match(line, "srun: Job step aborted*", "srun: Force Terminated*")
+	return strings.HasSuffix(line, "lacks support for cpu binding") || batchvars.Match(line, "srun: Job step aborted*", "srun: Force Terminated*")
 }
 
 // casualties reads lines such as these:

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/callback"
+	"github.com/goprte/goprte/internal/launch/batchlaunch"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -30,7 +30,7 @@ func newBench(t *testing.T, version, script string, args ...string) *bench {
 	script = fmt.Sprintf("#!/bin/sh\necho \"$*\" >>%q\n[ $1 != --version ] || exec echo %q\n%s", b.log, version, script)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "srun"), []byte(script), 0o755))
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	b.Launcher = New(plm.Daemon{Executable: "/opt/prte", Args: []string{"--prted"}, Secret: "hush"}, "7", callback.Options{Args: args, Stderr: &b.stderr})
+	b.Launcher = New(plm.Daemon{Executable: "/opt/prte", Args: []string{"--prted"}, Secret: "hush"}, "7", batchlaunch.Options{Args: args, Stderr: &b.stderr})
 	return b
 }
 
@@ -39,7 +39,7 @@ func (b *bench) Connected(plm.Target, io.ReadWriteCloser) {
 }
 
 func (b *bench) Failed(targets []plm.Target, err error) {
-	b.failures <- fmt.Sprint(callback.Nodes(targets), " ", err)
+	b.failures <- fmt.Sprint(batchlaunch.Nodes(targets), " ", err)
 }
 
 // launch waits for the first failure, which a command's end also is.

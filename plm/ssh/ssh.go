@@ -12,8 +12,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/goprte/goprte/internal/bootstrap"
-	"github.com/goprte/goprte/internal/login"
+	"github.com/goprte/goprte/internal/launch/deploy"
+	"github.com/goprte/goprte/internal/launch/login"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -51,10 +51,10 @@ type Options struct {
 }
 
 type launcher struct {
-	*bootstrap.Launcher
+	*deploy.Launcher
 	options Options
 	program login.Program
-	remote  *bootstrap.Remote
+	remote  *deploy.Remote
 	turns   chan struct{} // holds a token for each login under way
 }
 
@@ -67,7 +67,7 @@ func New(d plm.Daemon, o Options) (plm.Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	remote, err := bootstrap.NewRemote(d, bootstrap.Settings{Chdir: o.Chdir, LibraryPath: o.LibraryPath, CacheDir: o.CacheDir})
+	remote, err := deploy.NewRemote(d, deploy.Settings{Chdir: o.Chdir, LibraryPath: o.LibraryPath, CacheDir: o.CacheDir})
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func New(d plm.Daemon, o Options) (plm.Launcher, error) {
 		o.Stderr = os.Stderr
 	}
 	return &launcher{
-		Launcher: bootstrap.NewLauncher(o.Stderr), options: o, program: program, remote: remote,
+		Launcher: deploy.NewLauncher(o.Stderr), options: o, program: program, remote: remote,
 		turns: make(chan struct{}, cmp.Or(o.Concurrency, defaultConcurrency)),
 	}, nil
 }
@@ -83,24 +83,24 @@ func New(d plm.Daemon, o Options) (plm.Launcher, error) {
 func (l *launcher) Launch(ctx context.Context, plan plm.Plan, r plm.Reporter) {
 	dialer := login.NewDialer(l.program, l.options.ConnectTimeout)
 	deadline := time.Now().Add(l.options.WaitForHosts)
-	start := func(ctx context.Context, t plm.Target) (*bootstrap.Link, error) {
+	start := func(ctx context.Context, t plm.Target) (*deploy.Link, error) {
 		return l.persist(ctx, dialer, t, deadline)
 	}
 	l.Run(ctx, plan, r, start, dialer.Close)
 }
 
 // persist tries t until it lets us in or the deadline passes.
-func (l *launcher) persist(ctx context.Context, dialer *login.Dialer, t plm.Target, deadline time.Time) (*bootstrap.Link, error) {
+func (l *launcher) persist(ctx context.Context, dialer *login.Dialer, t plm.Target, deadline time.Time) (*deploy.Link, error) {
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		link, err := l.try(ctx, dialer, t)
 		// A host that is starting may lack its name, its sshd or the user's key.
-		failure, _ := errors.AsType[*bootstrap.Error](err)
-		if l.options.WaitForHosts == 0 || failure == nil || failure.Stage != bootstrap.Reach && failure.Stage != bootstrap.Login {
+		failure, _ := errors.AsType[*deploy.Error](err)
+		if l.options.WaitForHosts == 0 || failure == nil || failure.Stage != deploy.Reach && failure.Stage != deploy.Login {
 			return link, err
 		}
 		left := time.Until(deadline)
 		if left <= 0 {
-			return nil, &bootstrap.Error{
+			return nil, &deploy.Error{
 				Stage:  failure.Stage,
 				Reason: fmt.Sprintf("gave up after waiting %v: %s", l.options.WaitForHosts, failure.Reason),
 			}
@@ -113,7 +113,7 @@ func (l *launcher) persist(ctx context.Context, dialer *login.Dialer, t plm.Targ
 	}
 }
 
-func (l *launcher) try(ctx context.Context, dialer *login.Dialer, t plm.Target) (*bootstrap.Link, error) {
+func (l *launcher) try(ctx context.Context, dialer *login.Dialer, t plm.Target) (*deploy.Link, error) {
 	select {
 	case l.turns <- struct{}{}:
 		defer func() { <-l.turns }()

@@ -12,18 +12,18 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/goprte/goprte/internal/bootstrap"
-	"github.com/goprte/goprte/internal/bootstrap/boottest"
 	"github.com/goprte/goprte/internal/build"
-	"github.com/goprte/goprte/internal/need"
+	"github.com/goprte/goprte/internal/launch/deploy"
 	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/test/deploytest"
+	"github.com/goprte/goprte/test/need"
 )
 
 // These tests reach "nodes" through a script that stands in for ssh and runs
 // the real bootstrap here. Those against sshd are in test/ssh.
 
-func TestMain(m *testing.M) { boottest.Main(m) }
+func TestMain(m *testing.M) { deploytest.Main(m) }
 
 type site struct {
 	t       *testing.T
@@ -35,7 +35,7 @@ type site struct {
 // newSite makes nodes whose login runs profile, with $host set, and then the
 // command under $login. They share a home folder, and lack the executable.
 func newSite(t *testing.T, profile string) *site {
-	s := &site{t: t, dir: t.TempDir(), daemon: boottest.Daemon(t)}
+	s := &site{t: t, dir: t.TempDir(), daemon: deploytest.Daemon(t)}
 	s.daemon.Executable = s.path("bin/prterun")
 	agent := s.write("agent", fmt.Sprintf(`#!/bin/sh
 export HOME=%s; unset XDG_CACHE_HOME; cd; PATH=$HOME/bin:$PATH; login=sh
@@ -64,20 +64,20 @@ func (s *site) take(name string) []string {
 	return strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' })
 }
 
-func (s *site) launch(n int) []boottest.Outcome {
+func (s *site) launch(n int) []deploytest.Outcome {
 	l, err := New(s.daemon, s.options)
 	require.NoError(s.t, err)
-	return boottest.Launch(s.t, l, boottest.Targets(n)...)
+	return deploytest.Launch(s.t, l, deploytest.Targets(n)...)
 }
 
-func (s *site) start() boottest.Facts {
+func (s *site) start() deploytest.Facts {
 	got := s.launch(1)[0]
 	require.NoError(s.t, got.Err)
 	return got.Facts
 }
 
-func (s *site) fails(stage bootstrap.Stage, phrases ...string) {
-	var failure *bootstrap.Error
+func (s *site) fails(stage deploy.Stage, phrases ...string) {
+	var failure *deploy.Error
 	require.ErrorAs(s.t, s.launch(1)[0].Err, &failure)
 	require.Equal(s.t, stage, failure.Stage, failure)
 	for _, phrase := range phrases {
@@ -99,7 +99,7 @@ func TestEveryLoginShellBecomesTheDaemon(t *testing.T) {
 				require.Equal(t, s.take("pid"), []string{fmt.Sprint(facts.Pid)})
 				require.Equal(t, s.path(odd), facts.Dir)
 				require.True(t, strings.HasPrefix(facts.LibraryPath, "/lib/"+odd))
-				require.Equal(t, boottest.Stderr, stderr.String())
+				require.Equal(t, deploytest.Stderr, stderr.String())
 				require.Len(t, s.take("logins"), 1)
 			}
 		})
@@ -123,7 +123,7 @@ func TestSharedCacheGetsOnePrivateCopy(t *testing.T) {
 
 func TestOwnPathNeedsNoOtherProgram(t *testing.T) {
 	s := newSite(t, "PATH=/nowhere; login=/bin/sh")
-	s.daemon = boottest.Daemon(t)
+	s.daemon = deploytest.Daemon(t)
 	require.Equal(t, s.daemon.Executable, s.start().Executable)
 	require.Len(t, s.take("logins"), 1)
 }
@@ -154,7 +154,7 @@ func TestUnsafeCacheIsNotUsed(t *testing.T) {
 		s.write("elsewhere/prted-"+build.ID(), planted)
 		require.NoError(t, os.Symlink("elsewhere", s.path("link")))
 		s.options.CacheDir = s.path("link") + "/"
-		s.fails(bootstrap.Cache, "is a link", "plm_ssh_cache_dir")
+		s.fails(deploy.Cache, "is a link", "plm_ssh_cache_dir")
 		require.Empty(t, s.take("ran"))
 	})
 	t.Run("owner", func(t *testing.T) {
@@ -164,7 +164,7 @@ func TestUnsafeCacheIsNotUsed(t *testing.T) {
 		require.NoError(t, os.Chown(s.options.CacheDir, 4242, 4242))
 		require.NoError(t, os.Chown(s.write("bin/prterun", planted), 4242, 4242))
 		require.NoError(t, os.Chmod(s.path("bin"), 0o777))
-		s.fails(bootstrap.Cache, "another user")
+		s.fails(deploy.Cache, "another user")
 		require.Empty(t, s.take("ran"))
 	})
 }
@@ -173,7 +173,7 @@ func TestDamagedTransferIsNeverRun(t *testing.T) {
 	s := newSite(t, "")
 	s.options.CacheDir = s.path("cache")
 	s.write("bin/head", "#!/bin/sh\n"+need.Program(t, "head")+` "$@" | tr q Q`)
-	s.fails(bootstrap.Cache, "SHA-256")
+	s.fails(deploy.Cache, "SHA-256")
 	files, _ := filepath.Glob(s.path("cache/*"))
 	require.Empty(t, files)
 }
@@ -181,45 +181,45 @@ func TestDamagedTransferIsNeverRun(t *testing.T) {
 func TestFailuresSayWhy(t *testing.T) {
 	for name, test := range map[string]struct {
 		profile string
-		stage   bootstrap.Stage
+		stage   deploy.Stage
 		phrase  string
 	}{
-		"refused":  {"echo 'port 22: Connection refused' >&2; exit 255", bootstrap.Reach, "--wait-for-hosts"},
-		"denied":   {"echo 'Permission denied (publickey).' >&2; exit 255", bootstrap.Login, "(publickey).\nLogins must"},
-		"nologin":  {"echo This account is not available; exit 1", bootstrap.Login, "status 1: This account"},
-		"crash":    {"export " + boottest.DieVar + "='out of luck'", bootstrap.Start, "status 1: out of luck"},
-		"old libc": {"export " + boottest.DieVar + "='version GLIBC_2.34 not found'", bootstrap.Architecture, "CGO_ENABLED=0"},
+		"refused":  {"echo 'port 22: Connection refused' >&2; exit 255", deploy.Reach, "--wait-for-hosts"},
+		"denied":   {"echo 'Permission denied (publickey).' >&2; exit 255", deploy.Login, "(publickey).\nLogins must"},
+		"nologin":  {"echo This account is not available; exit 1", deploy.Login, "status 1: This account"},
+		"crash":    {"export " + deploytest.DieVar + "='out of luck'", deploy.Start, "status 1: out of luck"},
+		"old libc": {"export " + deploytest.DieVar + "='version GLIBC_2.34 not found'", deploy.Architecture, "CGO_ENABLED=0"},
 	} {
 		t.Run(name, func(t *testing.T) { newSite(t, test.profile).fails(test.stage, test.phrase) })
 	}
 	s := newSite(t, "")
 	s.write("bin/uname", "#!/bin/sh\necho Darwin ppc")
-	s.fails(bootstrap.Architecture, "Darwin ppc", "--prefix")
+	s.fails(deploy.Architecture, "Darwin ppc", "--prefix")
 	s.options.Chdir = "/no/such/folder"
-	s.fails(bootstrap.Directory, "/no/such/folder", "plm_ssh_chdir")
+	s.fails(deploy.Directory, "/no/such/folder", "plm_ssh_chdir")
 }
 
 func TestNamedDaemonIsRunAsItIs(t *testing.T) {
 	s := newSite(t, "")
-	s.daemon.Command = []string{"env", "LD_LIBRARY_PATH=/a b", boottest.Daemon(t).Executable}
+	s.daemon.Command = []string{"env", "LD_LIBRARY_PATH=/a b", deploytest.Daemon(t).Executable}
 	require.Equal(t, "/a b", s.start().LibraryPath)
 	s.daemon.Command = []string{"/opt/none/prted"}
-	s.fails(bootstrap.Start, "/opt/none/prted ended with status 127")
+	s.fails(deploy.Start, "/opt/none/prted ended with status 127")
 	require.NoDirExists(t, s.path(".cache"))
 }
 
 func TestAgentGetsArgumentsUserAndPort(t *testing.T) {
 	s := newSite(t, "")
-	s.daemon, s.options.Args = boottest.Daemon(t), []string{"-z"}
+	s.daemon, s.options.Args = deploytest.Daemon(t), []string{"-z"}
 	l, err := New(s.daemon, s.options)
 	require.NoError(t, err)
-	require.NoError(t, boottest.Launch(t, l, plm.Target{Node: "N1.x", User: "u", Port: 23})[0].Err)
+	require.NoError(t, deploytest.Launch(t, l, plm.Target{Node: "N1.x", User: "u", Port: 23})[0].Err)
 	require.Equal(t, []string{"-z -l u -p 23 N1.x exec"}, s.take("logins"))
 }
 
 func TestConcurrencyIsBounded(t *testing.T) {
 	s := newSite(t, "mkdir turn || exit; sleep 0.05; rmdir turn")
-	s.daemon, s.options.Concurrency = boottest.Daemon(t), 1
+	s.daemon, s.options.Concurrency = deploytest.Daemon(t), 1
 	for _, got := range s.launch(4) {
 		require.NoError(t, got.Err)
 	}
@@ -227,22 +227,22 @@ func TestConcurrencyIsBounded(t *testing.T) {
 
 func TestWaitForHosts(t *testing.T) {
 	s := newSite(t, `[ $(wc -l <logins) -ge 3 ] || { echo Connection refused >&2; exit 255; }`)
-	s.daemon, s.options.WaitForHosts = boottest.Daemon(t), time.Minute
+	s.daemon, s.options.WaitForHosts = deploytest.Daemon(t), time.Minute
 	s.start()
 	require.Len(t, s.take("logins"), 3)
 	s.options.WaitForHosts = time.Millisecond
-	s.fails(bootstrap.Reach, "gave up after waiting 1ms: Connection refused")
+	s.fails(deploy.Reach, "gave up after waiting 1ms: Connection refused")
 
 	s = newSite(t, "echo Host key verification failed. >&2; exit 255")
 	s.options.WaitForHosts = time.Hour
-	s.fails(bootstrap.HostKey, "known_hosts")
+	s.fails(deploy.HostKey, "known_hosts")
 }
 
 func TestCloseEndsLoginsThatHang(t *testing.T) {
 	s := newSite(t, "echo $$ >pid.new; mv pid.new pid; exec sleep 1000")
 	l, err := New(s.daemon, s.options)
 	require.NoError(t, err)
-	l.Launch(t.Context(), plm.Plan{Targets: boottest.Targets(1)}, nil) // nothing may be reported
+	l.Launch(t.Context(), plm.Plan{Targets: deploytest.Targets(1)}, nil) // nothing may be reported
 	require.Eventually(t, func() bool { _, err := os.Stat(s.path("pid")); return err == nil }, time.Minute, time.Millisecond)
 	pid := s.take("pid")
 	l.Close()

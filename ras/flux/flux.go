@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/goprte/goprte/internal/batch"
-	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/rset"
 	"github.com/goprte/goprte/ras"
 )
 
@@ -25,7 +25,7 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 	if job != "" {
 		args = []string{"flux", "job", "info", job, "R"}
 	}
-	out, err := batch.Ask(context.Background(), nil, args...)
+	out, err := batchsys.Ask(context.Background(), nil, args...)
 	if err != nil {
 		return nil, fmt.Errorf("FLUX_URI is set, but Flux does not answer (to ignore it, give --prtemca ras ^flux): %w", err)
 	}
@@ -36,7 +36,7 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 	if len(r.Nodes) == 0 {
 		return nil, fmt.Errorf("%s shows no nodes", strings.Join(args, " "))
 	}
-	var tally batch.Tally
+	var tally batchsys.Tally
 	for _, n := range r.Nodes {
 		tally.Add(ras.Grant{Name: n.Name, Slots: len(n.Cores)})
 	}

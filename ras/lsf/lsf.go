@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprte/goprte/internal/batch"
-	"github.com/goprte/goprte/internal/cpuset"
+	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/cpuset"
 	"github.com/goprte/goprte/ras"
 )
 
@@ -33,14 +33,14 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 // when they would be too long.
 func hosts(getenv func(string) string) ([]ras.Grant, error) {
 	const pairs = "LSB_MCPU_HOSTS"
-	var tally batch.Tally
+	var tally batchsys.Tally
 	for pair := range slices.Chunk(strings.Fields(getenv(pairs)), 2) {
 		if len(pair) < 2 {
-			return nil, batch.Malformed(pairs, getenv(pairs), fmt.Errorf("the host %s has no slot count", pair[0]))
+			return nil, batchsys.Malformed(pairs, getenv(pairs), fmt.Errorf("the host %s has no slot count", pair[0]))
 		}
-		slots, err := batch.Count(pair[1])
+		slots, err := batchsys.Count(pair[1])
 		if err != nil {
-			return nil, batch.Malformed(pairs, getenv(pairs), err)
+			return nil, batchsys.Malformed(pairs, getenv(pairs), err)
 		}
 		tally.Add(ras.Grant{Name: pair[0], Slots: slots})
 	}
@@ -48,7 +48,7 @@ func hosts(getenv func(string) string) ([]ras.Grant, error) {
 		return tally.Nodes, nil
 	}
 	if getenv("LSB_DJOB_HOSTFILE") != "" {
-		return batch.SlotPerLine(getenv, "LSB_DJOB_HOSTFILE")
+		return batchsys.SlotPerLine(getenv, "LSB_DJOB_HOSTFILE")
 	}
 	for host := range strings.FieldsSeq(getenv("LSB_HOSTS")) {
 		tally.Add(ras.Grant{Name: host, Slots: 1})
@@ -72,7 +72,7 @@ func affinity(getenv func(string) string, nodes []ras.Grant) ([]ras.Pin, error) 
 		granted[n.Name] = true
 	}
 	var pins []ras.Pin
-	err := batch.EachLine(getenv, file, func(words []string) error {
+	err := batchsys.EachLine(getenv, file, func(words []string) error {
 		if len(words) < 2 {
 			return errors.New("expected a host and a list of CPUs")
 		}

@@ -3,7 +3,7 @@
 package pbs
 
 import (
-	"github.com/goprte/goprte/internal/batch"
+	"github.com/goprte/goprte/internal/launch/batchsys"
 	"github.com/goprte/goprte/ras"
 )
 
@@ -17,7 +17,7 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 			return nil, nil
 		}
 	}
-	nodes, err := batch.SlotPerLine(getenv, file)
+	nodes, err := batchsys.SlotPerLine(getenv, file)
 	if err != nil {
 		return nil, err
 	}

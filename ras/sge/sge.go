@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/goprte/goprte/internal/batch"
+	"github.com/goprte/goprte/internal/launch/batchsys"
 	"github.com/goprte/goprte/ras"
 )
 
@@ -16,12 +16,12 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 	if getenv(file) == "" || getenv("SGE_ROOT") == "" || getenv("ARC") == "" || getenv("JOB_ID") == "" {
 		return nil, nil
 	}
-	var tally batch.Tally
-	err := batch.EachLine(getenv, file, func(words []string) error {
+	var tally batchsys.Tally
+	err := batchsys.EachLine(getenv, file, func(words []string) error {
 		if len(words) < 2 {
 			return errors.New("expected a host and its slots")
 		}
-		slots, err := batch.Count(words[1])
+		slots, err := batchsys.Count(words[1])
 		tally.Add(ras.Grant{Name: words[0], Slots: slots})
 		return err
 	})

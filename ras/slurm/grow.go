@@ -12,10 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/goprte/goprte/internal/batch"
-	"github.com/goprte/goprte/internal/cpuset"
-	"github.com/goprte/goprte/internal/hostlist"
+	"github.com/goprte/goprte/internal/launch/batchsys"
 	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/internal/resource/batchvars"
+	"github.com/goprte/goprte/internal/resource/cpuset"
+	"github.com/goprte/goprte/internal/resource/hostlist"
 	"github.com/goprte/goprte/ras"
 )
 
@@ -39,7 +40,7 @@ type grower struct {
 	// held has the jobs that were granted, by id.
 	held map[string]*job
 	// watchdog knows the name of every job, granted or not.
-	watchdog *batch.Watchdog
+	watchdog *batchsys.Watchdog
 	asked    int
 }
 
@@ -52,8 +53,8 @@ type job struct {
 // environ is ours less the parent job's variables, which would otherwise shape
 // the new job, and make scontrol leave scripts in the working directory.
 func environ() []string {
-	return batch.Without(os.Environ(), func(name string) bool {
-		return batch.ShapesSlurmStep(name) || batch.Match(name, "SLURM_JOB*", "SLURM_STEP*", "SINFO_*", "SQUEUE_*", "SCANCEL_*", "SCONTROL_*")
+	return batchsys.Without(os.Environ(), func(name string) bool {
+		return batchvars.ShapesSlurmStep(name) || batchvars.Match(name, "SLURM_JOB*", "SLURM_STEP*", "SINFO_*", "SQUEUE_*", "SCANCEL_*", "SCONTROL_*")
 	})
 }
 
@@ -66,7 +67,7 @@ func (g *grower) begin() (string, error) {
 	}
 	if g.watchdog == nil {
 		var err error
-		if g.watchdog, err = batch.NewWatchdog(`scancel --name="$thing"`, environ()); err != nil {
+		if g.watchdog, err = batchsys.NewWatchdog(`scancel --name="$thing"`, environ()); err != nil {
 			return "", err
 		}
 	}
@@ -92,7 +93,7 @@ func (g *grower) Acquire(ctx context.Context, count int) (*ras.Allocation, error
 	alloc, err := g.submit(ctx, name, count)
 	if err != nil {
 		// The job may be pending or just granted, and its id unknown.
-		_, undo := batch.Ask(context.WithoutCancel(ctx), environ(), "scancel", "--name="+name)
+		_, undo := batchsys.Ask(context.WithoutCancel(ctx), environ(), "scancel", "--name="+name)
 		return nil, errors.Join(fmt.Errorf("cannot get %d more nodes from Slurm: %w", count, err), undo)
 	}
 	j := &job{size: len(alloc.Nodes)}
@@ -122,7 +123,7 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 	if _, err := proc.Run(ctx, &proc.Command{Args: args, Env: environ()}); err != nil {
 		return nil, err
 	}
-	out, err := batch.Ask(ctx, environ(), "squeue", "--noheader", "--name="+name, "--states=RUNNING", "--format=%A")
+	out, err := batchsys.Ask(ctx, environ(), "squeue", "--noheader", "--name="+name, "--states=RUNNING", "--format=%A")
 	if err != nil {
 		return nil, err
 	}
@@ -134,10 +135,10 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 		// Take off the time spent in the queue. Failing that, the DVM's end
 		// still ends the job.
 		if now, err := g.terms(ctx); err == nil && now.left != "" {
-			_, _ = batch.Ask(ctx, environ(), "scontrol", "update", "JobId="+id, "TimeLimit="+now.left)
+			_, _ = batchsys.Ask(ctx, environ(), "scontrol", "update", "JobId="+id, "TimeLimit="+now.left)
 		}
 	}
-	if out, err = batch.Ask(ctx, environ(), "scontrol", "--details", "show", "job", id); err != nil {
+	if out, err = batchsys.Ask(ctx, environ(), "scontrol", "--details", "show", "job", id); err != nil {
 		return nil, err
 	}
 	nodes, err := grants(out, id, max(1, g.parent.CPUsPerTask))
@@ -148,7 +149,7 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 type terms struct{ partition, account, qos, left string }
 
 func (g *grower) terms(ctx context.Context) (terms, error) {
-	out, err := batch.Ask(ctx, environ(), "squeue", "--noheader", "--jobs="+g.parent.ID, "--format=%P|%a|%q|%L")
+	out, err := batchsys.Ask(ctx, environ(), "squeue", "--noheader", "--jobs="+g.parent.ID, "--format=%P|%a|%q|%L")
 	if err != nil {
 		return terms{}, err
 	}
@@ -170,7 +171,7 @@ func (g *grower) terms(ctx context.Context) (terms, error) {
 // checkRoom refuses a request that Slurm would keep waiting for as long as this
 // DVM lives. Where sinfo does not say, Slurm is left to judge.
 func (g *grower) checkRoom(ctx context.Context, partition string, count int) error {
-	out, _ := batch.Ask(ctx, environ(), "sinfo", "--noheader", "--Node", "--partition="+partition, "--format=%N")
+	out, _ := batchsys.Ask(ctx, environ(), "sinfo", "--noheader", "--Node", "--partition="+partition, "--format=%N")
 	others := map[string]bool{}
 	for node := range strings.FieldsSeq(out) {
 		others[node] = true
@@ -196,7 +197,7 @@ func (g *grower) checkRoom(ctx context.Context, partition string, count int) err
 
 // grants reads the "Nodes=a[1-2] CPU_IDs=0-3" pairs that scontrol shows.
 func grants(details, id string, cpusPerTask int) ([]ras.Grant, error) {
-	var tally batch.Tally
+	var tally batchsys.Tally
 	words := strings.Fields(details)
 	for i := 1; i < len(words); i++ {
 		list, isNodes := strings.CutPrefix(words[i-1], "Nodes=")
@@ -248,7 +249,7 @@ func (g *grower) Release(ctx context.Context, id string, nodes []string) error {
 	if len(j.wanted) > 0 {
 		args = []string{"scontrol", "update", "JobId=" + id, "NodeList=" + hostlist.Compress(j.wanted)}
 	}
-	if _, err := batch.Ask(ctx, environ(), args...); err != nil {
+	if _, err := batchsys.Ask(ctx, environ(), args...); err != nil {
 		return fmt.Errorf("cannot give %s back to Slurm: %w", hostlist.Compress(nodes), err)
 	}
 	if j.size = len(j.wanted); j.size == 0 {
@@ -275,7 +276,7 @@ func (g *grower) Close() error {
 	if len(args) > 1 {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
-		if _, err := batch.Ask(ctx, environ(), args...); err != nil {
+		if _, err := batchsys.Ask(ctx, environ(), args...); err != nil {
 			g.watchdog.Unleash() // to try once more
 			return fmt.Errorf("cannot give nodes back to Slurm; run %q: %w", strings.Join(args, " "), err)
 		}

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goprte/goprte/internal/batch"
-	"github.com/goprte/goprte/internal/hostlist"
+	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/hostlist"
 	"github.com/goprte/goprte/ras"
 )
 
@@ -24,9 +24,9 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 	}
 	components := []component{job}
 	if name, value := job.variable("SLURM_HET_SIZE", "SLURM_PACK_SIZE"); value != "" {
-		size, err := batch.Count(value)
+		size, err := batchsys.Count(value)
 		if err != nil {
-			return nil, batch.Malformed(name, value, err)
+			return nil, batchsys.Malformed(name, value, err)
 		}
 		components = nil
 		for i := range size {
@@ -36,7 +36,7 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 	}
 
 	alloc := &ras.Allocation{Manager: "slurm", ID: id, Self: getenv("SLURMD_NODENAME")}
-	var tally batch.Tally
+	var tally batchsys.Tally
 	for i, c := range components {
 		cpus, err := c.cpusPerTask()
 		if err != nil {
@@ -77,14 +77,14 @@ func (c component) cpusPerTask() (int, error) {
 	if value == "" {
 		return 1, nil
 	}
-	n, err := batch.Count(value)
+	n, err := batchsys.Count(value)
 	if err != nil {
-		return 0, batch.Malformed(name, value, err)
+		return 0, batchsys.Malformed(name, value, err)
 	}
 	return n, nil
 }
 
-func (c component) addNodes(tally *batch.Tally, cpusPerTask int) error {
+func (c component) addNodes(tally *batchsys.Tally, cpusPerTask int) error {
 	listName, list := c.variable("SLURM_JOB_NODELIST", "SLURM_NODELIST")
 	if list == "" {
 		return fmt.Errorf("this looks like a Slurm job, but the variable %s is not set; to ignore Slurm, give --prtemca ras ^slurm", listName)
@@ -94,7 +94,7 @@ func (c component) addNodes(tally *batch.Tally, cpusPerTask int) error {
 		err = errors.New("it names no node")
 	}
 	if err != nil {
-		return batch.Malformed(listName, list, err)
+		return batchsys.Malformed(listName, list, err)
 	}
 
 	// Inside a step the task counts are the step's. If that leaves out nodes,
@@ -116,7 +116,7 @@ func (c component) addNodes(tally *batch.Tally, cpusPerTask int) error {
 		err = fmt.Errorf("it has counts for %d nodes, but %s has %d", len(counts), listName, len(nodes))
 	}
 	if err != nil {
-		return batch.Malformed(name, value, err)
+		return batchsys.Malformed(name, value, err)
 	}
 	for i, node := range nodes {
 		tally.Add(ras.Grant{Name: node, Slots: max(1, counts[i]/each), Job: c.job})
@@ -133,8 +133,8 @@ func perNode(text string) ([]int, error) {
 		if !repeats {
 			times = "1"
 		}
-		count, err := batch.Count(number)
-		n, err2 := batch.Count(times)
+		count, err := batchsys.Count(number)
+		n, err2 := batchsys.Count(times)
 		if err != nil || err2 != nil || repeats != closed {
 			return nil, fmt.Errorf("%.40q is not a count such as 4 or 2(x3)", item)
 		}

@@ -144,7 +144,7 @@ func (b *bench) mpich() *work {
 }
 
 func (b *bench) placing() *work {
-	const topology = "internal/place/testdata/2pkg-4numa-8l3-16core.xml"
+	const topology = "internal/resource/place/testdata/2pkg-4numa-8l3-16core.xml"
 	args := []string{"--hostfile", b.path("hosts"), "--display", "map", "-n", "16000", "true"}
 	return &work{name: "placing and printing 16,000 ranks on 1,000 nodes", runs: 7, rival: prrte, limit: 0.1, commands: [contenders][]string{
 		ours: b.own("prterun", append([]string{"--do-not-launch", "--topology", topology}, args...)...),

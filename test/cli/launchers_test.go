@@ -53,7 +53,7 @@ func TestHydrasHostsAreDealtRound(t *testing.T) {
 func TestOtherLaunchersCommandLines(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
-	place := "prterun --do-not-launch --topology " + harness.Root(t) + "/internal/place/testdata/2pkg-8core-smt2.xml "
+	place := "prterun --do-not-launch --topology " + harness.Root(t) + "/internal/resource/place/testdata/2pkg-8core-smt2.xml "
 	for args, remedy := range map[string]string{
 		"-np 4 -H a:2,b:2 -bind-to none -map-by slot -x PATH -mca pml ob1 -mca btl ^openib":  "",
 		"-n 4 --map-by ppr:2:socket:PE=2 --bind-to core --mca plm_rsh_agent rsh":             "",

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/goprte/goprte/internal/need"
 	"github.com/goprte/goprte/test/harness"
+	"github.com/goprte/goprte/test/need"
 )
 
 // A terminal is a pseudo-terminal with a command on it, as a person would have.

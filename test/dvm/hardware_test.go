@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/client"
-	"github.com/goprte/goprte/internal/need"
 	"github.com/goprte/goprte/test/harness"
+	"github.com/goprte/goprte/test/need"
 )
 
 const allowedCPUs = `echo $PMI_RANK $(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)`

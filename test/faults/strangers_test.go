@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/client"
-	"github.com/goprte/goprte/internal/link"
-	"github.com/goprte/goprte/internal/need"
+	"github.com/goprte/goprte/internal/transport/link"
 	"github.com/goprte/goprte/test/harness"
+	"github.com/goprte/goprte/test/need"
 )
 
 // strangerVar makes the test binary a client of the DVM that the test has started,

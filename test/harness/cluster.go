@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/need"
+	"github.com/goprte/goprte/test/need"
 )
 
 // shared is the package's one cluster.

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/client"
-	"github.com/goprte/goprte/internal/need"
-	"github.com/goprte/goprte/internal/rset"
+	"github.com/goprte/goprte/internal/resource/rset"
 	"github.com/goprte/goprte/test/harness"
+	"github.com/goprte/goprte/test/need"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/cpuset"
-	"github.com/goprte/goprte/internal/need"
-	"github.com/goprte/goprte/internal/topo"
+	"github.com/goprte/goprte/internal/resource/cpuset"
+	"github.com/goprte/goprte/internal/resource/topo"
 	"github.com/goprte/goprte/test/harness"
+	"github.com/goprte/goprte/test/need"
 )
 
 // binding is shell text for the CPUs that a rank may use.

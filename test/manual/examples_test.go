@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/cmdline"
+	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/test/harness"
 )

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/pmix/pack"
-	"github.com/goprte/goprte/internal/rankserver"
-	"github.com/goprte/goprte/internal/topo"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/rank/pmix/pack"
+	"github.com/goprte/goprte/internal/rank/service"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 const ranksPerNode = 50
@@ -34,9 +34,9 @@ func measure(t *testing.T, client string, size int) (start, get int) {
 		})
 	}
 	dir := t.TempDir()
-	var server *rankserver.Server
-	server, err := rankserver.New(rankserver.Config{
-		Daemon: rankserver.Daemon{
+	var server *service.Server
+	server, err := service.New(service.Config{
+		Daemon: service.Daemon{
 			Node: "n0000", DVM: "dvm", SessionDir: func() (string, error) { return dir, nil },
 			Topology: func() *topo.Topology { return topo.Flat(2) }, Devices: func() []topo.Device { return nil },
 			Cleanup: func(wire.JobID, string, bool) {},

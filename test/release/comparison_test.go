@@ -157,7 +157,10 @@ func (c *comparison) sameNamed(old, now *types.Named) bool {
 		return known == now
 	}
 	c.matches[old] = now
-	c.definition(nameOf(old), old, now)
+	// state.Config points to one, but no program can make one or is ever given one.
+	if nameOf(old) != "wire.Settings" {
+		c.definition(nameOf(old), old, now)
+	}
 	return true
 }
 

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/wire"
+	daemon0 "github.com/goprte/goprte/internal/node/daemon"
+	"github.com/goprte/goprte/internal/transport/wire"
+	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/state"
 )
 
@@ -76,11 +78,11 @@ func (w *World) checkAction(action state.Action) {
 	case state.Forget:
 		delete(w.routed, a.Vpid)
 	case state.Launch:
-		w.checkPlan(&wire.StartDaemons{Plan: a.Plan})
+		w.checkPlan(a.Plan, false)
 	case state.Send:
 		switch m := a.Message.(type) {
 		case *wire.StartDaemons:
-			w.checkPlan(m)
+			w.checkPlan(daemon0.PlanOf(m), m.Rejoin)
 		case *wire.Launch:
 			w.shares[m.Namespace] = len(m.Layout.Shares)
 			for _, vpid := range a.To {
@@ -97,14 +99,14 @@ func (w *World) checkAction(action state.Action) {
 }
 
 // checkPlan checks that no vpid serves two launches, except a configured node's.
-func (w *World) checkPlan(start *wire.StartDaemons) {
-	for _, t := range start.Plan.Targets {
-		now := planned{t.Node, start.Plan.ID}
+func (w *World) checkPlan(plan plm.Plan, rejoin bool) {
+	for _, t := range plan.Targets {
+		now := planned{t.Node, plan.ID}
 		before, used := w.owners[t.Vpid]
-		if used && (before.node != now.node || before != now && !start.Rejoin && !w.config.Configured) {
+		if used && (before.node != now.node || before != now && !rejoin && !w.config.Configured) {
 			w.violated("vpid %d was used for %s in launch %d, and again for %s in launch %d", t.Vpid, before.node, before.launch, now.node, now.launch)
 		}
-		if !start.Rejoin {
+		if !rejoin {
 			w.owners[t.Vpid] = now
 		}
 	}

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/idset"
-	"github.com/goprte/goprte/internal/rset"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/idset"
+	"github.com/goprte/goprte/internal/resource/rset"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/state"
 )
 

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/goprte/goprte/internal/features"
-	"github.com/goprte/goprte/internal/tree"
-	"github.com/goprte/goprte/internal/wire"
+	daemon0 "github.com/goprte/goprte/internal/node/daemon"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/transport/tree"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/state"
 )
@@ -43,7 +44,7 @@ func (d *daemon) vpid() wire.Vpid { return d.branch.Identity.Vpid }
 
 func (d *daemon) report() *wire.Report {
 	report := &wire.Report{Topology: d.host.Topology.Encode(), Addresses: []string{d.host.Name}, Features: d.features()}
-	if report.Unsurveyed = d.world.config.Settings.OneShot; !report.Unsurveyed {
+	if report.Unsurveyed = !d.world.config.Settings.SurveysAtStart(); !report.Unsurveyed {
 		report.Devices = d.host.Devices
 	}
 	return report
@@ -203,7 +204,7 @@ func (d *daemon) parentGone(l *link, silent bool) {
 	}
 	w, adoptions := d.world, d.adoptions
 	if d.parent = nil; l.parent == w.self {
-		d.exit(w.config.Settings.Brittle && !silent)
+		d.exit(w.config.Settings.Purpose == wire.OneJob && !silent)
 		return
 	}
 	w.after(LinkTimeout*85/100, func() {
@@ -211,7 +212,7 @@ func (d *daemon) parentGone(l *link, silent bool) {
 			d.exit(true)
 		}
 	})
-	if w.config.Settings.Login == "" {
+	if !w.config.Settings.Starter.LogsIn() {
 		d.dial(w.self, wire.Join{Identity: d.branch.Identity, Node: d.host.Name, Lost: new(l.parent.vpid())})
 	}
 }
@@ -240,11 +241,11 @@ func (d *daemon) adopt(child *daemon, id wire.Identity) {
 func (d *daemon) logIn(start *wire.StartDaemons) {
 	w := d.world
 	if !start.Rejoin {
-		w.Plans = append(w.Plans, start.Plan)
+		w.Plans = append(w.Plans, daemon0.PlanOf(start))
 	}
-	for i, t := range start.Plan.Targets {
-		h, id := w.Host(t.Node), wire.Identity{Vpid: t.Vpid, Incarnation: start.Incarnations[i]}
-		d.expected[id] = start.Plan.ID
+	for i, t := range daemon0.PlanOf(start).Targets {
+		h, id := w.Host(t.Node), wire.Identity{Vpid: t.Vpid, Incarnation: start.Logins[i].Daemon.Incarnation}
+		d.expected[id] = start.Launch
 		delay, refusal := w.about(50*time.Millisecond), h.Refusal
 		switch {
 		case h.cut || d.host.cut:
@@ -255,14 +256,14 @@ func (d *daemon) logIn(start *wire.StartDaemons) {
 			delay += h.Delay
 		}
 		w.after(delay, func() {
-			if !d.alive || d.expected[id] != start.Plan.ID {
+			if !d.alive || d.expected[id] != start.Launch {
 				return
 			}
 			delete(d.expected, id)
 			orphan := slices.IndexFunc(h.daemons, func(other *daemon) bool { return other.branch.Identity == id })
 			switch {
 			case refusal != "":
-				d.send(&wire.LaunchFailed{Launch: start.Plan.ID, Vpids: []wire.Vpid{t.Vpid}, Reason: refusal})
+				d.send(&wire.LaunchFailed{Launch: start.Launch, Vpids: []wire.Vpid{t.Vpid}, Reason: refusal})
 			case !start.Rejoin:
 				d.adopt(w.newDaemon(h), id)
 			case orphan >= 0:

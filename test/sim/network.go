@@ -3,8 +3,8 @@ package sim
 import (
 	"time"
 
-	"github.com/goprte/goprte/internal/tree"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/tree"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // A link joins a daemon to its parent. Like the real one it keeps each lane in

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // A Tool is a connection to the DVM through one daemon.

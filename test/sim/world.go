@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/topo"
-	"github.com/goprte/goprte/internal/tree"
-	"github.com/goprte/goprte/internal/wire"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/tree"
+	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/ras"
 	"github.com/goprte/goprte/state"
@@ -85,7 +85,7 @@ func New(o Options) *World {
 		settings = *c.Settings
 	}
 	if settings.DVM, settings.LinkTimeout = "dvm", LinkTimeout; !o.Callback {
-		settings.Login = "ssh"
+		settings.Starter = wire.BySSH
 	}
 	c.Settings, c.Status, c.LocalNames, c.LaunchTimeout = &settings, api.Status{Name: "dvm", Started: w.Now}, []string{"head"}, time.Minute
 	if c.Radix == 0 {

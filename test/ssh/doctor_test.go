@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/goprte/goprte/internal/doctor"
-	"github.com/goprte/goprte/internal/need"
+	"github.com/goprte/goprte/internal/cli/doctor"
 	"github.com/goprte/goprte/test/harness"
+	"github.com/goprte/goprte/test/need"
 )
 
 func TestDoctorFindsHealthyHostsHealthy(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/goprte/goprte/internal/need"
 	"github.com/goprte/goprte/test/harness"
+	"github.com/goprte/goprte/test/need"
 )
 
 func TestMPITasksOutliveGrowthAndALostNode(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/goprte/goprte/internal/cmdline"
-	"github.com/goprte/goprte/internal/command/prtectl"
-	"github.com/goprte/goprte/internal/manual"
+	"github.com/goprte/goprte/internal/cli/cmdline"
+	"github.com/goprte/goprte/internal/cli/manual"
+	"github.com/goprte/goprte/internal/cli/prtectl"
 )
 
 func main() {

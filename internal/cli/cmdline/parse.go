@@ -1,0 +1,277 @@
+package cmdline
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/cli/params"
+	"github.com/goprte/goprte/internal/textfile"
+)
+
+// MaxApps is the most app contexts that a job may have.
+const MaxApps = 1 << 16
+
+// A parser holds what the options have said so far. Its first error sticks,
+// so that the table's functions need not return one.
+type parser struct {
+	in  *Invocation
+	cmd Command
+	err error
+
+	words  []string // those not yet read
+	option string   // the option being read, as it was typed
+
+	apps []draft // the contexts that are complete
+	app  draft   // the one being read
+	base draft   // what each context starts from
+
+	// What rules every context, in whichever it was given.
+	env                []api.EnvEdit
+	oversubscribe, cpu string // qualifiers of --map-by
+	preloadBinary      bool
+	// buffering says that --stream-buffering was given.
+	buffering bool
+
+	helpTopic  *string
+	appFile    string
+	formedBy   string // an option that only a new DVM can honour
+	targetedBy string // the option that named reservations; empty for a default
+	hostsNamed bool   // options or parameters name the nodes of the DVM
+	stdinGiven bool
+	inTask     bool
+}
+
+// A draft is an app context before its placement options are joined.
+type draft struct {
+	api.App
+	counted    bool   // -n was given, if only as 0
+	mapping    string // --map-by less its qualifiers
+	mappedBy   string // the option that gave the mapping; empty for a default
+	qualifiers string // each after a colon
+	ownHosts   bool   // Hosts are not a default
+	hydraHosts bool   // they were named with -hosts or -f
+}
+
+// Parse reads a command line. Its errors are all faults of usage.
+func Parse(in Invocation) (*Command, error) {
+	p := &parser{in: &in}
+	p.cmd.Job.Stdin = api.StdinOne
+	p.cmd.Signals = defaultSignals
+	p.contexts(in.Args)
+	if p.helpTopic != nil {
+		p.cmd.Print, p.err = help(p.in, *p.helpTopic)
+	} else if p.err == nil && p.cmd.Print == "" {
+		p.finishCommand()
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
+	return &p.cmd, nil
+}
+
+// Task reads the words of one task, with the command's options as defaults.
+// It may be called from several goroutines.
+func (c *Command) Task(words []string) (job api.Spec, warnings []string, err error) {
+	p := *c.defaults
+	p.cmd.Params = p.cmd.Params.Fork()
+	p.contexts(words)
+	if p.err == nil {
+		p.finishJob()
+	}
+	return p.cmd.Job, p.cmd.Params.Warnings, p.err
+}
+
+// contexts reads "[options] program [arguments]", any number of times with
+// colons between. Options that no program follows are left in p.app.
+func (p *parser) contexts(words []string) {
+	p.words = words
+	for afterColon := false; ; afterColon = true {
+		p.options()
+		end := slices.Index(p.words, ":")
+		if end < 0 {
+			end = len(p.words)
+		}
+		switch {
+		case p.err != nil, p.cmd.Print != "", len(p.words) == 0 && !afterColon:
+			return
+		case p.in.Tool&jobs == 0:
+			p.errorf("unexpected argument %q; %s runs no program, prun and prterun do", p.words[0], p.in.Name)
+		case end == 0:
+			p.errorf(`":" must have a program on either side`)
+		case p.words[0] == "":
+			p.errorf("the program's name is empty")
+		case len(p.apps) == MaxApps:
+			p.errorf("more than %d app contexts", MaxApps)
+		}
+		p.app.Command = p.words[:end:end]
+		p.noticeSlips()
+		p.apps = append(p.apps, p.app)
+		// The first context's placement rules the later ones anyway.
+		p.app = draft{App: p.base.App, counted: p.base.counted}
+		p.app.RankBy, p.app.BindTo = "", ""
+		if end == len(p.words) {
+			return
+		}
+		p.words = p.words[end+1:]
+	}
+}
+
+// options reads up to the first word that is no option.
+func (p *parser) options() {
+	for len(p.words) > 0 && p.err == nil {
+		word := p.words[0]
+		if strings.HasPrefix(word, "\u2013") || strings.HasPrefix(word, "\u2014") || strings.HasPrefix(word, "\u2212") {
+			p.errorf("%s begins with a typographic dash, as text pasted from a document may; type - in its place", word)
+		}
+		if len(word) < 2 || word[0] != '-' {
+			return
+		}
+		if p.words = p.words[1:]; word == "--" {
+			return
+		}
+		p.readOption(word)
+	}
+}
+
+func (p *parser) readOption(word string) {
+	typed, value, attached := strings.Cut(word, "=")
+	name := strings.TrimPrefix(typed[1:], "-")
+	o, err := lookup(p.in.Tool, name)
+	if short := strings.TrimRight(name, "0123456789"); o == nil && err == nil && !attached && short != name {
+		// A count may touch its option, as in -n4.
+		if counter, _ := lookup(p.in.Tool, short); counter != nil && counter.Args == "N" {
+			o, value, attached = counter, name[len(short):], true
+		}
+	}
+	p.option = typed
+	switch {
+	case err != nil:
+		p.errorf("%s %w", typed, err)
+	case o == nil:
+		p.errorf("unknown option %s; %s", typed, suggestion(p.in, name))
+	case o.Refused:
+		p.errorf("%s is not supported: %s", typed, o.Help)
+	case o.Tools&p.in.Tool == 0:
+		p.errorf("%s is an option of %s, not of %s", typed, o.Tools, p.in.Name)
+	case p.inTask && (o.once || o.Tools&Prun == 0):
+		p.errorf("%s applies to the whole run; give it on the command line, not in a task", typed)
+	case attached && o.Args == "":
+		p.errorf("%s takes no value", typed)
+	default:
+		if o.Tools&Prun == 0 {
+			p.formedBy = typed
+		}
+		if !attached && o.TakesValue() {
+			value = p.take(o.Args)
+		}
+		if o.set != nil && p.err == nil {
+			o.set(p, value)
+		}
+	}
+}
+
+// take returns the next word as an argument of the current option.
+func (p *parser) take(what string) string {
+	if len(p.words) == 0 {
+		p.errorf("%s must be followed by %s", p.option, what)
+		return ""
+	}
+	word := p.words[0]
+	p.words = p.words[1:]
+	return word
+}
+
+func (p *parser) errorf(format string, args ...any) {
+	if p.err == nil {
+		p.err = fmt.Errorf(format, args...)
+	}
+}
+
+// check fails the current option if err is not nil.
+func (p *parser) check(err error) {
+	if err != nil {
+		p.errorf("%s: %w", p.option, err)
+	}
+}
+
+// failf fails the current option.
+func (p *parser) failf(format string, args ...any) { p.check(fmt.Errorf(format, args...)) }
+
+func (p *parser) number(value string) int {
+	n, err := params.ParseNumber(value)
+	p.check(err)
+	return n
+}
+
+func (p *parser) positive(value string) int {
+	n := p.number(value)
+	if n == 0 {
+		p.failf("the count must be at least 1")
+	}
+	return n
+}
+
+func (p *parser) seconds(value string) time.Duration {
+	d, err := params.ParseSeconds(value)
+	p.check(err)
+	return d
+}
+
+// boolean reads an optional truth value, whose absence means true.
+func (p *parser) boolean(value string) bool {
+	if value == "" {
+		return true
+	}
+	on, err := params.ParseBool(value)
+	p.check(err)
+	return on
+}
+
+// text refuses an empty value, which is nearly always an unset shell variable.
+func (p *parser) text(value string) string {
+	if value == "" {
+		p.check(errors.New("the value is empty"))
+	}
+	return value
+}
+
+// path makes a file's name absolute, for use by another process.
+func (p *parser) path(name string) string {
+	if p.text(name) == "" || filepath.IsAbs(name) {
+		return name
+	}
+	// filepath.Join would undo a ".." that follows a symbolic link.
+	return strings.TrimSuffix(p.in.Dir, "/") + "/" + name
+}
+
+func (p *parser) file(name string) api.File {
+	data, err := textfile.Read(p.text(name))
+	p.check(err)
+	return api.File{Name: name, Data: data}
+}
+
+// param makes the current option set a parameter.
+func (p *parser) param(id params.ID, value string) {
+	p.check(p.cmd.Params.Put(id, value, params.Option))
+}
+
+func (p *parser) getenv(name string) (value string, ok bool) {
+	for _, entry := range p.in.Env {
+		if n, v, _ := strings.Cut(entry, "="); n == name {
+			return v, true
+		}
+	}
+	return "", false
+}
+
+func (p *parser) warnf(format string, args ...any) {
+	p.cmd.Params.Warnings = append(p.cmd.Params.Warnings, fmt.Sprintf(format, args...))
+}
+
+// add is append for slices that tasks share with their defaults.
+func add[T any](list []T, more ...T) []T { return append(slices.Clip(list), more...) }

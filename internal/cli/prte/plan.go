@@ -1,0 +1,171 @@
+package prte
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/cli/cmdline"
+	"github.com/goprte/goprte/internal/cli/params"
+	"github.com/goprte/goprte/internal/cli/sshparams"
+	"github.com/goprte/goprte/internal/controller"
+	"github.com/goprte/goprte/internal/launch/registry"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/shell"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// A plan is all that a process needs to be a DVM's controller. It is plain data
+// with the files' contents in it, so that prte can hand it to the process that
+// it leaves in the background.
+type plan struct {
+	// Config has no Log yet; Verbose and Quiet choose it.
+	Config  controller.Config
+	Verbose int
+	Quiet   bool
+
+	ReportURI, ReportPid string
+	Progress             bool
+	SetSid               bool
+	Keepalive            string
+	// Timeout, if positive, bounds the forming of the DVM, and the whole life of
+	// a persistent one.
+	Timeout time.Duration
+}
+
+func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
+	config, err := configure(cmd)
+	config.Tool = tool.String()
+	switch {
+	case tool != cmdline.Prterun:
+		config.Purpose = wire.Persistent
+	case cmd.Job.Recover || cmd.Tasks.File != "":
+		config.Purpose = wire.OneRun
+	default:
+		config.Purpose = wire.OneJob
+	}
+	config.Devices = slices.ContainsFunc(cmd.Job.Apps, func(app api.App) bool {
+		policy, _ := place.ParsePolicy(app.MapBy, "", "", app.MapFile.Name, app.MapFile.Data) // The controller refuses a bad one.
+		return policy.NeedsDevices()
+	})
+	p := &plan{
+		Config: config, Verbose: cmd.Verbose, Quiet: cmd.Quiet, ReportURI: cmd.ReportURI, ReportPid: cmd.ReportPid,
+		Progress: cmd.Display.Progress, SetSid: cmd.Form.SetSid, Keepalive: cmd.Form.Keepalive,
+		Timeout: cmp.Or(cmd.Job.SpawnTimeout, cmd.Job.Timeout),
+	}
+	if level := cmd.Params.Number(params.Verbose); level >= 10 {
+		p.Verbose = max(p.Verbose, 2)
+	} else if level >= 1 {
+		p.Verbose = max(p.Verbose, 1)
+	}
+	return p, err
+}
+
+// configure turns a command's options and parameters into a controller's.
+func configure(cmd *cmdline.Command) (controller.Config, error) {
+	login, err := sshparams.Read(cmd)
+	form, r := &cmd.Form, reader{Set: &cmd.Params, err: err}
+	c := controller.Config{
+		Hosts: form.Hosts, DefaultHosts: form.DefaultHosts, Resources: form.Resources, Features: form.Features, Exclude: form.Exclude,
+		KeyFile: form.KeyFile, Env: form.Env, Topologies: form.Topologies, DebugDaemons: form.DebugDaemons,
+		DoNotLaunch: cmd.Job.DoNotLaunch,
+
+		MaxDaemons:   r.Number(params.MaxDaemons),
+		DefaultSlots: r.Text(params.DefaultSlots),
+		MapBy:        r.Text(params.MapBy),
+		RankBy:       r.Text(params.RankBy),
+		BindTo:       r.Text(params.BindTo),
+		ExecAgent:    r.words(params.ExecAgent),
+		Launcher:     strings.ToLower(r.Text(params.Launcher)),
+		Allocator:    strings.ToLower(r.Text(params.Allocator)),
+		LaunchAgent:  r.words(params.LaunchAgent),
+		SSH:          login,
+		SlurmArgs:    r.slurmArgs(),
+		ManagerArgs: map[string]string{
+			"lsf": r.Text(params.LSFArgs), "pals": r.Text(params.PALSArgs), "pbs": r.Text(params.PBSArgs),
+			"sge": r.Text(params.SGEArgs), "flux": r.Text(params.FluxArgs),
+		},
+		LaunchTimeout: r.Seconds(params.LaunchTimeout),
+		Radix:         r.Number(params.Radix),
+		NoTreeSpawn:   r.Bool(params.SSHNoTreeSpawn, false),
+		LinkTimeout:   r.Seconds(params.LinkTimeout),
+		Network: controller.Network{
+			Include: r.list(params.IncludeInterfaces), Exclude: r.list(params.ExcludeInterfaces), Ports: r.Text(params.Ports),
+		},
+		SysfsRoot:    r.path(params.SysfsRoot),
+		LocalTmpDir:  cmp.Or(r.path(params.LocalTmpDir), r.path(params.TmpDir)),
+		RemoteTmpDir: cmp.Or(r.path(params.RemoteTmpDir), r.path(params.TmpDir)),
+	}
+	if place.MapFileName(c.MapBy) != "" {
+		c.MapBy = "" // It is in the job, and would not fit the jobs that that spawns.
+	}
+	if _, given := r.Lookup(params.LaunchAgent); given && len(c.LaunchAgent) == 0 {
+		r.check(params.LaunchAgent, errors.New("the launch agent is empty; name the daemon's command, or leave it out"))
+	} else if !given && form.Prefix != "" && !isForeign(form.Prefix) {
+		c.LaunchAgent = []string{filepath.Join(form.Prefix, "bin", "prted")}
+	}
+	return c, r.err
+}
+
+// isForeign reports whether an MPI or PRRTE is installed under prefix. Scripts
+// give such a prefix for the sake of its libraries; its prted is not ours.
+func isForeign(prefix string) bool {
+	for _, program := range []string{"ompi_info", "prte_info", "mpichversion"} {
+		if _, err := os.Stat(filepath.Join(prefix, "bin", program)); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// A reader reads parameters, and keeps the first fault.
+type reader struct {
+	*params.Set
+	err error
+}
+
+func (r *reader) check(id params.ID, err error) {
+	if err != nil && r.err == nil {
+		r.err = fmt.Errorf("parameter %s: %w", id.Name(), err)
+	}
+}
+
+func (r *reader) words(id params.ID) []string {
+	words, err := shell.Split(r.Text(id))
+	r.check(id, err)
+	return words
+}
+
+func (r *reader) list(id params.ID) []string {
+	return strings.FieldsFunc(r.Text(id), func(c rune) bool { return c == ',' || c == ' ' })
+}
+
+// path is absolute, since daemons start in other folders.
+func (r *reader) path(id params.ID) string {
+	if r.Text(id) == "" {
+		return ""
+	}
+	path, err := filepath.Abs(r.Text(id))
+	r.check(id, err)
+	return path
+}
+
+// slurmArgs keeps the sources apart, since Slurm injects a value into the
+// environment that must displace no other.
+func (r *reader) slurmArgs() (args registry.ArgSources) {
+	args.CommandLine, _ = r.Within(params.SlurmArgs, params.CommandLine, params.Option)
+	args.File, _ = r.Within(params.SlurmArgs, params.SystemFile, params.UserFile)
+	// It does so in both variables, and the user may have set either.
+	ours, _ := r.Within(params.SlurmArgs, params.Environment, params.Environment)
+	theirs, _ := r.Within(params.SlurmArgs, params.OpenMPIEnvironment, params.OpenMPIEnvironment)
+	if args.Environment = ours; theirs != ours {
+		args.Environment = strings.TrimSpace(theirs + " " + ours)
+	}
+	return args
+}

@@ -1,0 +1,60 @@
+// Package prte holds the commands that contain a controller or a daemon:
+// prterun, prte and prted. Each takes the daemon's role when a launcher asks.
+package prte
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/goprte/goprte/internal/cli/cmdline"
+	"github.com/goprte/goprte/internal/cli/command"
+	"github.com/goprte/goprte/internal/cli/prun"
+	"github.com/goprte/goprte/internal/launch/registry"
+	"github.com/goprte/goprte/internal/node/daemon"
+	"github.com/goprte/goprte/internal/transport/role"
+)
+
+// Prterun runs prterun, given its whole argument list, and returns its exit
+// status. It is prun with a DVM of its own in the same process.
+func Prterun(argv []string) int {
+	if role.Requested(argv) {
+		return daemon.Main(argv, registry.Login)
+	}
+	con, cmd, status := command.Begin(cmdline.Prterun, calledAs(argv[0]), argv[1:])
+	if cmd == nil {
+		return status
+	}
+	if !cmd.FormsDVM(cmdline.Prterun) {
+		return prun.Run(con, cmd)
+	}
+	p, err := newPlan(cmdline.Prterun, cmd)
+	if err != nil {
+		return con.Exit(command.Usage(err))
+	}
+	session := prun.NewSession(con, cmd)
+	if err := session.Prepare(); err != nil {
+		return con.Exit(err)
+	}
+	return p.serve(con, &session.Supervisor, func(ctx context.Context, d *dvm) error {
+		formed, err := d.ready(ctx)
+		if err != nil {
+			return err
+		}
+		if err := d.report(); err != nil {
+			return err
+		}
+		return session.Work(ctx, d.client, formed.Phases)
+	})
+}
+
+// calledAs returns the name by which the user knows the command. Distributions
+// add a suffix to it, as in mpirun.goprte.
+func calledAs(path string) string {
+	name, _, _ := strings.Cut(filepath.Base(path), ".")
+	switch name {
+	case "mpirun", "mpiexec", "goprterun":
+		return name
+	}
+	return "prterun"
+}

@@ -1,0 +1,175 @@
+package prun
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/goprte/goprte/client"
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/cli/command"
+	"github.com/goprte/goprte/internal/output"
+)
+
+// A follower shows the user one job, from its acceptance to its end.
+type follower struct {
+	con      *command.Console
+	client   *client.Client
+	job      *client.Job
+	spec     *api.Spec
+	displays Displays
+	// formed holds the phases of forming the DVM, if this command did that.
+	formed []api.Phase
+	// guest is set when the job is another's, and our troubles must not end it.
+	guest        bool
+	stopProgress func()
+
+	printer *output.Printer
+	// broken is our own failure, which ends the job and outranks its result.
+	broken error
+	// told is the first failure that the job outlived, which the user has seen.
+	told string
+}
+
+// Signal implements command.Target. A job that has just ended needs no signal.
+func (f *follower) Signal(ctx context.Context, sig syscall.Signal) {
+	_ = f.client.Signal(ctx, f.job.ID, sig)
+}
+
+// Stop implements command.Target. If the DVM is lost, follow hears of it.
+func (f *follower) Stop(ctx context.Context, cause *api.Error, now bool) {
+	if now {
+		_ = f.client.Kill(ctx, f.job.ID, cause)
+	} else {
+		_ = f.client.Stop(ctx, f.job.ID, cause)
+	}
+}
+
+// follow handles the job's updates, and returns its failure. It blocks while
+// our output does, which is what slows the ranks.
+func (f *follower) follow(ctx context.Context) error {
+	f.printer = output.NewPrinter(f.spec.Output.Style, f.con.Name, f.con.Stdout, f.con.Stderr, f.con.Shared())
+	for {
+		if !f.job.Ready() {
+			f.check(ctx, f.printer.Flush())
+		}
+		if f.broken != nil && f.guest {
+			return f.broken
+		}
+		update, err := f.job.Next(ctx)
+		switch {
+		case err != nil:
+			return f.finish(err)
+		case update.Output != nil:
+			f.stopProgress()
+			f.check(ctx, f.printer.Print(update.Output))
+		case update.Event != nil:
+			f.check(ctx, f.event(ctx, update.Event))
+		case update.Map != nil:
+			f.check(ctx, f.displays.ShowMap(update.Map))
+		case update.Result != nil:
+			return f.end(update.Result)
+		}
+	}
+}
+
+// stalledReader is how long our output may stand still once the job has timed out.
+const stalledReader = 5 * time.Second
+
+// enforceTimeout ends the command if the job has timed out and nobody reads what is
+// left of its output. It returns at the latest when ctx ends.
+func (f *follower) enforceTimeout(ctx context.Context, supervisor *command.Supervisor) {
+	result, err := f.client.Wait(ctx, f.job.ID)
+	if err != nil || result.Err == nil || result.Err.Code != api.CodeTimeout {
+		return
+	}
+	for stalled := false; !stalled; {
+		before := f.con.Writes()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(stalledReader):
+			stalled = f.con.Writes() == before
+		}
+	}
+	supervisor.Expire(api.Errorf(api.CodeTimeout, "%s; its last output was not being read, and is lost", result.Err.Message))
+}
+
+// check ends the job if we can no longer serve it. Its updates are still read,
+// so that we return only when its ranks have gone.
+func (f *follower) check(ctx context.Context, err error) {
+	if err == nil || f.broken != nil {
+		return
+	}
+	if f.broken = err; !f.guest {
+		go f.Stop(ctx, api.Errorf(api.CodeStopped, "%s: %v", f.con.Name, err).WithStatus(command.Failure(err).Status), false)
+	}
+}
+
+func (f *follower) event(ctx context.Context, event *api.Event) error {
+	switch event.Type {
+	case api.EventLaunchComplete:
+		if event.Job != f.job.ID || f.guest {
+			break
+		}
+		f.stopProgress()
+		if f.spec.Stdin != api.StdinNone {
+			go f.feed(ctx)
+		}
+		return f.displays.showProctable(ctx, f.client, f.job.ID)
+	case api.EventJobWaiting:
+		// A script that queues or adds hosts expects the wait; a reboot is news.
+		if f.con.Interactive() || f.spec.Constraint != "" {
+			return f.note("job " + event.Job + ": " + event.Message)
+		}
+	case api.EventRankFailed:
+		f.told = cmp.Or(f.told, event.Message)
+		fallthrough
+	case api.EventNote:
+		return f.note(event.Message)
+	}
+	return nil
+}
+
+func (f *follower) note(text string) error {
+	if f.con.Quiet {
+		return nil
+	}
+	err := f.printer.Interrupt()
+	f.con.Printf("%s", text)
+	return err
+}
+
+func (f *follower) end(result *api.Result) error {
+	f.stopProgress()
+	if f.displays.Want.Timing && f.broken == nil {
+		f.broken = f.printer.Interrupt()
+	}
+	if f.broken == nil {
+		f.broken = f.displays.ShowTiming(slices.Concat(f.formed, result.Phases))
+	}
+	if result.Err == nil {
+		return f.finish(nil)
+	}
+	if result.Err.Message == f.told && !f.con.Quiet {
+		return f.finish(api.Errorf(result.Err.Code, "the job has ended, with the status of its first failure").WithStatus(result.Exit))
+	}
+	return f.finish(result.Err)
+}
+
+// finish writes what remains, and returns the error to report.
+func (f *follower) finish(failure error) error {
+	f.stopProgress()
+	if err := f.printer.Close(); f.broken == nil {
+		f.broken = err
+	}
+	if f.broken != nil {
+		return f.broken
+	}
+	if failure != nil {
+		_ = f.printer.Interrupt() // There is a failure to report already.
+	}
+	return failure
+}

@@ -1,0 +1,34 @@
+// Package sshparams reads the ssh launcher's options from a command line, so that
+// the doctor logs in exactly as a launch would.
+package sshparams
+
+import (
+	"fmt"
+
+	"github.com/goprte/goprte/internal/cli/cmdline"
+	"github.com/goprte/goprte/internal/cli/params"
+	"github.com/goprte/goprte/internal/shell"
+	"github.com/goprte/goprte/plm/ssh"
+)
+
+// Read returns the options that a command and its parameters give.
+func Read(cmd *cmdline.Command) (ssh.Options, error) {
+	set := &cmd.Params
+	agent, given := set.Lookup(params.SSHAgent)
+	if !given {
+		agent = ssh.DefaultAgent
+	}
+	args, err := shell.Split(set.Text(params.SSHArgs))
+	if err != nil {
+		return ssh.Options{}, fmt.Errorf("parameter %s: %w", params.SSHArgs.Name(), err)
+	}
+	return ssh.Options{
+		Agent: agent, Args: args,
+		Concurrency:    set.Number(params.SSHConcurrency),
+		WaitForHosts:   cmd.Form.WaitForHosts,
+		ConnectTimeout: set.Seconds(params.SSHConnectTimeout),
+		Chdir:          set.Text(params.SSHDir),
+		LibraryPath:    set.Text(params.SSHLibraryPath),
+		CacheDir:       set.Text(params.SSHCacheDir),
+	}, nil
+}

@@ -1,0 +1,63 @@
+package deploy
+
+import (
+	"strings"
+)
+
+// A Stage is a step on the way to a running daemon.
+type Stage string
+
+// The stages, in order.
+const (
+	Reach        Stage = "reach"
+	HostKey      Stage = "host key"
+	Login        Stage = "login"
+	Directory    Stage = "directory"
+	Architecture Stage = "architecture"
+	Cache        Stage = "cache"
+	Start        Stage = "start"
+)
+
+// An Error says why a daemon did not start.
+type Error struct {
+	Stage  Stage
+	Reason string // with the words of ssh, the shell or the daemon
+	Remedy string // may be empty
+
+	// suspect means that an executable we had not verified was to blame.
+	suspect bool
+}
+
+func (e *Error) Error() string {
+	if e.Remedy == "" {
+		return e.Reason
+	}
+	return e.Reason + "\n" + e.Remedy
+}
+
+// loginError classifies a failed login by its words, which are all that ssh gives.
+func loginError(words string) *Error {
+	mentions := func(phrases ...string) bool {
+		for _, phrase := range phrases {
+			if strings.Contains(strings.ToLower(words), phrase) {
+				return true
+			}
+		}
+		return false
+	}
+	e := &Error{Stage: Login, Reason: words, Remedy: "Check that \"ssh HOST true\" works and asks nothing."}
+	switch {
+	case mentions("host key verification failed"):
+		e.Stage = HostKey
+		e.Remedy = "Log in once with ssh to check and record the host's key, or correct known_hosts."
+	case mentions("could not resolve", "no such host"):
+		e.Stage = Reach
+		e.Remedy = "Check the name's spelling, or give its address as HostName in ~/.ssh/config."
+	case mentions("permission denied", "unable to authenticate"):
+		e.Remedy = "Logins must need no prompt: install your key with ssh-copy-id, and unlock it with ssh-add."
+	case mentions("refused", "timed out", "no route", "unreachable"):
+		e.Stage = Reach
+		e.Remedy = "Check that the host is up and runs sshd; --wait-for-hosts SECONDS waits for one that is starting."
+	}
+	return e
+}

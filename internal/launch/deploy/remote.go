@@ -1,0 +1,208 @@
+// Package deploy turns a login into a running daemon. It finds this build on
+// the node or sends it there, sees past what login scripts print, and says why
+// when it fails. It also holds what the ssh and local launchers have in common.
+package deploy
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/goprte/goprte/internal/build"
+	"github.com/goprte/goprte/internal/launch/login"
+	"github.com/goprte/goprte/plm"
+)
+
+const (
+	// trustFor is how long an unverified executable has to greet. It might be
+	// some other program, and never do so.
+	trustFor = 10 * time.Second
+	// followFor is how long nodes wait for the first transfer.
+	followFor = 5 * time.Second
+
+	installRemedy = "install goprte on the node and name it with --prefix or --launch-agent."
+)
+
+// Settings shape the daemon's surroundings on the node. Each may be empty.
+type Settings struct {
+	Chdir, LibraryPath, CacheDir string
+}
+
+// A Remote starts one kind of daemon on other hosts.
+type Remote struct {
+	Settings
+	daemon     plm.Daemon
+	executable func() (*executable, error)
+
+	// The first node to lack the executable leads. The others look only after
+	// it has its copy, since they may well share its cache.
+	led        atomic.Bool
+	leaderDone chan struct{}
+}
+
+// NewRemote returns a Remote for d.
+func NewRemote(d plm.Daemon, s Settings) (*Remote, error) {
+	for _, word := range slices.Concat(d.Command, d.Args, []string{s.Chdir, s.LibraryPath, s.CacheDir}) {
+		if strings.ContainsAny(word, "\n\x00") {
+			return nil, fmt.Errorf("%q cannot pass through a login shell: it holds a newline or NUL", word)
+		}
+	}
+	return &Remote{Settings: s, daemon: d, executable: sync.OnceValues(readExecutable), leaderDone: make(chan struct{})}, nil
+}
+
+// Start starts the daemon on t. Its errors are of type *Error.
+func (r *Remote) Start(ctx context.Context, dialer *login.Dialer, t plm.Target) (*Link, error) {
+	link, err := r.attempt(ctx, dialer, t, false)
+	if err != nil && err.suspect && ctx.Err() == nil {
+		link, err = r.attempt(ctx, dialer, t, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return link, nil
+}
+
+// attempt makes one login, and answers the script until the daemon greets.
+func (r *Remote) attempt(ctx context.Context, dialer *login.Dialer, t plm.Target, verify bool) (*Link, *Error) {
+	errOut := new(stderr)
+	session, err := dialer.Start(ctx, t, r.command(verify), errOut)
+	if err != nil {
+		return nil, loginError(err.Error())
+	}
+	// Login scripts may be slow, and a program has its own login still to do.
+	talk := converse(ctx, session, errOut, 2*dialer.Timeout(t))
+	stage, source := Login, ""
+	for {
+		verb, argument := talk.next()
+		switch verb {
+		case greeted:
+			return talk.link(), nil
+		case ended:
+			return nil, r.explain(stage, source, talk.abandon())
+		case saidHello:
+			stage = Start
+		case saidLost:
+			stage = Directory
+		case saidNowhere:
+			stage = Cache
+		case saidRun:
+			if source = argument; source == sourceFound {
+				talk.allow(trustFor)
+			}
+		case saidLacks, saidSend:
+			if verb == saidLacks && sameMachine(argument) && r.lead(ctx) {
+				defer close(r.leaderDone)
+			}
+			if err := r.supply(talk, verb, argument, verify); err != nil {
+				talk.kill()
+				return nil, err
+			}
+		}
+	}
+}
+
+// lead reports whether the caller is the leader, and if not waits for it.
+func (r *Remote) lead(ctx context.Context) bool {
+	if !r.led.Swap(true) {
+		return true
+	}
+	select {
+	case <-r.leaderDone:
+	case <-time.After(followFor):
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// supply sends the installer or the executable, whichever the node asked for.
+func (r *Remote) supply(talk *conversation, verb, machine string, verify bool) *Error {
+	if verb == saidLacks && !sameMachine(machine) {
+		return &Error{
+			Stage:  Architecture,
+			Reason: fmt.Sprintf("the node is %s, and cannot run this build for %s/%s", machine, runtime.GOOS, runtime.GOARCH),
+			Remedy: "Start from a host of the same kind, or " + installRemedy,
+		}
+	}
+	exe, err := r.executable()
+	if err == nil && verb == saidLacks {
+		err = talk.send(strings.NewReader(r.installer(exe, verify)))
+	} else if err == nil {
+		err = talk.send(io.NewSectionReader(exe.file, 0, exe.size))
+	}
+	if err != nil {
+		return &Error{Stage: Cache, Reason: "cannot read our own executable to send it: " + err.Error(), Remedy: "Make it readable, or " + installRemedy}
+	}
+	return nil
+}
+
+// sameMachine judges the output of "uname -sm". When in doubt, we try.
+func sameMachine(uname string) bool {
+	system, machine, told := strings.Cut(uname, " ")
+	switch {
+	case !told:
+		return true
+	case system != "Linux":
+		return false
+	case runtime.GOARCH == "amd64":
+		return machine == "x86_64"
+	case runtime.GOARCH == "arm64":
+		return machine == "aarch64" || machine == "arm64"
+	}
+	return true
+}
+
+// explain says why a session ended at stage, perhaps while running source.
+func (r *Remote) explain(stage Stage, source string, end ending) *Error {
+	e := &Error{Stage: stage, Reason: end.describe("the daemon"), suspect: source == sourceFound}
+	switch {
+	case stage == Login && end.silentFor == 0 && end.status == 255 && end.words != "":
+		return loginError(end.words)
+	case stage == Login:
+		e.Reason = end.describe("the login")
+		e.Remedy = "Check that \"ssh HOST true\" works, and that no login script there exits or waits for input."
+	case stage == Directory:
+		e.Reason = "cannot enter " + r.Chdir + end.quote()
+		e.Remedy = "Make that folder on the node, or change plm_ssh_chdir."
+	case stage == Cache:
+		e.Reason = "there is no place to put the daemon" + end.quote()
+		e.Remedy = "Name a folder of your own with --prtemca plm_ssh_cache_dir DIR, or " + installRemedy
+	case source == "":
+		e.Reason = end.describe("the transfer of the daemon")
+	case source == sourceNamed:
+		e.Reason = end.describe(r.daemon.Command[0])
+		e.Remedy = "Install this build of goprte there, or leave out --prefix and --launch-agent to have it sent."
+	case end.status == 126, end.status == 127, strings.Contains(end.words, "GLIBC_"):
+		e.Stage, e.Reason = Architecture, "the node cannot run this build"+end.quote()
+		e.Remedy = "Build goprte with CGO_ENABLED=0, which needs no library, or " + installRemedy
+	}
+	return e
+}
+
+// An executable is our own, kept open for the life of the process.
+type executable struct {
+	file *os.File
+	size int64
+	sum  []byte
+}
+
+func readExecutable() (*executable, error) {
+	file, err := os.Open(build.Self)
+	if err != nil {
+		return nil, err
+	}
+	hash := sha256.New()
+	size, err := io.Copy(hash, file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &executable{file: file, size: size, sum: hash.Sum(nil)}, nil
+}

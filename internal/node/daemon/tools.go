@@ -1,0 +1,206 @@
+package daemon
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/contain"
+	"github.com/goprte/goprte/internal/mailbox"
+	"github.com/goprte/goprte/internal/transport/link"
+	"github.com/goprte/goprte/internal/transport/rendezvous"
+	"github.com/goprte/goprte/internal/transport/secure"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// maxBacklog is how many replies may wait for a tool that does not read before
+// it is cut off. Output never comes near it, being flow-controlled.
+const maxBacklog = 1 << 18
+
+// A desk relays between the tools attached to a daemon and the controller.
+type desk struct {
+	listener *net.UnixListener
+
+	mu     sync.Mutex
+	tools  map[uint64]attendee
+	last   uint64
+	closed bool
+}
+
+// An attendee is the daemon's end of a tool's connection.
+type attendee interface {
+	reply(*wire.Reply)
+	// hangUp returns a channel that is closed once the replies have left, or nil.
+	hangUp() <-chan struct{}
+}
+
+// add returns the tool's number, or 0 if the daemon is ending.
+func (k *desk) add(a attendee) uint64 {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed {
+		a.hangUp()
+		return 0
+	}
+	k.last++
+	k.tools[k.last] = a
+	return k.last
+}
+
+func (k *desk) reply(to *wire.ToTool) {
+	k.mu.Lock()
+	a := k.tools[to.Tool]
+	k.mu.Unlock()
+	if a != nil {
+		a.reply(to.Reply)
+	}
+}
+
+func (k *desk) close() {
+	k.mu.Lock()
+	k.closed = true
+	var ended []<-chan struct{}
+	for _, a := range k.tools {
+		if c := a.hangUp(); c != nil {
+			ended = append(ended, c)
+		}
+	}
+	k.mu.Unlock()
+	awaitAll(ended, 3*time.Second)
+}
+
+func (d *Daemon) fromTool(tool uint64, job string, message wire.Message) {
+	d.mesh.send(&wire.FromTool{Tool: tool, Job: job, Message: wire.Any{Message: message}})
+}
+
+func (d *Daemon) toolGone(tool uint64) {
+	d.desk.mu.Lock()
+	_, known := d.desk.tools[tool]
+	delete(d.desk.tools, tool)
+	d.desk.mu.Unlock()
+	if known {
+		d.mesh.send(&wire.ToolGone{Tool: tool})
+	}
+}
+
+// acceptTools serves the daemon's socket until that is closed. Each connection
+// has a goroutine until it ends.
+func (d *Daemon) acceptTools() {
+	for {
+		conn, ok := secure.Accept(d.desk.listener.AcceptUnix)
+		if !ok {
+			return
+		}
+		if err := rendezvous.CheckPeer(conn); err != nil {
+			refuseTool(link.New(conn), api.Errorf(api.CodeNoPermission, "%v", err))
+			continue
+		}
+		l := link.New(conn)
+		go func() {
+			if err := contain.Run(func() { d.serveTool(l) }); err != nil {
+				d.log.Error("closed a tool's connection", "error", l.Abort(err))
+			}
+		}()
+	}
+}
+
+func refuseTool(l *link.Link, err *api.Error) {
+	l.Send(&wire.Reply{Err: err})
+	l.Close()
+}
+
+func (d *Daemon) serveTool(l *link.Link) {
+	first, _ := firstWord(l, firstWordLimit) // A tool that says nothing needs no answer.
+	if _, isRelay := first.(*wire.Rejoin); isRelay && d.id.Vpid != 0 {
+		d.rejoinThrough(l)
+		return
+	}
+	hello, ok := first.(*wire.Hello)
+	if !ok || hello.Protocol < 1 || hello.Protocol > wire.Protocol {
+		refuseTool(l, api.Errorf(api.CodeUnsupported, "this DVM speaks version %d of the tool protocol, and the tool does not", wire.Protocol))
+		return
+	}
+	tool := d.desk.add(socketTool{l})
+	defer d.toolGone(tool)
+	for {
+		message, err := l.Recv()
+		if err != nil {
+			return
+		}
+		switch m := message.(type) {
+		case *wire.Call:
+			if _, unknown := m.Request.Message.(*wire.Unknown); unknown {
+				m.Request.Message = nil // It could not be encoded again.
+			}
+			d.fromTool(tool, hello.Job, m)
+		case *wire.Consumed, *wire.Cancel:
+			d.fromTool(tool, hello.Job, m)
+		}
+	}
+}
+
+type socketTool struct{ link *link.Link }
+
+func (t socketTool) reply(r *wire.Reply) {
+	if t.link.Send(r); t.link.Backlog() > maxBacklog {
+		_ = t.link.Abort(errors.New("the tool does not read its replies"))
+	}
+}
+
+func (t socketTool) hangUp() <-chan struct{} {
+	t.link.Close()
+	return t.link.Ended()
+}
+
+// Connect returns a tool's connection within this process, which acts as the
+// given job or, if that is empty, as the user.
+func (d *Daemon) Connect(job string) wire.Conn {
+	t := &innerTool{daemon: d, job: job}
+	t.number = d.desk.add(t)
+	return t
+}
+
+// An innerTool is both ends of a connection on which nothing is encoded.
+type innerTool struct {
+	daemon  *Daemon
+	job     string
+	number  uint64
+	replies mailbox.Box[*wire.Reply]
+
+	// mu keeps any message from following the news of the tool's end.
+	mu     sync.Mutex
+	closed bool
+}
+
+func (t *innerTool) reply(r *wire.Reply) { t.replies.Put(r) }
+
+func (t *innerTool) hangUp() <-chan struct{} {
+	t.replies.Close()
+	return nil
+}
+
+func (t *innerTool) Send(message wire.Message) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.closed {
+		t.daemon.fromTool(t.number, t.job, message)
+	}
+}
+
+func (t *innerTool) Recv() (wire.Message, error) {
+	if reply, ok := t.replies.Take(nil); ok {
+		return reply, nil
+	}
+	return nil, io.EOF
+}
+
+func (t *innerTool) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closed = true
+	t.daemon.toolGone(t.number)
+	t.replies.Close()
+}

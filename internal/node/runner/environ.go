@@ -1,0 +1,159 @@
+package runner
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/rank/service"
+	"github.com/goprte/goprte/internal/resource/batchvars"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/role"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// An environ is a list of NAME=VALUE with each name once.
+type environ []string
+
+func nameOf(variable string) string {
+	name, _, _ := strings.Cut(variable, "=")
+	return name
+}
+
+func (e environ) index(name string) int {
+	for i, v := range e {
+		if len(v) > len(name) && v[len(name)] == '=' && v[:len(name)] == name {
+			return i
+		}
+	}
+	return -1
+}
+
+func (e environ) get(name string) string {
+	if i := e.index(name); i >= 0 {
+		return e[i][len(name)+1:]
+	}
+	return ""
+}
+
+func (e *environ) set(variables ...string) {
+	for _, v := range variables {
+		if i := e.index(nameOf(v)); i >= 0 {
+			(*e)[i] = v
+		} else {
+			*e = append(*e, v)
+		}
+	}
+}
+
+func (e *environ) unset(pattern string) {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	if !wild {
+		prefix += "="
+	}
+	*e = slices.DeleteFunc(*e, func(v string) bool { return strings.HasPrefix(v, prefix) })
+}
+
+func (e *environ) edit(edit api.EnvEdit) {
+	value, present := edit.Value, e.get(edit.Name)
+	switch {
+	case edit.Op == api.EnvUnset:
+		e.unset(edit.Name)
+		return
+	case edit.Op == api.EnvDefault && e.index(edit.Name) >= 0:
+		return
+	case edit.Op == api.EnvPrepend && present != "":
+		value += edit.Separator + present
+	case edit.Op == api.EnvAppend && present != "":
+		value = present + edit.Separator + value
+	}
+	e.set(edit.Name + "=" + value)
+}
+
+// ofHost reports whether a variable belongs to a host or a login, so that ranks
+// get their daemon's and not their submitter's.
+func ofHost(name string) bool {
+	switch name {
+	case "HOSTNAME", "HOST", "DISPLAY", "XAUTHORITY", "KRB5CCNAME", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "DBUS_SESSION_BUS_ADDRESS":
+		return true
+	}
+	return strings.HasPrefix(name, "SSH_") || batchvars.NodeVariable(name)
+}
+
+// A nodeEnv is the daemon's own environment, sorted by what becomes of it.
+type nodeEnv struct {
+	// all is for a job that brings none. Otherwise ranks get those of the host, and
+	// those that a resource manager granted in place of the submitter's.
+	all, ofHost, granted environ
+}
+
+func (n *Node) readEnv() (e nodeEnv) {
+	for _, v := range os.Environ() {
+		name := nameOf(v)
+		if service.Stale(name) || name == role.SecretVar {
+			continue
+		}
+		if e.all = append(e.all, v); ofHost(name) {
+			e.ofHost = append(e.ofHost, v)
+		} else if n.Starter == wire.ByManager && n.Vpid != 0 && batchvars.GrantVariable(name) {
+			e.granted = append(e.granted, v)
+		}
+	}
+	return e
+}
+
+// inherited returns the submitter's environment as it is on this node.
+func (j *job) inherited() environ {
+	own := j.node.env()
+	if len(j.Spec.Env) == 0 {
+		return slices.Clone(own.all)
+	}
+	env := make(environ, 0, len(j.Spec.Env)+len(own.ofHost)+48)
+	for _, v := range j.Spec.Env {
+		if name := nameOf(v); !ofHost(name) && !service.Stale(name) {
+			env = append(env, v)
+		}
+	}
+	env.set(own.granted...)
+	return append(env, own.ofHost...)
+}
+
+// appEnv returns the variables that an app's ranks share. first is one of them.
+func (j *job) appEnv(app *api.App, first *rank) environ {
+	env, vars := j.inherited(), j.exchange.Env()
+	for _, v := range vars.Defaults {
+		if env.index(nameOf(v)) < 0 {
+			env = append(env, v)
+		}
+	}
+	for _, edit := range app.Env {
+		env.edit(edit)
+	}
+	forced := slices.Concat(vars.Forced, []string{
+		api.JobVar + "=" + j.Namespace, api.DaemonVar + "=" + strconv.Itoa(int(j.node.Vpid)), api.NodeVar + "=" + j.node.Node,
+	})
+	ours := make(map[string]bool, 64)
+	for _, v := range slices.Concat(forced, j.exchange.RankEnv(first.number)) {
+		ours[nameOf(v)] = true
+	}
+	return append(slices.DeleteFunc(env, func(v string) bool { return ours[nameOf(v)] }), forced...)
+}
+
+func (j *job) rankEnv(p *program, r *rank) []string {
+	env := slices.Concat(p.env, j.exchange.RankEnv(r.number))
+	if len(r.seat.Devices) == 0 {
+		return env
+	}
+	var devices []topo.Device
+	all := j.node.Hardware.Devices()
+	for _, name := range r.seat.Devices {
+		if i := slices.IndexFunc(all, func(d topo.Device) bool { return d.OSName == name }); i >= 0 {
+			devices = append(devices, all[i])
+		}
+	}
+	env.set(place.DeviceEnv(devices, env)...)
+	return env
+}

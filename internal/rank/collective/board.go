@@ -1,0 +1,275 @@
+// Package collective is the controller's side of what ranks do together:
+// fences, connects and groups, published names, gets on demand, and events.
+// Package exchange is the nodes' side.
+//
+// A Board does no I/O, starts no goroutine and reads no clock. Each call
+// returns what must be done, and the same calls always give the same effects.
+package collective
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// Effects are what a call asks its caller to do.
+type Effects struct {
+	// Sends go out in order. One may name a daemon that has since been lost.
+	Sends []Send
+	// Failures may name a job that is already failing.
+	Failures []Failure
+}
+
+// A Send is one message for some daemons.
+type Send struct {
+	To  []wire.Vpid
+	Msg wire.ExchangeMessage
+}
+
+// A Failure ends a job because of one of its ranks.
+type Failure struct {
+	Job          wire.JobID
+	Rank, Status int
+	// Reason completes a sentence that begins "rank N on NODE".
+	Reason string
+}
+
+// A Board holds everything that is under way between nodes.
+type Board struct {
+	jobs    map[string]*job
+	byID    map[wire.JobID]*job
+	pending []*collective // oldest first
+	lastID  uint64
+	names   names
+	tools   map[string]wire.Vpid
+
+	out Effects // of the call in progress
+}
+
+type set[T comparable] map[T]struct{}
+
+// add makes the map on first use, as most jobs never need theirs. It reports
+// whether v is new.
+func (s *set[T]) add(v T) bool {
+	if *s == nil {
+		*s = set[T]{}
+	}
+	had := s.has(v)
+	(*s)[v] = struct{}{}
+	return !had
+}
+
+func (s set[T]) has(v T) bool {
+	_, ok := s[v]
+	return ok
+}
+
+type job struct {
+	*wire.Launch
+	// absent ranks will enter no more collectives; dead are those that failed.
+	absent  set[int]
+	dead    []int
+	watched set[wire.Vpid] // nodes with a WatchExits that they have not answered
+	holders set[wire.Vpid] // nodes that wait for ForgetNamespace
+	held    set[wire.Vpid] // nodes whose ranks wait for a debugger
+}
+
+// nodeOf returns the daemon of a rank that exists.
+func (j *job) nodeOf(rank int) wire.Vpid {
+	share, _ := j.Layout.Find(rank)
+	return j.Layout.Shares[share].Vpid
+}
+
+// countByNode calls add with each node that has any of ranks, or of the whole
+// job if there are none, and how many. A node may come up more than once.
+func (j *job) countByNode(ranks []int, add func(node wire.Vpid, count int)) {
+	if len(ranks) > 0 && len(ranks)*len(j.Layout.Shares) < j.Layout.Size { // a few ranks of a large job
+		for _, rank := range ranks {
+			if share, _ := j.Layout.Find(rank); share >= 0 {
+				add(j.Layout.Shares[share].Vpid, 1)
+			}
+		}
+		return
+	}
+	for i := range j.Layout.Shares {
+		share := &j.Layout.Shares[i]
+		if len(ranks) == 0 {
+			add(share.Vpid, share.Count())
+			continue
+		}
+		for _, rank := range share.Ranks() {
+			if _, ok := slices.BinarySearch(ranks, rank); ok {
+				add(share.Vpid, 1)
+			}
+		}
+	}
+}
+
+// New returns an empty Board.
+func New() *Board {
+	return &Board{jobs: map[string]*job{}, byID: map[wire.JobID]*job{}, tools: map[string]wire.Vpid{}}
+}
+
+// JobStarted tells of a job whose Launch goes out before any later effects do.
+func (b *Board) JobStarted(launch *wire.Launch) Effects {
+	j := &job{Launch: launch}
+	b.jobs[launch.Namespace], b.byID[launch.Job] = j, j
+	return Effects{}
+}
+
+// JobEnded tells that all of a job's ranks have ended.
+func (b *Board) JobEnded(id wire.JobID) Effects {
+	j := b.byID[id]
+	if j == nil {
+		return Effects{}
+	}
+	delete(b.byID, id)
+	delete(b.jobs, j.Namespace)
+	for _, c := range slices.Clone(b.pending) {
+		if _, ok := c.membersOf(j); ok {
+			b.complete(c, wire.OutcomeUnreachable)
+		}
+	}
+	b.names.ownerEnded(j.Namespace)
+	b.send(&wire.ForgetNamespace{Job: j.Namespace}, sorted(j.holders)...)
+	return b.take()
+}
+
+// RanksGone tells of ranks that have ended for good. If they failed, and the
+// job outlives failures, the survivors are told and no collective waits for
+// them. If they failed and it does not, the caller is about to end it.
+func (b *Board) RanksGone(id wire.JobID, ranks []int, failed bool) Effects {
+	j := b.byID[id]
+	if j == nil || failed && !j.Spec.Recover {
+		return Effects{}
+	}
+	ranks = slices.Sorted(slices.Values(ranks))
+	if ranks = slices.DeleteFunc(ranks, j.absent.has); len(ranks) == 0 {
+		return Effects{}
+	}
+	var to set[wire.Vpid]
+	add := func(node wire.Vpid, _ int) { to.add(node) }
+	if failed {
+		j.dead, to = append(j.dead, ranks...), maps.Clone(j.holders)
+		j.countByNode(nil, add)
+	} else {
+		j.countByNode(ranks, add)
+	}
+	b.send(&wire.RanksDead{Job: j.Namespace, Ranks: ranks, Excused: !failed}, sorted(to)...)
+	b.markAbsent(j, ranks)
+	return b.take()
+}
+
+// Handle takes a message from a daemon.
+func (b *Board) Handle(from wire.Vpid, m wire.ExchangeMessage, now time.Time) Effects {
+	switch m := m.(type) {
+	case *wire.Contribution:
+		b.contribute(from, m, now)
+	case *wire.CleanExits:
+		b.cleanExits(from, m)
+	case *wire.Desertion:
+		if j := b.jobs[m.Proc.Job]; j != nil && m.OfParent {
+			b.fail(j, m.Proc.Rank, desertedParent)
+		} else if j != nil {
+			b.fail(j, m.Proc.Rank, desertedFence)
+		}
+	case *wire.DescribeJob:
+		b.describe(from, m.Job)
+	case *wire.Fetch:
+		b.send(m, m.To)
+	case *wire.Fetched:
+		b.send(m, m.To)
+	case *wire.Publish:
+		b.publish(from, m)
+	case *wire.Lookup:
+		b.lookup(from, m, now)
+	case *wire.Unpublish:
+		b.unpublish(from, m)
+	case *wire.Notification:
+		b.route(m)
+	case *wire.ToolPresence:
+		b.toolPresence(from, m)
+	case *wire.RanksHeld:
+		b.ranksHeld(from, m.Job)
+	}
+	return b.take()
+}
+
+// Deadline returns when Expire must next be called, or the zero time.
+func (b *Board) Deadline() time.Time {
+	var first time.Time
+	for _, c := range b.pending {
+		first = earlier(first, c.deadline)
+	}
+	for _, w := range b.names.waiting {
+		first = earlier(first, w.deadline)
+	}
+	return first
+}
+
+// Expire ends the requests whose time is up.
+func (b *Board) Expire(now time.Time) Effects {
+	for _, c := range slices.Clone(b.pending) {
+		if due(c.deadline, now) {
+			b.complete(c, wire.OutcomeTimeout)
+		}
+	}
+	b.names.waiting = slices.DeleteFunc(b.names.waiting, func(w waiter) bool {
+		if due(w.deadline, now) {
+			b.send(&wire.NameAnswer{ID: w.ID, Outcome: wire.OutcomeTimeout}, w.node)
+		}
+		return due(w.deadline, now)
+	})
+	return b.take()
+}
+
+// describe sends what PMIx tells one job about another, which leaves out the
+// environment and any files.
+func (b *Board) describe(to wire.Vpid, namespace string) {
+	answer := &wire.JobDescription{Job: namespace}
+	if j := b.jobs[namespace]; j != nil {
+		j.holders.add(to)
+		launch := *j.Launch
+		launch.Spec = &api.Spec{Dir: j.Spec.Dir, Recover: j.Spec.Recover, Joined: j.Spec.Joined, ParentRank: j.Spec.ParentRank}
+		for _, app := range j.Spec.Apps {
+			launch.Spec.Apps = append(launch.Spec.Apps, api.App{Command: app.Command, Procs: app.Procs, Dir: app.Dir, Pset: app.Pset})
+		}
+		answer.Launch, answer.Dead = &launch, slices.Clone(j.dead)
+	}
+	b.send(answer, to)
+}
+
+func (b *Board) send(m wire.ExchangeMessage, to ...wire.Vpid) {
+	if len(to) > 0 {
+		b.out.Sends = append(b.out.Sends, Send{to, m})
+	}
+}
+
+func (b *Board) take() Effects {
+	out := b.out
+	b.out = Effects{}
+	return out
+}
+
+func sorted[V any](nodes map[wire.Vpid]V) []wire.Vpid { return slices.Sorted(maps.Keys(nodes)) }
+
+// In the three functions below, the zero time is never.
+
+func after(now time.Time, timeout time.Duration) time.Time {
+	if timeout <= 0 {
+		return time.Time{}
+	}
+	return now.Add(timeout)
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func due(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }

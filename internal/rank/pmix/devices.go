@@ -1,0 +1,66 @@
+package pmix
+
+import (
+	"slices"
+
+	"github.com/goprte/goprte/internal/rank/pmix/pack"
+	"github.com/goprte/goprte/internal/rank/store"
+	"github.com/goprte/goprte/internal/resource/cpuset"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+const (
+	keyDistances = "pmix.dev.dist"
+	keyEndpoints = "pmix.fab.endpt"
+	keyDeviceID  = "pmix.dev.id"
+)
+
+func isDeviceKey(key string) bool {
+	return key == keyDistances || key == keyEndpoints || key == keyDeviceID
+}
+
+// DeviceKeys describes this node's devices as they are now, for one of its
+// ranks. An empty list is still sent, to replace one that a client has cached.
+func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
+	local, _ := j.Share().Local(rank)
+	seat, devices := j.Layout.Seat(j.Here, local), s.Devices()
+	var distances []topo.Distance
+	if t := s.Topology(); t != nil {
+		distances = t.Distances(cpuset.FromMask(seat.CPUs), devices)
+	}
+	nics := slices.DeleteFunc(slices.Clone(devices), func(d topo.Device) bool { return !d.IsNIC() || !d.Up })
+	entries := []wire.Entry{
+		entryOf(keyDistances, pack.Array(pack.TypeDistance, distances, func(w *pack.Writer, d topo.Distance) {
+			w.Text(d.Device.UUID).Text(d.Device.OSName).Uint(uint64(d.Device.Type)).Uint(uint64(d.Min)).Uint(uint64(d.Max))
+		})),
+		entryOf(keyEndpoints, pack.Array(pack.TypeEndpoint, nics, func(w *pack.Writer, d topo.Device) {
+			w.Text(d.UUID).Text(d.OSName).Blob([]byte(d.Endpoint))
+		})),
+	}
+	if i := slices.IndexFunc(devices, func(d topo.Device) bool { return slices.Contains(seat.Devices, d.OSName) }); i >= 0 {
+		entries = append(entries, entryOf(keyDeviceID, pack.Text(devices[i].UUID)))
+	}
+	return entries
+}
+
+// DeviceChanged tells this node's ranks and tools that a link went or came.
+func (s *Server) DeviceChanged(d topo.Device) {
+	const typeLinkState, linkDown, linkUp = 51, 1, 2
+	state, word := byte(linkDown), "down"
+	if d.Up {
+		state, word = linkUp, "up"
+	}
+	s.node.Announce(&wire.Notification{
+		Code: int(eventFabricUpdated), Source: s.self(),
+		Info: new(pack.Writer).Infos(pack.Infos{
+			// A default handler must not get it: Open MPI 4's aborts the job.
+			pack.KV(keyNonDefault, pack.Bool(true)),
+			pack.KV(keyDeviceID, pack.Text(d.UUID)),
+			pack.KV("pmix.fabdev.nm", pack.Text(d.OSName)),
+			pack.KV("pmix.fabdev.state", pack.Value{Type: typeLinkState, Payload: []byte{state}}),
+			pack.KV("pmix.hname", pack.Text(s.Node)),
+			pack.KV(keyText, pack.Text(d.OSName+" on "+s.Node+" is "+word)),
+		}).Bytes(),
+	})
+}

@@ -1,0 +1,273 @@
+package pmix
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/goprte/goprte/internal/rank/pmix/pack"
+	"github.com/goprte/goprte/internal/rank/store"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// The first get for a rank is answered for the ranks around it too, which
+// turns an all-to-all's round trips from one a peer into one a batch.
+const (
+	batchRanks = 64
+	batchBytes = 256 << 10
+)
+
+type batch struct {
+	job   wire.JobID
+	first int
+}
+
+func (c *conn) commit(r *request) {
+	const scopeLocal, scopeRemote, scopeGlobal = 1, 2, 3
+	var local, remote []wire.Entry
+	for r.More() {
+		scope := r.One().Byte()
+		r.One().Byte() // the buffer's type
+		entries := splitEntries(r.Blob())
+		if scope == scopeLocal || scope == scopeGlobal {
+			local = append(local, entries...)
+		}
+		if scope == scopeRemote || scope == scopeGlobal {
+			remote = append(remote, entries...)
+		}
+	}
+	if !r.malformed() {
+		c.peer.Commit(local, remote)
+		r.finish(statusOK)
+	}
+}
+
+// splitEntries cuts a run of keys and values apart. At a value of a type that
+// we do not know, the whole rest is left as that value: it still reads as the
+// same run to a library that does know the type.
+func splitEntries(run []byte) (entries []wire.Entry) {
+	for r := pack.NewReader(run); r.More(); {
+		key, value := r.One().Text(), r.Rest()
+		if r.Err() != nil {
+			break
+		}
+		r.Value()
+		entries = append(entries, wire.Entry{Key: key, Value: value[:len(value)-len(r.Rest())]})
+	}
+	return entries
+}
+
+// keyEnd ends the part of an entry's key that clients see. What follows keeps
+// it from replacing another entry of the same name.
+const keyEnd = "\x00"
+
+func writeEntries(w *pack.Writer, entries []wire.Entry) {
+	for _, e := range entries {
+		key, _, _ := strings.Cut(e.Key, keyEnd)
+		w.One().Text(key).Raw(e.Value)
+	}
+}
+
+func entryOf(key string, v pack.Value) wire.Entry {
+	return wire.Entry{Key: key, Value: new(pack.Writer).Value(v).Bytes()}
+}
+
+// writeData adds to the reply to a get what fill writes about one process.
+func writeData(w *pack.Writer, about pack.Proc, fill func(*pack.Writer)) {
+	blob := new(pack.Writer).One().Proc(about)
+	fill(blob)
+	w.One().Blob(blob.Bytes())
+}
+
+// withJob refuses the request unless the job exists. An empty name is the peer's own.
+func (c *conn) withJob(r *request, namespace string, f func(*store.Job)) {
+	c.node.Describe(cmp.Or(namespace, c.peer.Job), func(j *store.Job) {
+		if j == nil {
+			r.finish(statusNotFound)
+		} else {
+			f(j)
+		}
+	})
+}
+
+// get replies with what there is about a process, whether or not that has the
+// key: the library looks for it in what it was sent.
+func (c *conn) get(r *request) {
+	namespace, rank, infos := r.One().Text(), uint32(r.One().Uint()), r.Infos()
+	key := ""
+	if r.More() {
+		key = r.One().Text()
+	}
+	if r.malformed() {
+		return
+	}
+	c.withJob(r, namespace, func(j *store.Job) {
+		reserved := strings.HasPrefix(key, "pmix.")
+		if rank == pack.RankUndefined && !reserved { // a key that only one rank puts
+			if holder, ok := j.Holder(key); ok {
+				rank = uint32(holder)
+			}
+		}
+		if rank > pack.MaxRank {
+			c.getJob(r, j, key, infos)
+			return
+		}
+		_, ofGroup := infos.Get("pmix.grp.ctxid") // see commitGroupInfo
+		c.await(r, j, store.Want{
+			Rank: int(rank), Key: key, Wait: !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
+			Timeout: seconds(infos, "pmix.timeout"), Fresh: ofGroup || infos.Flag("pmix.get.refresh"), Devices: isDeviceKey(key),
+		}, func(devices []wire.Entry) { r.reply(c.rankReply(j, int(rank), devices)) })
+	})
+}
+
+// await refuses the request unless the rank exists and answers in time.
+func (c *conn) await(r *request, j *store.Job, w store.Want, then func(devices []wire.Entry)) {
+	if w.Rank >= j.Layout.Size {
+		r.finish(statusNotFound)
+		return
+	}
+	j.Await(w, func(outcome wire.Outcome, devices []wire.Entry) {
+		if outcome != wire.OutcomeOK {
+			r.finish(statusOfOutcome(outcome))
+		} else {
+			then(devices)
+		}
+	})
+}
+
+func (c *conn) rankReply(j *store.Job, rank int, devices []wire.Entry) *pack.Writer {
+	w := statusOK.begin()
+	write := func(rank int, committed, devices []wire.Entry) {
+		writeData(w, pack.Proc{Namespace: j.Namespace, Rank: uint32(rank)}, func(w *pack.Writer) {
+			if share, local := j.Layout.Find(rank); j != c.job || share != j.Here {
+				w.Pairs(c.rankKeys(j, share, local, rank))
+			}
+			writeEntries(w, devices)
+			writeEntries(w, committed)
+		})
+	}
+	write(rank, c.visible(j, rank), devices)
+	b := batch{j.Job, rank - rank%batchRanks}
+	if !c.firstTime(b) {
+		return w
+	}
+	for other := b.first; other < min(b.first+batchRanks, j.Layout.Size); other++ {
+		committed := c.visible(j, other)
+		size := w.Len()
+		for _, e := range committed {
+			size += len(e.Key) + len(e.Value)
+		}
+		if other != rank && len(committed) > 0 && size <= batchBytes {
+			write(other, committed, nil)
+		}
+	}
+	return w
+}
+
+// visible returns what a rank has committed for the peer. The peer's own data
+// is left out, since what it holds may be newer.
+func (c *conn) visible(j *store.Job, rank int) []wire.Entry {
+	if j == c.job && rank == c.peer.Rank {
+		return nil
+	}
+	entries, _ := j.Committed(rank)
+	return entries
+}
+
+func (c *conn) firstTime(b batch) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.batched == nil {
+		c.batched = map[batch]bool{}
+	}
+	first := !c.batched[b]
+	c.batched[b] = true
+	return first
+}
+
+// getJob answers a get about a job, one of its apps, or the node that the
+// qualifiers name.
+func (c *conn) getJob(r *request, j *store.Job, key string, qualifiers pack.Infos) {
+	keys := jobKeys(j)
+	if key == "pmix.nlist" {
+		keys = append(keys, pack.KV(key, pack.Text(nodeList(j))))
+	}
+	share := j.Here
+	if name := qualifiers.Text("pmix.hname"); name != "" {
+		share = shareOn(j, name)
+	} else if id, ok := qualifiers.Int("pmix.nodeid"); ok {
+		share = j.Layout.On(wire.Vpid(id))
+	}
+	if share >= 0 {
+		keys = append(keys, nodeKeys(j, share))
+	}
+	w := statusOK.begin()
+	writeData(w, wholeJob(j.Namespace), func(w *pack.Writer) {
+		if w.Pairs(keys); isDeviceKey(key) && j == c.job {
+			writeEntries(w, c.DeviceKeys(j, c.peer.Rank))
+		}
+	})
+	r.reply(w)
+}
+
+func shareOn(j *store.Job, node string) int {
+	return slices.IndexFunc(j.Layout.Shares, func(s wire.Share) bool { return strings.EqualFold(s.Node, node) })
+}
+
+// refresh sends all that can change about a process. The request names no key.
+func (c *conn) refresh(r *request) {
+	namespace, rank := r.One().Text(), uint32(r.One().Uint())
+	if r.malformed() {
+		return
+	}
+	c.withJob(r, namespace, func(j *store.Job) {
+		w := statusOK.begin()
+		if rank > pack.MaxRank {
+			if j == c.job {
+				writeEntries(w, c.DeviceKeys(j, c.peer.Rank))
+			}
+			r.reply(w)
+			return
+		}
+		c.await(r, j, store.Want{Rank: int(rank), Fresh: true, Devices: true}, func(devices []wire.Entry) {
+			writeEntries(w, devices)
+			writeEntries(w, c.visible(j, int(rank)))
+			r.reply(w)
+		})
+	})
+}
+
+// resolvePeers lists a job's ranks on a node. Asked about every job, it lets
+// the library answer from the jobs that it knows.
+func (c *conn) resolvePeers(r *request) {
+	node, namespace := r.One().Text(), r.One().Text()
+	if r.malformed() {
+		return
+	}
+	if namespace == "" {
+		r.finish(statusNotSupported)
+		return
+	}
+	c.withJob(r, namespace, func(j *store.Job) {
+		var procs []pack.Proc
+		if share := shareOn(j, cmp.Or(node, c.Node)); share >= 0 {
+			for _, rank := range j.Layout.Shares[share].Ranks() {
+				procs = append(procs, pack.Proc{Namespace: j.Namespace, Rank: uint32(rank)})
+			}
+		}
+		r.reply(statusOK.begin().Procs(procs))
+	})
+}
+
+// resolveNodes lists a job's nodes, and treats every job as resolvePeers does.
+func (c *conn) resolveNodes(r *request) {
+	namespace := r.One().Text()
+	if r.malformed() {
+		return
+	}
+	if namespace == "" {
+		r.finish(statusNotSupported)
+		return
+	}
+	c.withJob(r, namespace, func(j *store.Job) { r.reply(statusOK.begin().One().Text(nodeList(j))) })
+}

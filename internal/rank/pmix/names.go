@@ -1,0 +1,96 @@
+package pmix
+
+import (
+	"strings"
+
+	"github.com/goprte/goprte/internal/rank/pmix/pack"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// The values of pmix_data_range_t.
+const (
+	rangeHost      = 1 // the resource manager
+	rangeNode      = 2
+	rangeNamespace = 3
+	rangeCustom    = 6
+	rangeProcess   = 7
+)
+
+func reachOf(infos pack.Infos) wire.Reach {
+	switch r, _ := infos.Int("pmix.range"); r {
+	case rangeNode:
+		return wire.ReachNode
+	case rangeNamespace:
+		return wire.ReachJob
+	case rangeProcess:
+		return wire.ReachSelf
+	}
+	return wire.ReachDVM
+}
+
+func lifetimeOf(infos pack.Infos) wire.Lifetime {
+	switch persistence, _ := infos.Int("pmix.persist"); persistence {
+	case 1:
+		return wire.LifetimeFirstRead
+	case 2:
+		return wire.LifetimeRank
+	case 3:
+		return wire.LifetimeJob
+	}
+	return wire.LifetimeDVM
+}
+
+func (r *request) finishNames(a *wire.NameAnswer) { r.finish(statusOfOutcome(a.Outcome)) }
+
+// publish tells names from the directives among them by PMIx's reserved prefix.
+func (c *conn) publish(r *request) {
+	r.One().Uint() // the uid
+	infos := r.Infos()
+	if r.malformed() {
+		return
+	}
+	m := wire.Publish{Reach: reachOf(infos), Lifetime: lifetimeOf(infos)}
+	for _, info := range infos {
+		if !strings.HasPrefix(info.Key, "pmix.") {
+			m.Entries = append(m.Entries, entryOf(info.Key, info.Value))
+		}
+	}
+	c.peer.Publish(m, r.finishNames)
+}
+
+func (c *conn) lookup(r *request) {
+	r.One().Uint()
+	keys, infos := r.Keys(), r.Infos()
+	if r.malformed() {
+		return
+	}
+	m := wire.Lookup{Keys: keys, Reach: reachOf(infos), Timeout: seconds(infos, "pmix.timeout")}
+	// The directive is how many keys to wait for, 0 being all; or just true.
+	if wait, ok := infos.Get("pmix.wait"); ok && (wait.Bool() || wait.Type != pack.TypeBool) {
+		m.Wait = len(keys)
+		if n, _ := wait.Int(); n > 0 && n < int64(len(keys)) && wait.Type != pack.TypeBool {
+			m.Wait = int(n)
+		}
+	}
+	c.peer.Lookup(m, func(a *wire.NameAnswer) {
+		if !a.Outcome.Succeeded() {
+			r.finishNames(a)
+			return
+		}
+		// Libraries read no data after a partial success; the caller sees
+		// which keys have no value.
+		w := statusOK.begin().List(len(a.Found))
+		for _, found := range a.Found {
+			w.Proc(procOf(found.From)).Text(found.Entry.Key).Raw(found.Entry.Value)
+		}
+		r.reply(w)
+	})
+}
+
+func (c *conn) unpublish(r *request) {
+	r.One().Uint()
+	keys := r.Keys()
+	if !r.malformed() {
+		c.peer.Unpublish(wire.Unpublish{Keys: keys}, r.finishNames)
+	}
+}

@@ -1,0 +1,246 @@
+package pmix
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/rank/pmix/pack"
+	"github.com/goprte/goprte/internal/rank/store"
+)
+
+// An asker finds the answer to one key of a query.
+type asker func(c *conn, qualifiers pack.Infos) (pack.Value, error)
+
+type queryKey struct {
+	key string
+	ask asker
+}
+
+func queryKeys() []queryKey {
+	return []queryKey{
+		{"pmix.qry.keys", askKeys},
+		{"pmix.qry.ns", askNamespaces},
+		{"pmix.qry.nsinfo", askNamespaceInfo},
+		{"pmix.qry.jst", askJobStatus},
+		{"pmix.qry.ptable", func(c *conn, q pack.Infos) (pack.Value, error) { return c.processTable(q, "") }},
+		{"pmix.qry.lptable", func(c *conn, q pack.Infos) (pack.Value, error) {
+			return c.processTable(q, cmp.Or(q.Text("pmix.hname"), c.Node))
+		}},
+		{"pmix.qry.aslots", askFreeSlots},
+		{"pmix.qry.psetnum", counting((*conn).psetNames)},
+		{"pmix.qry.psets", listing((*conn).psetNames)},
+		{"pmix.qry.pmems", askPsetMembers},
+		{"pmix.qry.pgrpnum", counting((*conn).groupNames)},
+		{"pmix.qry.pgrp", listing((*conn).groupNames)},
+		{"pmix.qry.pgrpmems", askGroupMembers},
+		{"pmix.qry.debug", func(*conn, pack.Infos) (pack.Value, error) { return pack.Text("pmix.dbg.init,pmix.dbg.exec"), nil }},
+		{"pmix.srvr.uri", func(c *conn, _ pack.Infos) (pack.Value, error) { return pack.Text(c.uri), nil }},
+	}
+}
+
+var errNoAnswer = api.Errorf(api.CodeNotFound, "there is no such thing")
+
+func (c *conn) query(r *request) {
+	queries := pack.List(r.Reader, (*pack.Reader).Query)
+	if r.malformed() {
+		return
+	}
+	c.background(func() {
+		var answers pack.Infos
+		var failure error
+		known := queryKeys()
+		for _, q := range queries {
+			for _, key := range q.Keys {
+				i := slices.IndexFunc(known, func(k queryKey) bool { return k.key == key })
+				if i < 0 {
+					failure = api.Errorf(api.CodeUnsupported, "unknown key")
+				} else if value, err := known[i].ask(c, q.Qualifiers); err != nil {
+					failure = err
+				} else {
+					answers = append(answers, pack.KV(key, value))
+				}
+			}
+		}
+		switch {
+		case failure == nil:
+			r.reply(statusOK.begin().Infos(answers))
+		case len(answers) > 0:
+			r.reply(statusPartial.begin().Infos(answers))
+		default:
+			r.finish(statusOfError(failure))
+		}
+	})
+}
+
+func askKeys(*conn, pack.Infos) (pack.Value, error) {
+	var keys []string
+	for _, k := range queryKeys() {
+		keys = append(keys, k.key)
+	}
+	return pack.Text(strings.Join(keys, ",")), nil
+}
+
+func counting(names func(*conn) ([]string, error)) asker {
+	return func(c *conn, _ pack.Infos) (pack.Value, error) {
+		list, err := names(c)
+		return pack.Uint(pack.TypeSize, len(list)), err
+	}
+}
+
+func listing(names func(*conn) ([]string, error)) asker {
+	return func(c *conn, _ pack.Infos) (pack.Value, error) {
+		list, err := names(c)
+		return pack.Text(strings.Join(list, ",")), err
+	}
+}
+
+// subject returns the job that a query's qualifiers name, or "".
+func subject(qualifiers pack.Infos) string {
+	if v, _ := qualifiers.Get("pmix.procid"); len(v.Procs()) == 1 {
+		return v.Procs()[0].Namespace
+	}
+	return qualifiers.Text("pmix.nspace")
+}
+
+func (c *conn) activeJobs() ([]api.JobInfo, error) {
+	jobs, err := c.client().Jobs(c.ctx)
+	return slices.DeleteFunc(slices.Clone(jobs), func(j api.JobInfo) bool { return j.State == api.JobEnded }), err
+}
+
+func (c *conn) namespaces() (names []string, err error) {
+	jobs, err := c.activeJobs()
+	for _, j := range jobs {
+		names = append(names, j.ID)
+	}
+	return names, err
+}
+
+func askNamespaces(c *conn, q pack.Infos) (pack.Value, error) {
+	return listing((*conn).namespaces)(c, q)
+}
+
+func askNamespaceInfo(c *conn, qualifiers pack.Infos) (pack.Value, error) {
+	jobs, err := c.activeJobs()
+	var list pack.Infos
+	for _, j := range jobs {
+		if cmp.Or(subject(qualifiers), j.ID) == j.ID {
+			list = append(list, pack.KV("pmix.qry.nsinfo", pack.InfoArray(pack.Infos{
+				pack.KV("pmix.nspace", pack.Text(j.ID)),
+				pack.KV("pmix.cmd.line", pack.Text(strings.Join(j.Command, " "))),
+				pack.KV("pmix.job.size", u32(j.Size)),
+			})))
+		}
+	}
+	return pack.InfoArray(list), err
+}
+
+func askJobStatus(c *conn, qualifiers pack.Infos) (pack.Value, error) {
+	j, err := c.client().Job(c.ctx, cmp.Or(subject(qualifiers), c.peer.Job))
+	if err == nil && j.Exit != nil && *j.Exit != 0 {
+		return statusNonZeroExit.value(), nil
+	}
+	return statusOK.value(), err
+}
+
+func askFreeSlots(c *conn, _ pack.Infos) (pack.Value, error) {
+	s, err := c.client().Status(c.ctx)
+	if err != nil {
+		return pack.Value{}, err
+	}
+	return u32(max(s.Slots-s.Used, 0)), nil
+}
+
+// processTable lists a job's ranks on one node, or on all if node is empty.
+func (c *conn) processTable(qualifiers pack.Infos, node string) (pack.Value, error) {
+	j, err := c.client().Job(c.ctx, cmp.Or(subject(qualifiers), c.peer.Job))
+	if err != nil {
+		return pack.Value{}, err
+	}
+	ranks := slices.DeleteFunc(slices.Clone(j.Ranks), func(r api.RankInfo) bool { return node != "" && r.Node != node })
+	return pack.Array(pack.TypeProcInfo, ranks, func(w *pack.Writer, r api.RankInfo) {
+		w.Proc(pack.Proc{Namespace: j.ID, Rank: uint32(r.Rank)}).Text(r.Node).Text(r.Program)
+		w.Uint(uint64(pack.TypeUint32)).Uint(uint64(r.Pid)).Byte(processState(r.State))
+	}), nil
+}
+
+// processState returns a pmix_proc_state_t.
+func processState(s api.RankState) byte {
+	const undefined, running, connected, terminated = 0, 5, 6, 20
+	switch s {
+	case api.RankRunning, api.RankFinalized:
+		return running
+	case api.RankInitialized, api.RankInFence:
+		return connected
+	case api.RankExited:
+		return terminated
+	}
+	return undefined
+}
+
+// psetJobs returns the jobs whose process sets the peer sees: a rank its own
+// job's, and a tool every job's.
+func (c *conn) psetJobs() ([]*store.Job, error) {
+	if c.job != nil {
+		return []*store.Job{c.job}, nil
+	}
+	names, err := c.namespaces()
+	described := make(chan *store.Job, len(names))
+	var jobs []*store.Job
+	for _, name := range names {
+		c.node.Describe(name, func(j *store.Job) { described <- j })
+		select {
+		case j := <-described:
+			if j != nil {
+				jobs = append(jobs, j)
+			}
+		case <-c.ctx.Done():
+			return nil, errors.Join(err, c.ctx.Err())
+		}
+	}
+	return jobs, err
+}
+
+func (c *conn) psetNames() (names []string, err error) {
+	jobs, err := c.psetJobs()
+	for _, j := range jobs {
+		for _, app := range j.Spec.Apps {
+			if app.Pset != "" && !slices.Contains(names, app.Pset) {
+				names = append(names, app.Pset)
+			}
+		}
+	}
+	return names, err
+}
+
+func askPsetMembers(c *conn, qualifiers pack.Infos) (pack.Value, error) {
+	jobs, err := c.psetJobs()
+	var procs []pack.Proc
+	for _, j := range jobs {
+		first := 0
+		for _, app := range j.Spec.Apps {
+			if app.Pset != "" && app.Pset == qualifiers.Text("pmix.pset.nm") {
+				for rank := first; rank < first+app.Procs; rank++ {
+					procs = append(procs, pack.Proc{Namespace: j.Namespace, Rank: uint32(rank)})
+				}
+			}
+			first += app.Procs
+		}
+	}
+	if err == nil && len(procs) == 0 {
+		err = errNoAnswer
+	}
+	return pack.ProcArray(procs), err
+}
+
+func (c *conn) groupNames() ([]string, error) { return c.node.Groups(), nil }
+
+func askGroupMembers(c *conn, qualifiers pack.Infos) (pack.Value, error) {
+	members := c.node.Group(qualifiers.Text("pmix.grp.id"))
+	if members == nil {
+		return pack.Value{}, errNoAnswer
+	}
+	return pack.ProcArray(procsOf(members)), nil
+}

@@ -1,0 +1,203 @@
+package place
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/goprte/goprte/internal/resource/cpuset"
+	"github.com/goprte/goprte/internal/resource/topo"
+)
+
+// Place maps a job onto nodes. Its time is linear in the ranks, and it looks
+// no further down nodes than it must.
+func Place(req Request, nodes []Node) (*Map, error) {
+	policies, size, err := vet(req)
+	if err != nil {
+		return nil, err
+	}
+	attempt := func(nodes []Node, apart bool) (*Map, error) {
+		j := job{req: req, policies: policies, nodes: nodes, size: size, apart: apart}
+		m, err := j.place()
+		if err == nil && size == 0 && len(m.Ranks) <= smallJob {
+			// The default binding depends on the size, which is known only now.
+			j = job{req: req, policies: policies, nodes: nodes, size: len(m.Ranks), apart: apart}
+			return j.place()
+		}
+		return m, err
+	}
+	m, err := attempt(nodes, true)
+	if !errors.Is(err, ErrNoRoom) || !slices.ContainsFunc(nodes, func(n Node) bool { return n.Used > 0 || !n.Load.idle() }) {
+		return m, err
+	}
+	if !req.Exclusive && slices.ContainsFunc(policies, func(p Policy) bool { return p.pe > 0 || p.by == byDevice }) {
+		if m, err = attempt(nodes, false); err == nil {
+			m.Notes = append(m.Notes, "the job shares cores or GPUs with other jobs, since too few are free; --queue would wait for its own")
+			return m, nil
+		}
+	}
+	idle := slices.Clone(nodes)
+	for i := range idle {
+		idle[i].Used, idle[i].Load = 0, nil
+	}
+	if _, never := attempt(idle, true); never != nil {
+		return nil, never
+	}
+	return nil, &refusal{ErrBusy, err.Error() + "; the job would fit once others have ended, which --queue waits for"}
+}
+
+// smallJob is the largest job whose slot and node maps bind to a CPU by default, not to a NUMA node.
+const smallJob = 2
+
+// vet returns each app's full policy, and the job's size if the apps state it.
+func vet(req Request) (policies []Policy, size int, err error) {
+	if len(req.Apps) == 0 {
+		return nil, 0, invalid("the job has no program")
+	}
+	policies = make([]Policy, len(req.Apps))
+	sized := true
+	for i, app := range req.Apps {
+		p, err := app.Policy.over(req.Apps[0].Policy).settle(req.Default)
+		patterned := p.ppr > 0 || p.by == bySeq || p.by == byRankfile
+		switch {
+		case err != nil:
+			return nil, 0, err
+		case app.Procs < 0 || app.PerNode < 0:
+			return nil, 0, invalid("the number of ranks cannot be negative")
+		case app.Procs > MaxRanks-size || app.PerNode > MaxRanks:
+			return nil, 0, tooLarge()
+		case app.PerNode > 0 && patterned:
+			return nil, 0, invalid("-ppn and the mapping both say how many ranks each node gets; drop one of the two")
+		case app.Procs == 0 && len(req.Apps) > 1 && !patterned && app.PerNode == 0:
+			return nil, 0, invalid("program %d of %d has no -n; with several programs, each needs one", i+1, len(req.Apps))
+		}
+		policies[i], size, sized = p, size+app.Procs, sized && app.Procs > 0
+	}
+	if !sized {
+		size = 0
+	}
+	return policies, size, nil
+}
+
+func tooLarge() error { return invalid("a job may have at most %d ranks", MaxRanks) }
+
+// A job is one attempt at a placement.
+type job struct {
+	req      Request
+	policies []Policy
+	nodes    []Node
+	size     int  // 0 if not known beforehand
+	apart    bool // keep off the PE cores and GPUs that other jobs hold
+
+	Map
+	sites   map[int]*site // only the nodes that were looked at closely
+	names   nameIndex
+	runs    map[run]cpuset.Set
+	seqUsed map[string]int // by its first line, how much of a sequence earlier apps took
+	scratch []pricedCPU
+}
+
+// A site is what the job has put on one node.
+type site struct {
+	*Node
+	index   int
+	ranks   int
+	held    []int32          // by logical thread: this job's ranks that are counted against it
+	full    int              // the threads below this are all held
+	devices map[string]int32 // by name: how many ranks of this job have it
+	crowded bool             // its ranks outnumber its CPUs
+	stay                     // of the app being placed
+}
+
+// A stay is one app's use of a site.
+type stay struct {
+	app    *app
+	order  int // among the app's nodes
+	slots  int
+	cap    int // the most that the app's hosts allow
+	most   int // and the most that they allow when oversubscribed
+	count  int
+	cursor int     // the next object or device group
+	groups []group // of devices
+	listed cpuset.Set
+}
+
+func (j *job) place() (*Map, error) {
+	j.Ranks = make([]Rank, 0, j.size)
+	j.sites = map[int]*site{}
+	j.names.nodes = j.nodes
+	for i, spec := range j.req.Apps {
+		a := &app{job: j, Policy: j.policies[i], spec: spec, index: i, first: len(j.Ranks)}
+		if err := a.place(); err != nil {
+			return nil, err
+		}
+	}
+	j.finish()
+	m := j.Map // so that the rest of the job can be collected
+	return &m, nil
+}
+
+// finish notes the nodes that are overfull, and unbinds the ranks there that did not ask to be bound.
+func (j *job) finish() {
+	var overfull []int
+	for i, s := range j.sites {
+		if s.ranks > 0 && s.Used+s.ranks > s.slots {
+			j.Oversubscribed = append(j.Oversubscribed, i)
+		}
+		if s.ranks > s.slots || s.crowded {
+			overfull = append(overfull, i)
+		}
+	}
+	slices.Sort(j.Oversubscribed)
+	if len(overfull) == 0 {
+		return
+	}
+	bound := false
+	for i := range j.Ranks {
+		r := &j.Ranks[i]
+		s, p := j.sites[r.Node], &j.policies[r.App]
+		if p.yields() && (s.crowded || s.ranks > s.slots && p.pe == 0) {
+			r.CPUs, r.Held = nil, nil
+		}
+		bound = bound || r.CPUs != nil
+	}
+	if s := j.sites[slices.Min(overfull)]; s.Soft && s.ranks > s.slots && s.app.oversubscribe != yes {
+		how := "run unbound"
+		if bound {
+			how = "share them"
+		}
+		j.note("%d ranks outnumber the %s of %s, so they %s", s.ranks, plural(s.slots, s.app.cpu().String()), s.Name, how)
+	}
+}
+
+func (j *job) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(j.Notes, text) {
+		j.Notes = append(j.Notes, text)
+	}
+}
+
+// yields reports whether the binding is only a default, which gives way on an overfull node.
+func (p *Policy) yields() bool {
+	return p.bind.to == toDefault && !p.bind.overload && p.by != byDevice && p.by != byPEList && p.by != byRankfile
+}
+
+// slotsOf returns a node's slots when its CPUs are objects of the given level.
+func slotsOf(n *Node, cpu topo.Level) int {
+	slots := n.Slots
+	if slots == 0 {
+		if slots = 1; n.Topo != nil {
+			slots = len(n.Topo.Objects(cpu))
+		}
+	}
+	if n.MaxSlots > 0 {
+		return min(slots, n.MaxSlots)
+	}
+	return slots
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
