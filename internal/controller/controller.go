@@ -16,11 +16,12 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/build"
+	"github.com/goprte/goprte/internal/clock"
+	"github.com/goprte/goprte/internal/controller/loop"
 	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/mailbox"
 	"github.com/goprte/goprte/internal/node/daemon"
 	"github.com/goprte/goprte/internal/transport/rendezvous"
-	"github.com/goprte/goprte/internal/transport/tree"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/state"
 )
@@ -29,17 +30,11 @@ import (
 // owns its state machine and the root of its tree.
 type Controller struct {
 	log     *slog.Logger
-	machine *state.Machine
-	root    tree.Root
 	self    *daemon.Daemon
 	manager *manager
 	ending  func()
 
-	// inbox takes a state.Event, a *wire.Up, or a message of the local daemon's.
-	inbox mailbox.Box[any]
-	// alarm posts a Tick at due. It is made when the machine first has a deadline.
-	alarm *time.Timer
-	due   time.Time
+	inbox mailbox.Box[loop.Input]
 
 	done chan struct{}
 	err  error
@@ -73,7 +68,7 @@ func Start(cfg Config) (*Controller, error) {
 
 	c.self, err = daemon.New(daemon.Options{
 		Node: s.ownName(), Settings: s.state.Settings, TmpDir: cfg.LocalTmpDir, Log: cfg.Log, Key: s.key, Ports: s.ports,
-		NewLauncher: registry.Login, Tools: tools, ToController: func(m wire.Message) { c.inbox.Put(m) },
+		NewLauncher: registry.Login, Tools: tools, ToController: func(m wire.Message) { c.post(m) },
 	})
 	if err != nil {
 		s.close()
@@ -90,8 +85,7 @@ func Start(cfg Config) (*Controller, error) {
 			c.log.Warn("PMIx tools cannot find this DVM", "error", err)
 		}
 	}
-	c.machine = state.New(s.state)
-	go c.run()
+	go c.run(state.New(s.state))
 	return c, nil
 }
 
@@ -128,84 +122,33 @@ func (c *Controller) Wait() error {
 	return c.err
 }
 
-func (c *Controller) run() {
+func (c *Controller) run(machine *state.Machine) {
 	defer close(c.done)
-	for ended := false; !ended; {
+	l := &loop.Loop{Machine: machine, Clock: clock.System{}, Post: c.post, ToDaemon: c.self.Handle, Do: c.do}
+	for !l.Ended() {
 		input, _ := c.inbox.Take(nil)
-		switch input := input.(type) {
-		case state.Tick:
-			c.due = time.Time{}
-			ended = c.apply(input)
-		case state.Event:
-			ended = c.apply(input)
-		case *wire.Up:
-			ended = c.receive(input)
-		default:
-			ended = c.apply(state.Received{Message: input})
-		}
+		l.Take(input)
 	}
-	if c.inbox.Close(); c.alarm != nil {
-		c.alarm.Stop()
-	}
+	c.inbox.Close()
 	c.self.Close()
-	if c.manager.close(); c.ending != nil {
+	c.manager.close()
+	if c.ending != nil {
 		c.ending()
 	}
 	c.self.HangUp()
 }
 
-func (c *Controller) receive(up *wire.Up) (ended bool) {
-	message, back, err := c.root.Receive(up)
-	for _, down := range back {
-		c.self.Handle(down)
-	}
-	if err != nil {
-		c.log.Warn("dropped a message", "vpid", up.From.Vpid, "error", err)
-	}
-	return message != nil && c.apply(state.Received{From: up.From.Vpid, Message: message})
-}
+func (c *Controller) post(input loop.Input) { c.inbox.Put(input) }
 
-// apply gives the machine an event and does what it says.
-func (c *Controller) apply(event state.Event) (ended bool) {
-	for _, action := range c.machine.Apply(time.Now(), event) {
-		switch a := action.(type) {
-		case state.Send:
-			c.send(a)
-		case state.Route:
-			c.root.Route(a.Daemon, a.Parent)
-		case state.Forget:
-			c.root.Forget(a.Vpid)
-		case state.Log:
-			c.log.Log(context.Background(), a.Level, a.Text)
-		case state.End:
-			if ended = true; a.Err != nil {
-				c.err = a.Err
-			}
-		default:
-			c.manager.do(action)
+func (c *Controller) do(action state.Action) {
+	switch a := action.(type) {
+	case state.Log:
+		c.log.Log(context.Background(), a.Level, a.Text)
+	case state.End:
+		if a.Err != nil {
+			c.err = a.Err
 		}
-	}
-	// An alarm that is early costs only an idle Tick, so it is never put back.
-	if due := c.machine.Deadline(); !due.IsZero() && (c.due.IsZero() || due.Before(c.due)) {
-		if c.due = due; c.alarm == nil {
-			c.alarm = time.AfterFunc(time.Until(due), func() { c.inbox.Put(state.Tick{}) })
-		} else {
-			c.alarm.Reset(time.Until(due))
-		}
-	}
-	return ended
-}
-
-func (c *Controller) send(s state.Send) {
-	down, err := c.root.Send(s.To, s.Message)
-	if err != nil {
-		c.log.Error("cannot send a message", "type", fmt.Sprintf("%T", s.Message), "error", err)
-	} else if down != nil {
-		c.self.Handle(down)
-	}
-	for _, vpid := range s.To {
-		if vpid == 0 {
-			c.self.Handle(s.Message)
-		}
+	default:
+		c.manager.do(action)
 	}
 }

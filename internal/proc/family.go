@@ -31,9 +31,9 @@ type Family struct {
 	// inputs has the inodes of the pipes that those were given as standard input.
 	inputs map[uint64]bool
 	// asked has the process groups that were sent SIGTERM, and passedOver the filters
-	// in ranks' groups that were left out.
+	// in ranks' groups that were left out, with whether each had a writer then.
 	asked      map[int]bool
-	passedOver []int
+	passedOver map[int]bool
 }
 
 // NewFamily returns a Family that the keeper answers for, until it is closed. Its
@@ -41,7 +41,7 @@ type Family struct {
 func (k *Keeper) NewFamily(variable string) *Family {
 	f := &Family{
 		keeper: k, id: k.id | mark(k.lastFamily.Add(1)), variable: variable,
-		started: map[int]*Process{}, inputs: map[uint64]bool{}, asked: map[int]bool{},
+		started: map[int]*Process{}, inputs: map[uint64]bool{}, asked: map[int]bool{}, passedOver: map[int]bool{},
 	}
 	k.openFamilies.Add(1)
 	k.ledger.add(entry{variableEntry, variable})

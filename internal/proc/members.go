@@ -1,9 +1,7 @@
 package proc
 
 import (
-	"os"
 	"slices"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -12,10 +10,8 @@ import (
 // A member is a live process of a Family.
 type member struct {
 	stat
-	// filter says that it reads a pipe from another member, as tee does in
-	// "exec > >(tee log)", or descends from one that does. Ending a filter before its
-	// input has would lose output.
-	filter bool
+	// input is the pipe that it reads, if it is a filter.
+	input string
 }
 
 // members lists the family's live processes, parents first. Unless everywhere is set
@@ -31,7 +27,7 @@ func (f *Family) members(everywhere bool) (all []member) {
 		if m, _ := markOf(pid); m == spared {
 			return
 		}
-		m := member{stat: s, filter: parent != nil && parent.filter || f.readsPipe(pid)}
+		m := member{stat: s, input: f.filterInput(pid)}
 		all = append(all, m)
 		for _, child := range childrenOf(pid) {
 			visit(child, &m)
@@ -46,30 +42,6 @@ func (f *Family) members(everywhere bool) (all []member) {
 		visit(pid, nil)
 	}
 	return all
-}
-
-func (f *Family) readsPipe(pid int) bool {
-	// Reading the link, unlike following it, cannot hang on a file server.
-	target, _ := os.Readlink(procPath(pid, "fd/0"))
-	var input unix.Stat_t
-	return f.started[pid] == nil && strings.HasPrefix(target, "pipe:") &&
-		unix.Stat(procPath(pid, "fd/0"), &input) == nil && !f.inputs[input.Ino]
-}
-
-// inputState reports whether a filter's pipe has a writer, and whether it holds data.
-func inputState(pid int) (writer, unread bool) {
-	target, _ := os.Readlink(procPath(pid, "fd/0"))
-	if !strings.HasPrefix(target, "pipe:") { // It works for a filter.
-		return true, false
-	}
-	fd, err := unix.Open(procPath(pid, "fd/0"), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false, false
-	}
-	defer unix.Close(fd) //nolint:errcheck // It is a reading end.
-	state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-	_, _ = unix.Poll(state, 0) // With no answer, it is taken to have a writer.
-	return state[0].Revents&unix.POLLHUP == 0, state[0].Revents&unix.POLLIN != 0
 }
 
 // terminate asks a process or a group to end, waking it if it is stopped.
@@ -100,11 +72,13 @@ func (f *Family) terminateGroup(group int, members []member) {
 	rankLives := rank != nil && !rank.reaped()
 	var filters, others []int
 	for _, m := range members {
-		draining := m.filter
-		if m.filter && rankLives {
-			// In "cat input | ./app" the program itself looks like a filter.
-			writer, unread := inputState(m.pid)
+		draining := m.input != ""
+		if draining && rankLives {
+			writer, unread := inputState(m.input)
 			draining = writer || unread
+			if draining {
+				f.passedOver[m.pid] = writer
+			}
 		}
 		if draining {
 			filters = append(filters, m.pid)
@@ -122,9 +96,6 @@ func (f *Family) terminateGroup(group int, members []member) {
 	for _, pid := range filters {
 		_ = syscall.Kill(pid, syscall.SIGCONT) // It may just have ended.
 	}
-	if rankLives {
-		f.passedOver = append(f.passedOver, filters...)
-	}
 }
 
 // TerminateNew is Terminate for one child that has only just been started.
@@ -138,20 +109,25 @@ func (f *Family) TerminateNew(p *Process) {
 	}
 }
 
-// TerminateFilters sends SIGTERM to those that Terminate passed over in a rank's
-// group and that have outlived their input, since they may be the program itself.
-func (f *Family) TerminateFilters() {
+// TerminateFilters sends SIGTERM to those that Terminate passed over in a rank's group
+// and that have outlived their input, since they may be the program itself. Unless all
+// is set, that is only those whose input had ended by then.
+func (f *Family) TerminateFilters(all bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if len(f.passedOver) == 0 {
+		return
+	}
 	for _, m := range f.members(false) {
-		if !slices.Contains(f.passedOver, m.pid) {
+		hadWriter, passedOver := f.passedOver[m.pid]
+		if !passedOver || hadWriter && !all {
 			continue
 		}
-		if writer, _ := inputState(m.pid); !writer {
+		if writer, _ := inputState(m.input); !writer {
+			delete(f.passedOver, m.pid)
 			terminate(m.pid)
 		}
 	}
-	f.passedOver = nil
 }
 
 // A Victim is a process that was killed.
@@ -182,7 +158,7 @@ func (f *Family) Kill(filtersToo bool) (victims []Victim) {
 	}
 	delete(groups, unix.Getpgrp())
 	for _, m := range members {
-		if m.filter && !filtersToo {
+		if m.input != "" && !filtersToo {
 			delete(groups, m.group)
 			_ = syscall.Kill(m.pid, syscall.SIGCONT)
 			continue

@@ -44,12 +44,22 @@ func TestFiltersDrainAfterAFailure(t *testing.T) {
 	})
 }
 
-func TestAProgramThatReadsAPipeIsStillAskedToStop(t *testing.T) {
-	const app = `trap 'echo saved; exit' TERM; cat >/dev/null; echo up; while :; do sleep 0.05; done 2>&-`
-	p := harness.New(t).Start("prterun", "--grace", "600", "-n", "1", "sh", "-c", `echo input | sh -c "$0"`, app)
-	p.AwaitLine("up")
-	p.Signal(syscall.SIGTERM)
-	assert.Equal(t, "up\nsaved\n", p.Wait().Exits(143).Stdout)
+func TestAProgramInAPipelineIsStillAskedToStop(t *testing.T) {
+	need.Program(t, "bash")
+	for _, pipeline := range []string{
+		`true | ./app`, `echo unread | ./app`, `./app <<<unread`, `cat < <(./app)`, `echo 1 | xargs ./app`,
+		`mkfifo in; true >in & ./app <in`, `mkfifo out; sort out & ./app >out`, `mkfifo out; sort <out & ./app >out`,
+	} {
+		t.Run(pipeline, func(t *testing.T) {
+			t.Parallel()
+			e := harness.New(t)
+			e.Write("app", "#!/bin/sh\ntrap 'echo saved; exit' TERM; sleep 0.2; echo up >&2; while :; do sleep 0.05; done 2>&-")
+			p := e.Start("prterun", "--grace", "600", "-n", "1", "bash", "-c", pipeline+"; exit")
+			p.AwaitLine("up")
+			p.Signal(syscall.SIGTERM)
+			assert.Equal(t, "saved\n", p.Wait().Exits(143).Stdout)
+		})
+	}
 }
 
 func TestWhatOutstaysTheGraceIsNamed(t *testing.T) {

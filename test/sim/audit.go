@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	daemon0 "github.com/goprte/goprte/internal/node/daemon"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/state"
@@ -24,8 +25,16 @@ type audit struct {
 	// ranks did start.
 	shares, started map[string]int
 	// raised counts each job's events by type.
-	raised   map[raising]int
-	watching bool
+	raised map[raising]int
+	// entered counts the ranks that have entered each fence, and missed says why a job
+	// must not succeed: a get found nothing, or a fence could not complete.
+	entered map[round]int
+	missed  map[string]string
+	// congestions counts the latest run of them, which ends at lastClear.
+	congestions int
+	lastClear   time.Time
+	// watching says that the listener has subscribed, and changed that the state has.
+	watching, changed bool
 }
 
 type planned struct {
@@ -48,6 +57,7 @@ func newAudit(measure bool) audit {
 	return audit{
 		measure: measure, routed: map[wire.Vpid]wire.Vpid{}, owners: map[wire.Vpid]planned{},
 		shares: map[string]int{}, started: map[string]int{}, raised: map[raising]int{},
+		entered: map[round]int{}, missed: map[string]string{},
 	}
 }
 
@@ -61,12 +71,27 @@ func (w *World) check(err error) {
 	}
 }
 
+func (w *World) checkLog(line state.Log) {
+	if line.Level >= slog.LevelError || strings.HasPrefix(line.Text, "dropped a message") {
+		w.violated("the controller logged a fault: %s", line.Text)
+	}
+}
+
+func (w *World) checkActions(e state.Event, actions []state.Action) {
+	received, _ := e.(state.Received)
+	_, isOutput := received.Message.(*wire.Output)
+	w.changed = len(actions) > 0 && !isOutput
+	for _, a := range actions {
+		w.checkAction(a)
+		if w.Violations != nil {
+			clear(actions) // They could send a message round a loop for ever.
+			return
+		}
+	}
+}
+
 func (w *World) checkAction(action state.Action) {
 	switch a := action.(type) {
-	case state.Log:
-		if a.Level >= slog.LevelError {
-			w.violated("the controller logged a fault: %s", a.Text)
-		}
 	case state.Route:
 		for above := a.Parent; above != 0; above = w.routed[above] {
 			if above == a.Daemon.Vpid {
@@ -82,7 +107,7 @@ func (w *World) checkAction(action state.Action) {
 	case state.Send:
 		switch m := a.Message.(type) {
 		case *wire.StartDaemons:
-			w.checkPlan(daemon0.PlanOf(m), m.Rejoin)
+			w.checkPlan(planOf(m), m.Rejoin)
 		case *wire.Launch:
 			w.shares[m.Namespace] = len(m.Layout.Shares)
 			for _, vpid := range a.To {
@@ -104,7 +129,8 @@ func (w *World) checkPlan(plan plm.Plan, rejoin bool) {
 		now := planned{t.Node, plan.ID}
 		before, used := w.owners[t.Vpid]
 		if used && (before.node != now.node || before != now && !rejoin && !w.config.Configured) {
-			w.violated("vpid %d was used for %s in launch %d, and again for %s in launch %d", t.Vpid, before.node, before.launch, now.node, now.launch)
+			const text = "vpid %d was used for %s in launch %d, and again for %s in launch %d"
+			w.violated(text, t.Vpid, before.node, before.launch, now.node, now.launch)
 		}
 		if !rejoin {
 			w.owners[t.Vpid] = now
@@ -118,7 +144,8 @@ func (w *World) checkEvent(e *api.Event) {
 	switch e.Type {
 	case api.EventLaunchComplete:
 		if w.shares[e.Job] == 0 || w.started[e.Job] != w.shares[e.Job] {
-			w.violated("job %s: launch complete, with ranks started on %d of %d nodes", e.Job, w.started[e.Job], w.shares[e.Job])
+			const text = "job %s: launch complete, with ranks started on %d of %d nodes"
+			w.violated(text, e.Job, w.started[e.Job], w.shares[e.Job])
 		}
 	case api.EventJobEnded:
 		outcomes := count(api.EventLaunchComplete) + count(api.EventFailedToLaunch)
@@ -144,6 +171,9 @@ func (w *World) checkResult(c *Call) {
 	if program.Exit != 0 || program.Missing || program.Runs == 0 {
 		w.violated("job %s succeeded, though its program was %+v", c.Job, program)
 	}
+	if miss := w.missed[c.Job]; miss != "" {
+		w.violated("job %s succeeded, though %s", c.Job, miss)
+	}
 	for _, node := range c.Result.Nodes {
 		if c.Lines[node] != program.Lines && !spawn.Spec.Detach && !spawn.Spec.Joined {
 			w.violated("job %s succeeded with %d of its %d lines from %s", c.Job, c.Lines[node], program.Lines, node)
@@ -153,7 +183,8 @@ func (w *World) checkResult(c *Call) {
 
 func (w *World) inject(tool uint64, request wire.Message) []state.Action {
 	call := &wire.Call{ID: 1, Request: wire.Any{Message: request}}
-	return w.machine.Apply(w.Now, state.Received{Message: &wire.FromTool{Tool: tool, Message: wire.Any{Message: call}}})
+	message := &wire.FromTool{Tool: tool, Message: wire.Any{Message: call}}
+	return w.loop.Machine.Apply(w.Now, state.Received{Message: message})
 }
 
 // Ask puts a question straight to the controller, and lets no time pass.
@@ -163,27 +194,24 @@ func (w *World) Ask(topic wire.Topic) *wire.Facts {
 }
 
 // checkState checks the DVM as its tools see it, after an event.
-func (w *World) checkState(e state.Event) {
+func (w *World) checkState() {
 	if !w.watching {
 		w.watching = true
-		for _, a := range w.inject(listener, &wire.Subscribe{}) {
-			w.do(a)
-		}
+		w.take(&wire.FromTool{Tool: listener, Message: wire.Any{Message: &wire.Call{
+			ID: 1, Request: wire.Any{Message: &wire.Subscribe{}},
+		}}})
 	}
-	if r, ok := e.(state.Received); ok {
-		if _, isOutput := r.Message.(*wire.Output); isOutput {
-			return
-		}
-	}
-	if w.measure {
+	if w.measure || !w.changed {
 		return
 	}
+	w.changed = false
 	nodes := w.Ask(wire.TopicNodes).Nodes
 	for i, n := range nodes {
 		if n.Used < 0 || n.Used > n.Slots && n.Slots > 0 || n.Used > 0 && n.Vpid == nil {
 			w.violated("node %s has %d of its %d slots in use, and the vpid %v", n.Name, n.Used, n.Slots, n.Vpid)
 		}
-		if n.Vpid != nil && slices.ContainsFunc(nodes[:i], func(other api.Node) bool { return other.Vpid != nil && *other.Vpid == *n.Vpid }) {
+		sameVpid := func(other api.Node) bool { return other.Vpid != nil && *other.Vpid == *n.Vpid }
+		if n.Vpid != nil && slices.ContainsFunc(nodes[:i], sameVpid) {
 			w.violated("vpid %d is held by two nodes", *n.Vpid)
 		}
 	}
@@ -193,7 +221,8 @@ func (w *World) checkState(e state.Event) {
 			w.violated("reservation %d has an empty owner", r.Number)
 		}
 		for _, name := range r.Nodes {
-			if slices.Contains(reserved, name) || !slices.ContainsFunc(nodes, func(n api.Node) bool { return n.Name == name }) {
+			inPool := slices.ContainsFunc(nodes, func(n api.Node) bool { return n.Name == name })
+			if slices.Contains(reserved, name) || !inPool {
 				w.violated("node %s of reservation %d is in another too, or not in the pool", name, r.Number)
 			}
 			reserved = append(reserved, name)
@@ -217,13 +246,15 @@ func (w *World) CheckAtRest() {
 		return
 	}
 	if s := w.Ask(wire.TopicStatus).Status; s.Used != 0 || s.Running != 0 || s.Waiting != 0 || len(s.Pending) != 0 {
-		w.violated("at rest, %d slots are in use, %d jobs run, %d wait, and %v are starting", s.Used, s.Running, s.Waiting, s.Pending)
+		const text = "at rest, %d slots are in use, %d jobs run, %d wait, and %v are starting"
+		w.violated(text, s.Used, s.Running, s.Waiting, s.Pending)
 	}
 	inDVM := map[string]bool{"head": true}
 	for _, n := range w.Ask(wire.TopicNodes).Nodes {
 		inDVM[n.Name] = inDVM[n.Name] || n.Vpid != nil
-		if n.Vpid != nil && !w.Host(n.Name).Running() || n.State == api.NodeInactive && n.Reason != "" {
-			w.violated("at rest, node %s is %s (%s), and its daemon runs: %v", n.Name, n.State, n.Reason, w.Host(n.Name).Running())
+		running := w.Host(n.Name).Running()
+		if n.Vpid != nil && !running || n.State == api.NodeInactive && n.Reason != "" {
+			w.violated("at rest, node %s is %s (%s), and its daemon runs: %v", n.Name, n.State, n.Reason, running)
 		}
 	}
 	for name, h := range w.hosts {

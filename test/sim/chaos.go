@@ -25,7 +25,7 @@ type chaos struct {
 }
 
 // Chaos runs the history that a seed gives: requests of every kind from tools on
-// any node, with crashes, cuts and delays between. It then stops the faults and
+// any node, with crashes, cuts, congestion and delays between. It then stops the faults and
 // checks that everything ends. trace may be nil.
 func Chaos(seed uint64, trace func(string)) *World {
 	c := &chaos{dice: rand.New(rand.NewPCG(seed, 2)), names: []string{"a", "b", "c", "d", "e", "f", "g", "h"}}
@@ -40,12 +40,12 @@ func Chaos(seed uint64, trace func(string)) *World {
 		} else {
 			c.request()
 		}
-		c.Run([]time.Duration{0, 0, time.Millisecond, 5 * time.Millisecond, 40 * time.Millisecond, time.Second, 6 * time.Second}[c.dice.IntN(7)])
+		c.Run(pick(c, pauses))
 	}
 	c.calm()
 	c.CheckAtRest()
 	c.Shutdown()
-	c.Run(time.Minute)
+	c.Run(2 * time.Minute)
 	for name, h := range c.hosts {
 		if h.Running() {
 			c.violated("a daemon on %s outlived the DVM", name)
@@ -54,13 +54,19 @@ func Chaos(seed uint64, trace func(string)) *World {
 	return c.World
 }
 
+// pauses are the times between one step and the next.
+var pauses = []time.Duration{
+	0, 0, time.Millisecond, 5 * time.Millisecond, 40 * time.Millisecond, time.Second, 6 * time.Second,
+}
+
 func (c *chaos) chance(percent int) bool { return c.dice.IntN(100) < percent }
 
 func pick[T any](c *chaos, from []T) T { return from[c.dice.IntN(len(from))] }
 
 func (c *chaos) options(seed uint64) Options {
 	o := Options{Seed: seed, Callback: c.chance(40)}
-	o.Config = state.Config{Radix: 1 + c.dice.IntN(3), CanAcquire: c.chance(30), Nodes: Nodes(2, c.names[:1+c.dice.IntN(6)]...)}
+	o.Config = state.Config{Radix: 1 + c.dice.IntN(3), CanAcquire: c.chance(30)}
+	o.Config.Nodes = Nodes(2, c.names[:1+c.dice.IntN(6)]...)
 	if c.chance(25) {
 		r := &rset.R{Nodes: make([]rset.Node, len(o.Config.Nodes))}
 		for i := range r.Nodes {
@@ -73,14 +79,16 @@ func (c *chaos) options(seed uint64) Options {
 	}
 	o.Config.Settings = &wire.Settings{Features: &features.Config{
 		Features:  []features.Feature{{Name: "quick", Helper: "/h", Rebootless: true}, {Name: "slow", Helper: "/h"}},
-		Exclusive: [][]string{{"quick", "slow"}}, ExecTime: time.Second, BootTime: 20 * time.Second, RebootProgram: []string{"/r"},
+		Exclusive: [][]string{{"quick", "slow"}},
+		ExecTime:  time.Second, BootTime: 20 * time.Second, RebootProgram: []string{"/r"},
 	}}
 	return o
 }
 
 func (c *chaos) fault() {
 	name := pick(c, c.names)
-	switch h := c.Host(name); c.dice.IntN(9) {
+	h := c.Host(name)
+	switch c.dice.IntN(11) {
 	case 0, 1:
 		c.Crash(name)
 	case 2:
@@ -101,6 +109,10 @@ func (c *chaos) fault() {
 		if len(c.calls) > 0 {
 			pick(c, c.calls).Cancel()
 		}
+	case 9:
+		c.Congest(name, pick(c, []time.Duration{time.Second, 5 * time.Second, 12 * time.Second}))
+	case 10:
+		c.Suspend(pick(c, []time.Duration{time.Second, 15 * time.Second}))
 	}
 }
 
@@ -130,7 +142,8 @@ func (c *chaos) someTarget() api.Target {
 
 func (c *chaos) someClaim() api.Claim {
 	claim := api.Claim{
-		Share: c.chance(20), Keep: c.chance(40), Time: pick(c, []time.Duration{0, 0, 3 * time.Second}), Warn: time.Second,
+		Share: c.chance(20), Keep: c.chance(40),
+		Time: pick(c, []time.Duration{0, 0, 3 * time.Second}), Warn: time.Second,
 		Inherit: pick(c, []api.Inherit{api.InheritDefault, api.InheritNone, api.InheritChild, api.InheritChildDefault}),
 	}
 	if c.chance(50) {
@@ -141,14 +154,30 @@ func (c *chaos) someClaim() api.Claim {
 	return claim
 }
 
-func (c *chaos) someSpec(byJob bool) *api.Spec {
-	program := Program{Runs: pick(c, []time.Duration{1, 10 * time.Millisecond, 2 * time.Second, 15 * time.Second}), Lines: c.dice.IntN(4), Missing: c.chance(8)}
+func (c *chaos) someProgram() Program {
+	program := Program{
+		Runs:  pick(c, []time.Duration{1, 10 * time.Millisecond, 2 * time.Second, 15 * time.Second}),
+		Lines: c.dice.IntN(4), Missing: c.chance(8), Stubborn: c.chance(15),
+		Lingers: pick(c, []time.Duration{0, 0, 0, time.Second, time.Hour}),
+	}
 	if c.chance(10) {
 		program.Exit = 3
 	}
-	spec := program.Spec(c.dice.IntN(5))
-	spec.Queue, spec.Detach, spec.Recover, spec.Joined = c.chance(50), c.chance(15), c.chance(10), byJob && c.chance(50)
-	spec.Stdin, spec.ReportState = api.StdinAll, true
+	if c.chance(50) {
+		program.Fences = 1 + c.dice.IntN(4)
+		program.Deserts = c.chance(15)
+	}
+	return program
+}
+
+func (c *chaos) someSpec(byJob bool) *api.Spec {
+	spec := c.someProgram().Spec(c.dice.IntN(5))
+	spec.Queue = c.chance(50)
+	spec.Detach = c.chance(15)
+	spec.Recover = c.chance(15)
+	spec.Joined = byJob && c.chance(50)
+	spec.Stdin = api.StdinAll
+	spec.ReportState = true
 	if c.chance(40) {
 		spec.Apps[0].MapBy = "node"
 	}
@@ -165,7 +194,9 @@ func (c *chaos) someSpec(byJob bool) *api.Spec {
 	case 4:
 		spec.Constraint = pick(c, []string{"quick", "slow", "quick|slow"})
 	case 5:
-		spec.Within, spec.Joined, spec.Apps[0].Hosts = byJob, false, c.someHosts()
+		spec.Within = byJob
+		spec.Joined = false
+		spec.Apps[0].Hosts = c.someHosts()
 	}
 	return spec
 }
@@ -190,14 +221,18 @@ func (c *chaos) request() {
 	case 5:
 		request = &wire.Drain{Hosts: c.someHosts(), Undo: c.chance(50)}
 	case 6, 7:
-		request, c.reservations = &wire.Reserve{Claim: c.someClaim()}, c.reservations+1
+		request = &wire.Reserve{Claim: c.someClaim()}
+		c.reservations++
 	case 8:
-		request = pick(c, []wire.Message{&wire.Extend{Target: c.someTarget(), Claim: c.someClaim()}, &wire.Release{Target: c.someTarget()}})
+		request = pick(c, []wire.Message{
+			&wire.Extend{Target: c.someTarget(), Claim: c.someClaim()}, &wire.Release{Target: c.someTarget()},
+		})
 	case 9, 10:
 		job := c.someJob()
 		request = pick(c, []wire.Message{
-			&wire.StopJob{Job: job, Now: c.chance(50)}, &wire.SignalJob{Job: job, Signal: 9}, &wire.Follow{Job: job, Output: true},
-			&wire.WriteStdin{Job: job, Data: []byte("x")}, &wire.Query{Topic: wire.TopicJob, Name: job}, &wire.Acquire{},
+			&wire.StopJob{Job: job, Now: c.chance(50)}, &wire.SignalJob{Job: job, Signal: 9},
+			&wire.Follow{Job: job, Output: true}, &wire.WriteStdin{Job: job, Data: []byte("x")},
+			&wire.Query{Topic: wire.TopicJob, Name: job}, &wire.Acquire{},
 		})
 	default:
 		request = &wire.Spawn{Spec: c.someSpec(job != "")}
@@ -209,19 +244,36 @@ func (c *chaos) request() {
 // drained nodes, and time.
 func (c *chaos) calm() {
 	for _, h := range c.hosts {
-		h.cut, h.Refusal, h.Delay, h.Shy, h.Lies = false, "", 0, false, false
+		h.cut, h.Shy, h.Lies = false, false, false
+		h.Refusal = ""
+		h.Delay = 0
 	}
-	for range 3 {
-		if c.Run(5 * time.Minute); c.Ended {
+	for again := true; again && !c.Ended && c.Violations == nil; {
+		c.runUntilQuiet()
+		again = !c.Ended && c.undrain()
+	}
+}
+
+func (c *chaos) undrain() (found bool) {
+	for _, n := range c.Ask(wire.TopicNodes).Nodes {
+		if n.State == api.NodeDrained {
+			c.Tool("head", "").Send(&wire.Drain{Hosts: api.Hosts{Lists: []string{n.Name}}, Undo: true})
+			found = true
+		}
+	}
+	return found
+}
+
+// runUntilQuiet lets time pass until the controller has been left alone for longer than
+// anything in this world takes, or for far longer than a history's jobs can need.
+func (c *chaos) runUntilQuiet() {
+	const quiet, limit = 75 * time.Second, 20 * time.Minute
+	for end := c.Now.Add(limit); c.Now.Before(end); {
+		c.Run(quiet)
+		if c.Now.Sub(c.lastInput) >= quiet && c.loop.Machine.Deadline().IsZero() {
 			return
 		}
-		for _, n := range c.Ask(wire.TopicNodes).Nodes {
-			if n.State == api.NodeDrained {
-				c.Tool("head", "").Send(&wire.Drain{Hosts: api.Hosts{Lists: []string{n.Name}}, Undo: true})
-			}
-		}
 	}
-	c.Run(5 * time.Minute)
 }
 
 // Replay says how to run a seed again.

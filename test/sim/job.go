@@ -6,89 +6,164 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/node/life"
+	"github.com/goprte/goprte/internal/rank/store"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// A Program is what the ranks of a simulated job do.
-type Program struct {
-	// Runs is for how long. Zero means until they are stopped.
-	Runs time.Duration
-	// Lines is how many the first rank on each node prints, numbered from 0.
-	Lines int
-	// Exit is rank 0's status, and Missing says that no rank can start.
-	Exit    int
-	Missing bool
-}
-
-// Spec returns a job of that many ranks of the program.
-func (p Program) Spec(procs int) *api.Spec {
-	command := []string{"program", p.Runs.String(), strconv.Itoa(p.Lines), strconv.Itoa(p.Exit), strconv.FormatBool(p.Missing)}
-	return &api.Spec{Apps: []api.App{{Command: command, Procs: procs}}}
-}
-
-func programOf(spec *api.Spec) (p Program) {
-	// Only Program.Spec makes these words.
-	words := spec.Apps[0].Command
-	p.Runs, _ = time.ParseDuration(words[1])
-	p.Lines, _ = strconv.Atoi(words[2])
-	p.Exit, _ = strconv.Atoi(words[3])
-	p.Missing, _ = strconv.ParseBool(words[4])
-	return p
-}
-
-// A job is the pretended ranks of a job on one node.
+// A job is the pretended processes of a job on one node, around its real life.
 type job struct {
 	*wire.Launch
 	Program
 	daemon *daemon
-	// first is its lowest rank here.
+	share  *wire.Share
+	life   *life.Job
+	store  *store.Job
+	alarm  *appointment
+
+	// exited has the ranks that have, and fenced counts those that are through their fences.
+	exited map[int]bool
+	fenced int
+	timeUp bool
+	// first is its lowest rank here, which prints. room is the rest of its window.
 	first, printed, room int
-	timeUp               bool
+	// draining says that the last rank has gone, and killed that all else has.
+	draining, killed bool
 }
 
 // lineCost makes a few dozen lines fill a window.
 const lineCost = 16 << 10
 
-func (d *daemon) handleJob(m wire.Message) {
-	switch m := m.(type) {
-	case *wire.Launch:
-		d.start(m)
-	case *wire.Stop:
-		d.jobs[m.Job].stop(0)
-	case *wire.Signal:
-		if sig := syscall.Signal(m.Signal); sig == syscall.SIGKILL || sig == syscall.SIGTERM {
-			d.jobs[m.Job].stop(sig)
+func (d *daemon) deliverToJob(message wire.Message) {
+	with := func(id wire.JobID, f func(*job)) {
+		if j := d.jobs[id]; j != nil {
+			f(j)
 		}
+	}
+	switch m := message.(type) {
+	case *wire.Stop:
+		with(m.Job, func(j *job) { j.apply(life.StopOrder(m, j.Launch.Spec)) })
+	case *wire.Signal:
+		with(m.Job, func(j *job) { j.signal(syscall.Signal(m.Signal)) })
 	case *wire.Credit:
-		if j := d.jobs[m.Job]; j != nil {
+		with(m.Job, func(j *job) {
 			j.room += m.Cost
 			j.print()
-		}
+		})
 	case *wire.Stdin:
-		if d.jobs[m.Job] != nil {
-			d.send(&wire.StdinTaken{Job: m.Job, Open: true})
-		}
+		with(m.Job, func(*job) { d.send(&wire.StdinTaken{Job: m.Job, Open: true}) })
 	case *wire.AskRanks:
-		if j := d.jobs[m.Job]; j != nil {
-			d.send(&wire.RankStates{Question: m.Question, Ranks: []api.RankInfo{{Rank: j.first, Node: d.host.Name, State: api.RankRunning}}})
-		}
+		with(m.Job, func(j *job) {
+			first := api.RankInfo{Rank: j.first, Node: d.host.Name, State: j.store.Peer(j.first).Phase()}
+			d.send(&wire.RankStates{Question: m.Question, Ranks: []api.RankInfo{first}})
+		})
 	}
 }
 
 func (d *daemon) start(l *wire.Launch) {
-	w := d.world
-	j := &job{Launch: l, Program: programOf(l.Spec), daemon: d, room: l.Window}
-	j.first = l.Layout.Shares[l.Layout.On(d.vpid())].Runs[0].First
+	j := &job{Launch: l, Program: programOf(l.Spec), daemon: d, room: l.Window, exited: map[int]bool{}}
+	j.store = d.store.AddJob(l)
+	j.share = j.store.Share()
+	j.life = life.New(l, j.share)
+	j.first = j.share.Runs[0].First
+	d.jobs[l.Job] = j
 	if j.Missing {
-		j.fail(wire.Fatal, api.Errorf(api.CodeCannotStart, "program not found").WithStatus(api.StatusNotFound))
-		d.send(&wire.Done{Job: l.Job})
+		err := api.Errorf(api.CodeCannotStart, "program not found").WithStatus(api.StatusNotFound)
+		j.apply(life.CannotStart{Rank: j.first, Err: err})
+		j.apply(life.Launched{})
 		return
 	}
-	d.jobs[l.Job] = j
-	w.started[l.Namespace]++
-	d.send(&wire.Started{Job: l.Job})
-	if j.print(); j.Runs > 0 {
-		w.after(j.Runs, func() {
+	d.world.started[l.Namespace]++
+	for _, rank := range j.share.Ranks() {
+		j.apply(life.RankStarted{Rank: rank})
+	}
+	j.apply(life.Launched{})
+	j.print()
+	if j.Fences == 0 {
+		j.work()
+	} else {
+		j.startFences()
+	}
+}
+
+func (j *job) apply(event life.Event) {
+	w := j.daemon.world
+	for _, action := range j.life.Apply(w.Now, event) {
+		j.do(action)
+	}
+	if j.alarm != nil {
+		j.alarm.Stop()
+	}
+	if due := j.life.Deadline(); !due.IsZero() {
+		j.alarm = j.daemon.after(due.Sub(w.Now), func() { j.apply(life.Tick{}) })
+	}
+}
+
+// do takes no time, so whatever follows from an action comes soon after.
+func (j *job) do(action life.Action) {
+	d := j.daemon
+	soon := func(f func()) { d.after(d.world.about(200*time.Microsecond), f) }
+	switch a := action.(type) {
+	case life.Send:
+		d.world.checkReport(j, a.Message)
+		d.send(a.Message)
+	case life.Terminate:
+		soon(j.terminate)
+	case life.Kill:
+		soon(j.kill)
+	case life.Drain:
+		j.draining = true
+		if j.killed {
+			soon(j.kill)
+		} else {
+			d.after(j.Lingers, j.kill)
+		}
+	case life.Flush:
+		j.store.Close()
+		d.after(0, func() { j.apply(life.Flushed{}) })
+	case life.End:
+		delete(d.jobs, j.Job)
+	}
+}
+
+func (j *job) terminate() {
+	for _, rank := range j.share.Ranks() {
+		j.apply(life.RankExcused{Rank: rank})
+	}
+	if !j.Stubborn {
+		j.signal(syscall.SIGTERM)
+	}
+}
+
+func (j *job) kill() {
+	j.killed = true
+	j.signal(syscall.SIGKILL)
+	if j.draining {
+		j.apply(life.Emptied{})
+	}
+}
+
+func (j *job) signal(sig syscall.Signal) {
+	if sig != syscall.SIGKILL && sig != syscall.SIGTERM {
+		return
+	}
+	for _, rank := range j.share.Ranks() {
+		j.exit(rank, life.Exit{Status: api.StatusSignalBase + int(sig), Signalled: true, Text: "was killed"})
+	}
+}
+
+func (j *job) exit(rank int, exit life.Exit) {
+	if j.exited[rank] || j.Missing {
+		return
+	}
+	j.exited[rank] = true
+	unfinalized := j.store.Peer(rank).Exited(j.life.Fails(rank, exit))
+	j.apply(life.RankExited{Rank: rank, Exit: exit, Unfinalized: unfinalized})
+}
+
+func (j *job) work() {
+	if j.Runs > 0 {
+		j.daemon.after(j.Runs, func() {
 			j.timeUp = true
 			j.print()
 		})
@@ -98,42 +173,24 @@ func (d *daemon) start(l *wire.Launch) {
 // print prints as far as there is room, and ends the ranks once they are through.
 func (j *job) print() {
 	d := j.daemon
-	if d.jobs[j.Job] != j {
-		return
-	}
-	for ; j.printed < j.Lines && j.room > 0; j.printed++ {
+	for ; j.printed < j.Lines && j.room > 0 && !j.exited[j.first] && !j.Missing; j.printed++ {
 		line := strconv.AppendInt(nil, int64(j.printed), 10)
 		if j.Lines > 20 {
 			line = append(line, make([]byte, lineCost)...)
 		}
-		o := &wire.Output{Job: j.Job, Output: api.Output{Job: j.Namespace, Rank: j.first, Node: d.host.Name, Stream: api.Stdout, Data: line}}
+		o := &wire.Output{Job: j.Job}
+		o.Output = api.Output{Job: j.Namespace, Rank: j.first, Node: d.host.Name, Stream: api.Stdout, Data: line}
 		j.room -= o.Cost()
 		d.send(o)
 	}
-	if j.timeUp && j.printed == j.Lines {
-		if j.first == 0 && j.Exit != 0 {
-			j.fail(wire.Exited, api.Errorf(api.CodeRankFailed, "rank 0 exited").WithStatus(j.Exit))
-		}
-		j.end(true)
-	}
-}
-
-func (j *job) fail(how wire.Failure, err *api.Error) {
-	j.daemon.send(&wire.RankFailed{Job: j.Job, Rank: j.first, How: how, Err: err})
-}
-
-// stop ends the ranks: of a signal, or if that is 0 because they were told to.
-func (j *job) stop(sig syscall.Signal) {
-	if j == nil {
+	if !j.timeUp || j.printed < j.Lines && !j.exited[j.first] {
 		return
 	}
-	if sig != 0 {
-		j.fail(wire.Signalled, api.Errorf(api.CodeRankFailed, "rank %d was killed", j.first).WithStatus(api.StatusSignalBase+int(sig)))
+	for _, rank := range j.share.Ranks() {
+		exit := life.Exit{Text: "exited"}
+		if rank == 0 {
+			exit.Status = j.Exit
+		}
+		j.exit(rank, exit)
 	}
-	j.end(false)
-}
-
-func (j *job) end(succeeded bool) {
-	delete(j.daemon.jobs, j.Job)
-	j.daemon.send(&wire.Done{Job: j.Job, Succeeded: succeeded})
 }

@@ -1,87 +1,110 @@
 package sim
 
 import (
+	"io"
 	"time"
 
-	"github.com/goprte/goprte/internal/transport/tree"
+	"github.com/goprte/goprte/internal/node/core"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// A link joins a daemon to its parent. Like the real one it keeps each lane in
-// order, lets control overtake bulk, and loses what is on it when it breaks.
-type link struct {
-	world         *World
-	parent, child *daemon
-	id            wire.Identity
-	packer        tree.Packer
-	unpacker      tree.Unpacker
-	// free holds, for each direction and lane, when its last message arrives.
-	free [2][2]time.Time
-	// severed links carry nothing. Each end finds out for itself.
-	severed bool
+// A socket is one end of a link between two daemons. Like the real one it keeps each
+// lane in order, lets control overtake bulk, and loses what is on it when it breaks.
+type socket struct {
+	daemon *daemon
+	id     core.Link
+	peer   *socket
+	// first, if set, takes the next message, or nil at the link's end. It stands for
+	// the code that reads a link before its daemon's core is told of it.
+	first func(wire.Message)
+	// free holds, for each lane, when its last message arrives.
+	free          [2]time.Time
+	heard, closed bool
+	// severed is when the link began to carry nothing. Each end finds out for itself.
+	severed time.Time
 }
 
-// The directions on a link.
-const (
-	upward = iota
-	downward
-)
+func connect(from, to *daemon) (near, far *socket) {
+	near = from.newSocket()
+	far = to.newSocket()
+	near.peer, far.peer = far, near
+	return near, far
+}
 
-func (l *link) send(direction int, lane wire.Lane, m wire.Message) {
-	w := l.world
-	if up, ok := m.(*wire.Up); ok {
-		copied := *l.packer.Pack(up)
-		m = &copied
+func (d *daemon) newSocket() *socket {
+	d.serial++
+	s := &socket{daemon: d, id: core.Link(d.serial)}
+	d.sockets[s.id] = s
+	return s
+}
+
+func (s *socket) send(lane wire.Lane, m wire.Message) {
+	if s.closed {
+		return
 	}
-	if w.measure && l.parent == w.self {
-		frame, err := wire.AppendFrame(nil, m)
-		w.check(err)
-		w.Cost.Messages, w.Cost.Bytes = w.Cost.Messages+1, w.Cost.Bytes+len(frame)
+	if up, ok := m.(*wire.Up); ok { // The receiver changes it.
+		m = new(*up)
 	}
-	l.pass(direction, lane, func() {
-		if direction == upward {
-			l.parent.fromChild(l, m.(*wire.Up))
-		} else {
-			l.child.fromParent(l, m)
-		}
-	})
+	s.daemon.world.count(s, m)
+	s.pass(lane, func() { s.peer.receive(m) })
 }
 
 // pass calls arrive at the other end, after all that was sent before.
-func (l *link) pass(direction int, lane wire.Lane, arrive func()) {
-	w := l.world
-	at := w.Now.Add(w.about(2 * time.Millisecond))
-	for _, before := range l.free[direction][:lane+1] {
-		if before.After(at) {
-			at = before
-		}
+func (s *socket) pass(lane wire.Lane, arrive func()) {
+	w := s.daemon.world
+	at := latest(w.Now, latest(s.daemon.host.clear, s.peer.daemon.host.clear)).Add(w.about(2 * time.Millisecond))
+	for _, before := range s.free[:lane+1] {
+		at = latest(at, before)
 	}
-	l.free[direction][lane] = at
+	s.free[lane] = at
 	w.at(at, func() {
-		if !l.severed {
-			arrive()
-		}
+		s.peer.daemon.run(func() { // A relay may have handed the socket on meanwhile.
+			if s.severed.IsZero() && !s.peer.closed {
+				arrive()
+			}
+		})
 	})
 }
 
-// hangUp closes the link from one end, in that direction.
-func (l *link) hangUp(direction int) {
-	l.pass(direction, wire.Bulk, func() {
-		if direction == upward {
-			l.parent.childGone(l, "its daemon has died")
-		} else {
-			l.child.parentGone(l, false)
-		}
-	})
+func (s *socket) receive(m wire.Message) {
+	s.heard = true
+	if first := s.first; first != nil {
+		s.first = nil
+		first(m)
+	} else {
+		s.daemon.apply(core.Received{Link: s.id, Message: m})
+	}
 }
 
-func (l *link) sever() {
-	if l.severed {
+// close ends the link, after what has been sent.
+func (s *socket) close() {
+	if s.closed {
 		return
 	}
-	l.severed = true
-	w := l.world
-	notice := func() time.Duration { return LinkTimeout*8/10 + w.about(LinkTimeout/10) }
-	w.after(notice(), func() { l.parent.childGone(l, "nothing was heard") })
-	w.after(notice(), func() { l.child.parentGone(l, true) })
+	s.closed = true
+	delete(s.daemon.sockets, s.id)
+	s.pass(wire.Bulk, s.peer.ended)
+}
+
+func (s *socket) ended() {
+	s.close()
+	if s.first != nil {
+		s.first(nil)
+	} else {
+		s.daemon.apply(core.LinkEnded{Link: s.id, Err: io.EOF})
+	}
+}
+
+func (s *socket) sever() {
+	if s.severed.IsZero() {
+		s.severed = s.daemon.world.Now
+		s.peer.severed = s.severed
+	}
+}
+
+// health is what the daemon can see of the link, which is heard of anew from then on.
+func (s *socket) health() core.Health {
+	h := core.Health{Heard: s.heard, Unanswered: !s.severed.IsZero()}
+	s.heard = false
+	return h
 }

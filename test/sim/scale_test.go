@@ -13,11 +13,9 @@ import (
 	"github.com/goprte/goprte/state"
 )
 
-const ranksPerNode = 100
-
 // launchOn forms a DVM of that many like nodes and fills it with one job, whose
 // ranks are each bound to a core. It returns while the job runs.
-func launchOn(t testing.TB, nodes int) (*World, *Call) {
+func launchOn(t testing.TB, nodes, ranksPerNode int) (*World, *Call) {
 	names := make([]string, nodes)
 	for i := range names {
 		names[i] = fmt.Sprintf("n%05d", i)
@@ -39,22 +37,35 @@ func finish(t testing.TB, w *World, c *Call) {
 	require.Zero(t, c.Result.Exit)
 }
 
-func TestTrafficGrowsNoFasterThanTheJob(t *testing.T) {
-	small, job := launchOn(t, 200)
-	finish(t, small, job)
-	large, job := launchOn(t, 2000)
-	finish(t, large, job)
-	require.LessOrEqual(t, large.Cost.Messages, 10*small.Cost.Messages)
-	require.LessOrEqual(t, large.Cost.Bytes, 11*small.Cost.Bytes, "numbers take more bytes as they grow")
+func costOf(t *testing.T, nodes, ranksPerNode int) Cost {
+	w, job := launchOn(t, nodes, ranksPerNode)
+	finish(t, w, job)
+	return w.Cost
+}
+
+func TestTrafficGrowsNoFasterThanTheNodes(t *testing.T) {
+	small, large := costOf(t, 200, 10), costOf(t, 2000, 10)
+	require.LessOrEqual(t, large.Messages, 10*small.Messages)
+	require.LessOrEqual(t, large.Bytes, 11*small.Bytes, "numbers take more bytes as they grow")
+}
+
+// Like nodes share one description of where their ranks go, which crosses each of the
+// controller's 64 links once. A list of the ranks would cost 64 bytes for each, at least.
+func TestTrafficDoesNotGrowWithEachRank(t *testing.T) {
+	const nodes, few, many = 1000, 10, 100
+	small, large := costOf(t, nodes, few), costOf(t, nodes, many)
+	require.Equal(t, small.Messages, large.Messages)
+	require.Less(t, large.Bytes-small.Bytes, 4*nodes*(many-few))
 }
 
 // The memory is the whole heap while the job runs, so it counts the simulated
 // daemons too.
 func BenchmarkLaunch(b *testing.B) {
+	const ranksPerNode = 100
 	for _, nodes := range []int{1000, 10000} {
 		b.Run(fmt.Sprint(nodes*ranksPerNode, "ranks"), func(b *testing.B) {
 			for b.Loop() {
-				w, c := launchOn(b, nodes)
+				w, c := launchOn(b, nodes, ranksPerNode)
 				var memory runtime.MemStats
 				runtime.GC()
 				runtime.ReadMemStats(&memory)

@@ -24,10 +24,11 @@ type Tool struct {
 // nil if the host has no daemon.
 func (w *World) Tool(host, job string) *Tool {
 	for _, d := range w.Host(host).daemons {
-		if d.adoptions > 0 || d == w.self {
+		if d.core != nil {
 			d.serial++
 			t := &Tool{daemon: d, number: d.serial, job: job}
-			d.tools[t.number], w.tools = t, append(w.tools, t)
+			d.tools[t.number] = t
+			w.tools = append(w.tools, t)
 			return t
 		}
 	}
@@ -121,7 +122,9 @@ func (t *Tool) receive(r *wire.Reply) {
 	if c.Over || c.Answered && r.Err != nil {
 		w.violated("a %T was answered twice", c.Request)
 	}
-	c.Answered, c.Over, c.Err = true, !r.More, r.Err
+	c.Answered = true
+	c.Over = !r.More
+	c.Err = r.Err
 	switch body := r.Body.Message.(type) {
 	case *wire.Accepted:
 		c.Job = body.Job

@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"net"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/goprte/goprte/internal/build"
+	"github.com/goprte/goprte/internal/node/core"
 	"github.com/goprte/goprte/internal/transport/link"
-	"github.com/goprte/goprte/internal/transport/role"
 	"github.com/goprte/goprte/internal/transport/secure"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
@@ -40,11 +37,16 @@ func (d *dialer) join(ctx context.Context, join wire.Join, own []string) (*link.
 	for {
 		addresses = slices.DeleteFunc(slices.Clone(addresses), func(a string) bool { return slices.Contains(own, a) })
 		l, welcome, err := d.knock(ctx, addresses, join)
-		if err != nil || len(welcome.Addresses) == 0 {
-			return l, welcome, err
+		if err != nil {
+			return nil, nil, err
+		}
+		next, referred := core.Referred(join, welcome)
+		if !referred {
+			return l, welcome, nil
 		}
 		l.Close()
-		addresses, join.Identity = welcome.Addresses, welcome.Identity
+		join = next
+		addresses = welcome.Addresses
 	}
 }
 
@@ -69,82 +71,32 @@ func (d *dialer) knock(ctx context.Context, addresses []string, join wire.Join) 
 	return nil, nil, cmp.Or(err, fmt.Errorf("the DVM answered with a %T", message))
 }
 
-// runCallback is a daemon that a resource manager started. Its options are
-// described in package role.
-func runCallback(args []string) error {
-	flags := flag.NewFlagSet("prted", flag.ContinueOnError)
-	contact, launch := flags.String("contact", "", ""), flags.Uint("launch", 0, "")
-	node, nodeVar, indexVar := flags.String("node", "", ""), flags.String("node-var", "", ""), flags.String("index-var", "", "")
-	secretFile, unlink := flags.String("secret-file", "", ""), flags.Bool("unlink", false, "")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if executable, err := os.Executable(); *unlink && err == nil {
-		_ = os.Remove(executable) // Another daemon may share the folder, and have been first.
-	}
-
-	secret, err := os.Getenv(role.SecretVar), os.Unsetenv(role.SecretVar)
-	if *secretFile != "" {
-		secret, err = secure.ReadSecret(*secretFile)
-	}
-	if err != nil || secret == "" {
-		return errors.Join(errors.New("the launcher did not pass on the DVM's secret"), err)
-	}
-	key, err := secure.NewKey(secret)
+// redial finds an orphan a new parent. It ends with the daemon, if not before.
+func (d *Daemon) redial(a core.Redial) {
+	ctx, cancel := context.WithTimeout(d.ctx, a.Timeout)
+	defer cancel()
+	l, welcome, err := d.options.dialer.join(ctx, a.Join, d.addresses)
 	if err != nil {
-		return err
+		d.apply(core.RedialFailed{Err: err})
+		return
 	}
-	host, _ := os.Hostname() // The index may do instead.
-	join := wire.Join{Launch: uint32(*launch), Node: cmp.Or(*node, os.Getenv(*nodeVar), host), Index: -1}
-	if index, err := strconv.Atoi(os.Getenv(*indexVar)); err == nil {
-		join.Index = index
-	}
-
-	d := &dialer{key: key, controller: strings.Split(*contact, ",")}
-	ctx, cancel := context.WithTimeout(context.Background(), joinLimit)
-	parent, welcome, err := d.join(ctx, join, nil)
-	if cancel(); err != nil {
-		return err
-	}
-	return serve(parent, welcome, Options{}, d)
+	d.attach(l, welcome)
 }
 
-// A SiteConfig is for a daemon that the site starts itself.
-type SiteConfig struct {
-	// Controller is HOST or HOST:PORT.
-	Controller string
-	KeyFile    string
-	// Node is its name in the controller's resource file. The default is the host's.
-	Node string
-}
-
-// Site runs such a daemon, and returns its exit status. It keeps trying until the
-// controller takes it, since either may start first.
-func Site(c SiteConfig) int {
-	secret, err := secure.ReadSecret(c.KeyFile)
-	if err != nil {
-		return status(err)
-	}
-	key, err := secure.NewKey(secret)
-	if err != nil {
-		return status(err)
-	}
-	if _, _, err := net.SplitHostPort(c.Controller); err != nil {
-		c.Controller = net.JoinHostPort(c.Controller, strconv.Itoa(role.DefaultPort))
-	}
-	host, _ := os.Hostname() // The controller says if it knows no such node.
-	d := &dialer{key: key, controller: []string{c.Controller}}
-	said := ""
-	for delay := 100 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
-		ctx, cancel := context.WithTimeout(context.Background(), joinLimit)
-		parent, welcome, err := d.join(ctx, wire.Join{Node: cmp.Or(c.Node, host), Index: -1}, nil)
-		if cancel(); err == nil {
-			return status(serve(parent, welcome, Options{}, d))
-		}
-		if err.Error() != said {
-			said = err.Error()
-			status(fmt.Errorf("%w; trying again", err))
-		}
-		time.Sleep(delay)
+// answer serves a connection that another daemon of this DVM has dialled.
+func (d *Daemon) answer(conn net.Conn) {
+	l := link.New(conn)
+	message, _ := firstMessage(l, firstMessageLimit) // One that dialled two addresses drops one.
+	join, isJoin := message.(*wire.Join)
+	switch {
+	case !isJoin:
+		l.Close()
+	case join.Build != wire.Source():
+		l.Send(&wire.Dismiss{Reason: "it is another build of goprte than the controller, which is " + build.Version()})
+		l.Close()
+	default:
+		id := d.register(l)
+		d.apply(core.Dialled{Link: id, Join: join})
+		go d.read(id, l, d.apply)
 	}
 }

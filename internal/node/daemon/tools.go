@@ -20,69 +20,72 @@ import (
 // it is cut off. Output never comes near it, being flow-controlled.
 const maxBacklog = 1 << 18
 
-// A desk relays between the tools attached to a daemon and the controller.
-type desk struct {
+// tools are those attached to a daemon, which relays between them and the controller.
+type tools struct {
 	listener *net.UnixListener
 
 	mu     sync.Mutex
-	tools  map[uint64]attendee
+	conns  map[uint64]toolConn
 	last   uint64
 	closed bool
 }
 
-// An attendee is the daemon's end of a tool's connection.
-type attendee interface {
+// A toolConn is the daemon's end of a tool's connection.
+type toolConn interface {
 	reply(*wire.Reply)
 	// hangUp returns a channel that is closed once the replies have left, or nil.
 	hangUp() <-chan struct{}
 }
 
 // add returns the tool's number, or 0 if the daemon is ending.
-func (k *desk) add(a attendee) uint64 {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.closed {
-		a.hangUp()
+func (ts *tools) add(conn toolConn) uint64 {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.closed {
+		conn.hangUp()
 		return 0
 	}
-	k.last++
-	k.tools[k.last] = a
-	return k.last
+	if ts.conns == nil {
+		ts.conns = map[uint64]toolConn{}
+	}
+	ts.last++
+	ts.conns[ts.last] = conn
+	return ts.last
 }
 
-func (k *desk) reply(to *wire.ToTool) {
-	k.mu.Lock()
-	a := k.tools[to.Tool]
-	k.mu.Unlock()
-	if a != nil {
-		a.reply(to.Reply)
+func (ts *tools) reply(to *wire.ToTool) {
+	ts.mu.Lock()
+	conn := ts.conns[to.Tool]
+	ts.mu.Unlock()
+	if conn != nil {
+		conn.reply(to.Reply)
 	}
 }
 
-func (k *desk) close() {
-	k.mu.Lock()
-	k.closed = true
+func (ts *tools) close() {
+	ts.mu.Lock()
+	ts.closed = true
 	var ended []<-chan struct{}
-	for _, a := range k.tools {
-		if c := a.hangUp(); c != nil {
+	for _, conn := range ts.conns {
+		if c := conn.hangUp(); c != nil {
 			ended = append(ended, c)
 		}
 	}
-	k.mu.Unlock()
+	ts.mu.Unlock()
 	awaitAll(ended, 3*time.Second)
 }
 
 func (d *Daemon) fromTool(tool uint64, job string, message wire.Message) {
-	d.mesh.send(&wire.FromTool{Tool: tool, Job: job, Message: wire.Any{Message: message}})
+	d.send(&wire.FromTool{Tool: tool, Job: job, Message: wire.Any{Message: message}})
 }
 
 func (d *Daemon) toolGone(tool uint64) {
-	d.desk.mu.Lock()
-	_, known := d.desk.tools[tool]
-	delete(d.desk.tools, tool)
-	d.desk.mu.Unlock()
+	d.tools.mu.Lock()
+	_, known := d.tools.conns[tool]
+	delete(d.tools.conns, tool)
+	d.tools.mu.Unlock()
 	if known {
-		d.mesh.send(&wire.ToolGone{Tool: tool})
+		d.send(&wire.ToolGone{Tool: tool})
 	}
 }
 
@@ -90,7 +93,7 @@ func (d *Daemon) toolGone(tool uint64) {
 // has a goroutine until it ends.
 func (d *Daemon) acceptTools() {
 	for {
-		conn, ok := secure.Accept(d.desk.listener.AcceptUnix)
+		conn, ok := secure.Accept(d.tools.listener.AcceptUnix)
 		if !ok {
 			return
 		}
@@ -113,17 +116,18 @@ func refuseTool(l *link.Link, err *api.Error) {
 }
 
 func (d *Daemon) serveTool(l *link.Link) {
-	first, _ := firstWord(l, firstWordLimit) // A tool that says nothing needs no answer.
-	if _, isRelay := first.(*wire.Rejoin); isRelay && d.id.Vpid != 0 {
-		d.rejoinThrough(l)
+	first, _ := firstMessage(l, firstMessageLimit) // A tool that says nothing needs no answer.
+	if _, isRelay := first.(*wire.Rejoin); isRelay && d.options.ToController == nil {
+		d.rejoin(l)
 		return
 	}
 	hello, ok := first.(*wire.Hello)
 	if !ok || hello.Protocol < 1 || hello.Protocol > wire.Protocol {
-		refuseTool(l, api.Errorf(api.CodeUnsupported, "this DVM speaks version %d of the tool protocol, and the tool does not", wire.Protocol))
+		const text = "this DVM speaks version %d of the tool protocol, and the tool does not"
+		refuseTool(l, api.Errorf(api.CodeUnsupported, text, wire.Protocol))
 		return
 	}
-	tool := d.desk.add(socketTool{l})
+	tool := d.tools.add(socketTool{l})
 	defer d.toolGone(tool)
 	for {
 		message, err := l.Recv()
@@ -142,10 +146,21 @@ func (d *Daemon) serveTool(l *link.Link) {
 	}
 }
 
+// rejoin takes a link that an ancestor has made by logging in again.
+func (d *Daemon) rejoin(l *link.Link) {
+	message, _ := firstMessage(l, d.options.Settings.LinkTimeout) // Without it the orphan's time runs out.
+	if welcome, ok := message.(*wire.Welcome); ok {
+		d.attach(l, welcome)
+	} else {
+		l.Close()
+	}
+}
+
 type socketTool struct{ link *link.Link }
 
 func (t socketTool) reply(r *wire.Reply) {
-	if t.link.Send(r); t.link.Backlog() > maxBacklog {
+	t.link.Send(r)
+	if t.link.Backlog() > maxBacklog {
 		_ = t.link.Abort(errors.New("the tool does not read its replies"))
 	}
 }
@@ -159,7 +174,7 @@ func (t socketTool) hangUp() <-chan struct{} {
 // given job or, if that is empty, as the user.
 func (d *Daemon) Connect(job string) wire.Conn {
 	t := &innerTool{daemon: d, job: job}
-	t.number = d.desk.add(t)
+	t.number = d.tools.add(t)
 	return t
 }
 

@@ -115,8 +115,9 @@ type (
 	Terminate struct{ Patient bool }
 	// TerminateRank is Terminate for one that has only just started.
 	TerminateRank struct{ Rank int }
-	// TerminateFilters sends SIGTERM to those that have outlived their input.
-	TerminateFilters struct{}
+	// TerminateFilters sends SIGTERM to those that have outlived their input: to All, or
+	// to those whose input had ended before Terminate.
+	TerminateFilters struct{ All bool }
 	// Kill sends SIGKILL to the job's processes, now and as they appear: to all if
 	// Filters is set, and otherwise to the rest. With Warn the user is told which.
 	Kill struct{ Filters, Warn bool }

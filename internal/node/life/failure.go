@@ -32,6 +32,7 @@ func (j *Job) rankExited(e RankExited) {
 	case r.excused || j.killed != killedNone:
 	case e.Exit.Status != 0 && r.restarts < spec.MaxRestarts && !j.failed && !j.stopping:
 		r.restarts++
+		j.ranks[e.Rank] = r
 		const notice = "rank %d on %s %s; restart %d of %d\n"
 		j.do(Restart{e.Rank, fmt.Sprintf(notice, e.Rank, j.node, e.Exit.Text, r.restarts, spec.MaxRestarts)})
 		return
@@ -61,9 +62,7 @@ func (j *Job) reportExit(e RankExited) {
 }
 
 func (j *Job) rankAborted(e RankAborted) {
-	if r := j.ranks[e.Rank]; r != nil {
-		r.excused = true
-	}
+	j.excuse(e.Rank, true)
 	text := fmt.Sprintf("rank %d on %s aborted the job with status %d", e.Rank, j.node, e.Status)
 	if message := strings.TrimSpace(e.Message); message != "" && message != "N/A" {
 		text += ": " + message

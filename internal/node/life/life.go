@@ -60,7 +60,9 @@ type Job struct {
 	// actions gathers the answer to the event at hand.
 	actions []Action
 
-	ranks map[int]*rank
+	// size counts its ranks here, and ranks has those of which there is something to say.
+	size  int
+	ranks map[int]rank
 	// live counts the ranks that have a process, or are about to have another.
 	live int
 	// halted says that no more ranks are to be started.
@@ -77,11 +79,15 @@ type rank struct {
 
 // New returns a Job whose ranks on the named node are about to be started.
 func New(launch *wire.Launch, share *wire.Share) *Job {
-	j := &Job{launch: launch, node: share.Node, ranks: make(map[int]*rank, share.Count())}
-	for _, number := range share.Ranks() {
-		j.ranks[number] = &rank{}
+	return &Job{launch: launch, node: share.Node, size: share.Count(), ranks: map[int]rank{}}
+}
+
+// excuse says whether the way in which a rank's present process dies is of no account.
+func (j *Job) excuse(number int, excused bool) {
+	if r := j.ranks[number]; r.excused != excused {
+		r.excused = excused
+		j.ranks[number] = r
 	}
-	return j
 }
 
 // MayStart reports whether ranks are still to be started. A job that is stopped with
@@ -106,7 +112,7 @@ func (j *Job) Apply(now time.Time, event Event) []Action {
 	case RankExited:
 		j.rankExited(e)
 	case RankExcused:
-		j.ranks[e.Rank].excused = true
+		j.excuse(e.Rank, true)
 	case RankAborted:
 		j.rankAborted(e)
 	case CannotStart:
@@ -167,7 +173,7 @@ func (j *Job) rankStarted(number int) {
 	if j.phase == starting {
 		j.live++
 	}
-	j.ranks[number].excused = j.stopping
+	j.excuse(number, j.stopping)
 	switch {
 	case j.killed != killedNone:
 		j.do(Kill{Filters: j.killed == killedAll})
@@ -177,7 +183,7 @@ func (j *Job) rankStarted(number int) {
 }
 
 func (j *Job) launched() {
-	if j.phase == starting && j.live == len(j.ranks) {
+	if j.phase == starting && j.live == j.size {
 		j.send(&wire.Started{Job: j.launch.Job})
 	}
 	j.move(launched)

@@ -140,9 +140,10 @@ func (j *Job) tick(flow Flow) {
 func (j *Job) take(kind stepKind, flow Flow) {
 	switch kind {
 	case terminateAll:
+		j.do(TerminateFilters{})
 		j.do(Terminate{})
 	case terminateFilters:
-		j.do(TerminateFilters{})
+		j.do(TerminateFilters{All: true})
 	case killOthers, killAll:
 		j.graceOver(kind, flow)
 	case leaveProcesses:

@@ -38,9 +38,9 @@ func (j *job) terminate(patient bool) {
 	j.family.Terminate(wrappers...)
 }
 
-func (j *job) terminateFilters() {
+func (j *job) terminateFilters(all bool) {
 	if j.family != nil {
-		j.family.TerminateFilters()
+		j.family.TerminateFilters(all)
 	}
 }
 

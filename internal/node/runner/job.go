@@ -168,7 +168,7 @@ func (j *job) do(action life.Action) {
 	case life.TerminateRank:
 		j.family.TerminateNew(j.rank(a.Rank).process)
 	case life.TerminateFilters:
-		j.terminateFilters()
+		j.terminateFilters(a.All)
 	case life.Kill:
 		j.killing = &a
 		j.kill()

@@ -183,16 +183,17 @@ func (n *Node) open(c Collective, key string, jobs []*Job) *gathering {
 	return g
 }
 
-// unsent returns the gatherings that still wait for local members.
-func (n *Node) unsent() (list []*gathering) {
-	for _, queue := range n.gatherings {
-		for _, g := range queue {
-			if !g.sent {
-				list = append(list, g)
-			}
-		}
+// allGatherings lists them in a fixed order, so that the same events give the same messages.
+func (n *Node) allGatherings() (list []*gathering) {
+	for _, key := range slices.Sorted(maps.Keys(n.gatherings)) {
+		list = append(list, n.gatherings[key]...)
 	}
 	return list
+}
+
+// unsent returns the gatherings that still wait for local members.
+func (n *Node) unsent() []*gathering {
+	return slices.DeleteFunc(n.allGatherings(), func(g *gathering) bool { return g.sent })
 }
 
 // markAbsent says that p will enter no more collectives.
@@ -324,9 +325,11 @@ func (n *Node) finish(g *gathering, result Result) {
 		result.Jobs = g.jobs
 		n.apply(g)
 	}
-	for p, done := range g.waiters {
-		p.entries--
-		n.later(func() { done(result) })
+	for _, p := range g.local {
+		if done := g.waiters[p]; done != nil {
+			p.entries--
+			n.later(func() { done(result) })
+		}
 	}
 }
 

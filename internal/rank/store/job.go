@@ -103,7 +103,7 @@ func (j *Job) drop() {
 	}
 	j.settleHolds()
 	n.failFetches(j, func(int) bool { return true })
-	for _, g := range slices.Concat(slices.Collect(maps.Values(n.gatherings))...) {
+	for _, g := range n.allGatherings() {
 		// The board answers the rest, in which other jobs wait.
 		if slices.Contains(g.jobs, j) && (!g.sent || len(g.jobs) == 1) {
 			n.finish(g, Result{Outcome: wire.OutcomeUnreachable})

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -253,8 +254,8 @@ func (n *Node) fetched(m *wire.Fetched) {
 
 // failFetches ends, with no data, the fetches whose answers may never come.
 func (n *Node) failFetches(j *Job, gone func(rank int) bool) {
-	for id, f := range n.fetches {
-		if f.job == j && gone(f.want.Rank) {
+	for _, id := range slices.Sorted(maps.Keys(n.fetches)) {
+		if f := n.fetches[id]; f.job == j && gone(f.want.Rank) {
 			n.fetched(&wire.Fetched{ID: id})
 		}
 	}

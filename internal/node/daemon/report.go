@@ -1,0 +1,57 @@
+package daemon
+
+import (
+	"github.com/goprte/goprte/internal/node/featurehelper"
+	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// Report looks at the node, and hands what it finds to send. News of any change
+// follows that.
+func (d *Daemon) Report(send func(wire.Message)) {
+	settings, node := d.options.Settings, d.options.Node
+	report := &wire.Report{Addresses: d.addresses, Fault: d.hardware.discover(), Unsurveyed: !settings.SurveysAtStart()}
+	report.Topology = d.hardware.topology.Encode()
+	if settings.SurveysAtStart() {
+		report.Devices = d.hardware.scan()
+	}
+	var err error
+	if report.Features, err = featurehelper.Read(d.ctx, settings.Features.For(node), node); err != nil {
+		report.Fault = err.Error()
+	}
+	d.hardware.mu.Lock()
+	d.hardware.reported = true
+	d.hardware.mu.Unlock()
+	send(report)
+	if settings.SurveysAtStart() {
+		d.hardware.watch()
+	}
+}
+
+func (d *Daemon) devicesChanged(all, changed []topo.Device) {
+	d.send(&wire.Devices{Devices: all})
+	if len(changed) > 0 {
+		d.runner.DevicesChanged(changed)
+	}
+}
+
+// setFeatures runs the site's helpers, which end at the latest when the daemon does.
+func (d *Daemon) setFeatures(m *wire.SetFeatures) {
+	node := d.options.Node
+	conf := d.options.Settings.Features.For(node)
+	var result wire.FeaturesSet
+	err := featurehelper.Set(d.ctx, conf, node, m.Set)
+	if err == nil && m.Reboot {
+		if err = featurehelper.Reboot(d.ctx, conf, node, m.Set); err == nil {
+			return
+		}
+	} else if err == nil {
+		result.State, err = featurehelper.Read(d.ctx, conf, node)
+	}
+	if err != nil {
+		result.Fault = err.Error()
+	}
+	if d.ctx.Err() == nil {
+		d.send(&result)
+	}
+}

@@ -1,0 +1,71 @@
+package sim
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// A fault replaces some text of a file, and must break the invariant that caught names.
+type fault struct{ name, file, right, wrong, caught string }
+
+var faults = []fault{
+	{
+		"no replay after adoption", "internal/node/core/parent.go",
+		"d.replay()", "", "",
+	},
+	{
+		"no heartbeats", "internal/node/core/heartbeat.go",
+		"case !health[l].Busy:", "case health[l].Busy:", "gave up a sound link",
+	},
+	{
+		"a pause that hides a cut", "internal/node/core/heartbeat.go",
+		"p.paused && !h.Unanswered", "p.paused", "has not noticed the cut",
+	},
+	{
+		"an orphan that waits for ever", "internal/node/core/parent.go",
+		"d.now.Add(timeout)", "d.now.Add(1000 * timeout)", "has a daemon that is not in the DVM",
+	},
+	{
+		"done before the leftovers", "internal/node/life/life.go",
+		"{running, lastRankGone, draining}", "{running, lastRankGone, flushing}", "where processes of it run",
+	},
+	{
+		"a fence that does not wait", "internal/rank/store/fence.go",
+		"len(g.missing) > 0", "len(g.missing) > 1", "let ranks go when",
+	},
+	{
+		"a fetch that brings nothing", "internal/rank/store/store.go",
+		"answer.Data = j.exportFrom(w.Rank)", "", "did not get",
+	},
+}
+
+// The test puts each fault in through the compiler's overlay, and expects the histories
+// to find it.
+func TestChaosCatchesFaults(t *testing.T) {
+	for _, f := range faults {
+		t.Run(f.name, func(t *testing.T) {
+			original, err := filepath.Abs(filepath.Join("..", "..", f.file))
+			require.NoError(t, err)
+			source, err := os.ReadFile(original)
+			require.NoError(t, err)
+			require.Contains(t, string(source), f.right)
+
+			faulty := filepath.Join(t.TempDir(), "faulty.go")
+			overlay := filepath.Join(t.TempDir(), "overlay.json")
+			require.NoError(t, os.WriteFile(faulty, []byte(strings.Replace(string(source), f.right, f.wrong, 1)), 0o600))
+			require.NoError(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace":{%q:%q}}`, original, faulty), 0o600))
+			chaos := exec.Command("go", "test", "-vet=off", "-timeout=2m", "-overlay", overlay, "-run", "TestChaos$", ".")
+			out, err := chaos.CombinedOutput()
+			require.Error(t, err, "%s", out)
+			require.Contains(t, string(out), "replay: ")
+			require.Contains(t, string(out), f.caught)
+			t.Logf("%.300s", out)
+		})
+	}
+}
