@@ -36,7 +36,9 @@ func vector(nodes []int32) string {
 	}
 	text := []byte("(vector")
 	for i := 0; i < len(nodes); {
-		first, each, count := nodes[i], run(i), int32(0)
+		first := nodes[i]
+		each := run(i)
+		count := int32(0)
 		for i < len(nodes) && nodes[i] == first+count && run(i) == each {
 			i += each
 			count++

@@ -70,7 +70,8 @@ func parse1(data []byte) (message, int, error) {
 		key, value, ok := strings.Cut(word, "=")
 		if ok && separator == " " && (key == "message" || key == "value") {
 			// These two come last, and may hold spaces.
-			value, after = strings.TrimRight(rest[len(key)+1:], " "), ""
+			value = strings.TrimRight(rest[len(key)+1:], " ")
+			after = ""
 		}
 		if ok {
 			m = append(m, field{key, value})
@@ -115,7 +116,8 @@ func parse2(data []byte) (message, int, error) {
 	if err != nil || n <= 0 {
 		return nil, 0, fmt.Errorf("%q is not the length of a PMI-2 request", data[:lengthSize])
 	}
-	if n += lengthSize; len(data) < n {
+	n += lengthSize
+	if len(data) < n {
 		return nil, 0, nil
 	}
 	var m message

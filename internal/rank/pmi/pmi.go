@@ -22,9 +22,9 @@ import (
 type Host interface {
 	// Abort ends the job at a rank's request.
 	Abort(rank, status int, message string)
-	// Complain tells the job's user why a rank's request failed, as the
+	// PrintError tells the job's user why a rank's request failed, as the
 	// protocol has no room for a reason.
-	Complain(rank int, text string)
+	PrintError(rank int, text string)
 	// Cleanup has a file removed when the job ends, however it ends.
 	Cleanup(path string)
 	// TopologyFile writes the node's hwloc XML to a file that lasts as long as the
@@ -64,7 +64,7 @@ func (s *Server) Serve(rank int, socket rankconn.Socket) (*rankconn.Conn, error)
 	go func() {
 		// A program that knows nothing of PMI may write to any descriptor.
 		if err := c.conn.Serve(); err != nil && c.initialized.Load() {
-			s.host.Complain(rank, "PMI: "+err.Error())
+			s.host.PrintError(rank, "PMI: "+err.Error())
 		}
 	}()
 	return c.conn, nil

@@ -72,7 +72,8 @@ func TestBothVersionsSpawnAlike(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, want, r.Spec)
 
-	text := "cmd=spawn;ppkey0=port;ppval0=p;subcmd=one;maxprocs=1;argv0=x y;argv1=z;subcmd=two;maxprocs=2;infokey0=wdir;infoval0=/tmp;"
+	text := "cmd=spawn;ppkey0=port;ppval0=p;subcmd=one;maxprocs=1;argv0=x y;argv1=z;" +
+		"subcmd=two;maxprocs=2;infokey0=wdir;infoval0=/tmp;"
 	m, _, _ := parse2(fmt.Appendf(nil, "%6d%s", len(text), text))
 	r, err = c.request(spawnBlocks2(m), keys2)
 	require.NoError(t, err)

@@ -25,7 +25,8 @@ var (
 
 // spawnBlock gathers PMI-1's blocks, one for each program, and answers after the last.
 func (c *session) spawnBlock(m message, size int) error {
-	if c.blockBytes += size; c.blockBytes > maxMessage {
+	c.blockBytes += size
+	if c.blockBytes > maxMessage {
 		return errTooLong
 	}
 	c.blocks = append(c.blocks, m)
@@ -34,17 +35,21 @@ func (c *session) spawnBlock(m message, size int) error {
 		return nil
 	}
 	c.spawn(c.blocks, keys1, c.reply1("spawn"))
-	c.blocks, c.blockBytes = nil, 0
+	c.blocks = nil
+	c.blockBytes = 0
 	return nil
 }
 
 // spawnBlocks2 cuts PMI-2's one message before each program but the first.
 func spawnBlocks2(m message) (blocks []message) {
-	start, programs := 0, 0
+	start := 0
+	programs := 0
 	for i, f := range m {
 		if f.key == keys2.program {
-			if programs++; programs > 1 {
-				blocks, start = append(blocks, m[start:i]), i
+			programs++
+			if programs > 1 {
+				blocks = append(blocks, m[start:i])
+				start = i
 			}
 		}
 	}
@@ -97,7 +102,7 @@ func (c *session) spawn(blocks []message, keys spawnKeys, answer reply) {
 		var err error
 		panicked := contain.Run(func() { id, err = c.launch(blocks, keys) })
 		if err := cmp.Or(panicked, err); err != nil {
-			c.host.Complain(c.rank, "cannot spawn: "+err.Error())
+			c.host.PrintError(c.rank, "cannot spawn: "+err.Error())
 			answer(spawnFailed)
 			return
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/goprte/goprte/internal/rank/pmix/pack"
 )
 
+// The values of pmix_alloc_directive_t, and the keys that name an allocation.
 const (
 	allocateNew     = 1
 	allocateExtend  = 2
@@ -22,7 +23,8 @@ const (
 
 // allocate maps PMIx's allocations onto reservations.
 func (c *conn) allocate(r *request) {
-	directive, infos := r.One().Byte(), r.Infos()
+	directive := r.One().Byte()
+	infos := r.Infos()
 	if r.malformed() {
 		return
 	}
@@ -35,9 +37,11 @@ func (c *conn) allocate(r *request) {
 			c.raise(eventDVMReady, results...)
 			return
 		case errors.As(err, &e) && (e.Code == api.CodeCannotStart || e.Code == api.CodeNodeLost):
-			c.raise(eventDVMChangeFailed, pack.KV(keyText, pack.Text(e.Message)), pack.KV(keyRequestID, pack.Text(infos.Text(keyRequestID))))
+			c.raise(eventDVMChangeFailed,
+				pack.KV(keyText, pack.Text(e.Message)),
+				pack.KV(keyRequestID, pack.Text(infos.Text(keyRequestID))))
 		}
-		c.complain("cannot change the allocation: %v", err)
+		c.printError("cannot change the allocation: %v", err)
 		r.finish(statusOfError(err))
 	})
 }
@@ -71,7 +75,8 @@ func (c *conn) reserve(directive byte, infos pack.Infos) (pack.Infos, error) {
 	default:
 		err = api.Errorf(api.CodeUnsupported, "allocation directive %d is not supported", directive)
 	}
-	if known(made); made == nil {
+	known(made)
+	if made == nil {
 		return pack.Infos{pack.KV(keyAllocationID, pack.Text(target.ID))}, err
 	}
 	return pack.Infos{
@@ -86,10 +91,12 @@ func claimOf(infos pack.Infos) (claim api.Claim, err error) {
 	nodes, _ := infos.Int("pmix.alloc.nnodes")
 	claim = api.Claim{
 		Nodes: int(nodes), Label: infos.Text(keyRequestID), Owner: infos.Text("pmix.alloc.tgt"),
-		Share: infos.Flag("pmix.alloc.share"), Time: seconds(infos, "pmix.alloc.time"), Warn: seconds(infos, "pmix.alloc.wtmo"),
+		Share: infos.Flag("pmix.alloc.share"),
+		Time:  seconds(infos, "pmix.alloc.time"), Warn: seconds(infos, "pmix.alloc.wtmo"),
 	}
 	if list := infos.Text("pmix.alloc.nlist"); list != "" {
-		claim.Hosts.Lists, claim.Nodes = []string{list}, 0
+		claim.Hosts.Lists = []string{list}
+		claim.Nodes = 0
 	}
 	if n, ok := infos.Int("pmix.alloc.inhrt"); ok {
 		kinds := []api.Inherit{api.InheritNone, api.InheritChild, api.InheritDefault, api.InheritChildDefault}
@@ -113,7 +120,8 @@ func parseTime(text string) (total time.Duration, err error) {
 	for i, part := range parts {
 		n, err := strconv.ParseUint(part, 10, 32)
 		if err != nil || i >= len(units) || time.Duration(n) > limit/units[i] {
-			return 0, api.Errorf(api.CodeInvalid, "pmix.alloc.time is %.40q, not [[[[months:]days:]hours:]minutes:]seconds", text)
+			return 0, api.Errorf(api.CodeInvalid,
+				"pmix.alloc.time is %.40q, not [[[[months:]days:]hours:]minutes:]seconds", text)
 		}
 		total += time.Duration(n) * units[i]
 	}
@@ -123,19 +131,19 @@ func parseTime(text string) (total time.Duration, err error) {
 // awaitWarning starts listening to the DVM. The caller must call the result
 // with the reservation to listen for, or nil. A goroutine then listens until
 // that reservation or the connection ends.
-func (c *conn) awaitWarning(lead time.Duration) (func(*api.Reservation), error) {
+func (c *conn) awaitWarning(warnBefore time.Duration) (func(*api.Reservation), error) {
 	events, err := c.client().Events(c.ctx)
 	if err != nil {
 		return nil, err
 	}
 	return func(made *api.Reservation) {
-		if made == nil || !c.setLead(made.ID, lead) {
+		if made == nil || !c.setWarningTime(made.ID, warnBefore) {
 			events.Close()
 			return
 		}
 		c.background(func() {
 			defer events.Close()
-			defer c.setLead(made.ID, 0)
+			defer c.setWarningTime(made.ID, 0)
 			for {
 				e, err := events.Next(c.ctx)
 				if err != nil || e.Reservation == made.ID && e.Type == api.EventReservationEnded {
@@ -153,16 +161,17 @@ func (c *conn) awaitWarning(lead time.Duration) (func(*api.Reservation), error) 
 	}, nil
 }
 
-// setLead notes how long before its end a reservation warns, or with 0 that it
+// setWarningTime notes how long before its end a reservation warns, or with 0 that it
 // no longer does. It reports whether that is the first such note.
-func (c *conn) setLead(reservation string, lead time.Duration) (first bool) {
+func (c *conn) setWarningTime(reservation string, warnBefore time.Duration) (first bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.warnings == nil {
 		c.warnings = map[string]time.Duration{}
 	}
 	first = c.warnings[reservation] == 0
-	if c.warnings[reservation] = lead; lead == 0 {
+	c.warnings[reservation] = warnBefore
+	if warnBefore == 0 {
 		delete(c.warnings, reservation)
 	}
 	return first

@@ -19,15 +19,16 @@ import (
 )
 
 const (
-	headerSize = 16 // peer index, tag, length, padding
+	headerSize   = 16 // peer index, tag, length, padding
+	tagOffset    = 4
+	lengthOffset = 8
+
 	maxRequest = 256 << 20
 
 	// Tags of messages that answer nothing.
 	tagEvent     = 0
 	tagHeartbeat = 1
 	tagOutput    = 2
-
-	commandNotify = 12
 )
 
 // A conn is one client or tool. Requests are taken in order, on the goroutine
@@ -47,16 +48,16 @@ type conn struct {
 	stopListening func()
 
 	// Used only by request handlers, and by end after the last of them.
-	initialized bool
-	leftovers   []string      // files that a tool wants removed
-	lastStdin   chan struct{} // closed when the latest push is done
+	initialized  bool
+	cleanupPaths []string      // files that a tool wants removed
+	lastStdin    chan struct{} // closed when the latest push is done
 
 	mu        sync.Mutex // guards the rest
 	dvm       *client.Client
 	batched   map[batch]bool
 	events    events
 	forwarder forwarder
-	warnings  map[string]time.Duration // by reservation; see setLead
+	warnings  map[string]time.Duration // by reservation; see setWarningTime
 }
 
 func newConn(s *Server, socket *net.TCPConn) (c *conn, err error) {
@@ -78,7 +79,7 @@ func (c *conn) end() {
 	if c.job == nil {
 		c.peer.Detach()
 	}
-	for _, path := range c.leftovers {
+	for _, path := range c.cleanupPaths {
 		os.Remove(path)
 	}
 	c.mu.Lock()
@@ -98,7 +99,8 @@ func (c *conn) client() *client.Client {
 		if c.job != nil {
 			asJob = c.job.Namespace
 		}
-		if c.dvm = c.Dial(asJob); c.ctx.Err() != nil {
+		c.dvm = c.Dial(asJob)
+		if c.ctx.Err() != nil {
 			c.dvm.Close()
 		}
 	}
@@ -109,9 +111,11 @@ func (c *conn) handle(data []byte) (int, error) {
 	if len(data) < headerSize {
 		return 0, nil
 	}
-	size, limit := binary.BigEndian.Uint32(data[8:]), uint32(maxRequest)
+	size := binary.BigEndian.Uint32(data[lengthOffset:])
+	limit := uint32(maxRequest)
 	if c.peer == nil {
-		size, limit = binary.NativeEndian.Uint32(data[8:]), maxHello
+		size = binary.NativeEndian.Uint32(data[lengthOffset:])
+		limit = maxHello
 	}
 	if size > limit {
 		return 0, fmt.Errorf("a message of %d bytes is over the limit of %d", size, limit)
@@ -121,84 +125,25 @@ func (c *conn) handle(data []byte) (int, error) {
 		return 0, nil
 	}
 	if c.peer == nil {
-		return end, c.greet(data[headerSize:end])
+		return end, c.answerHello(data[headerSize:end])
 	}
-	if tag := binary.BigEndian.Uint32(data[4:]); tag != tagHeartbeat {
+	if tag := binary.BigEndian.Uint32(data[tagOffset:]); tag != tagHeartbeat {
 		r := &request{Reader: pack.NewReader(bytes.Clone(data[headerSize:end])), conn: c, tag: tag}
-		r.command = r.One().Byte()
-		handler(r.command)(c, r)
+		r.command = command(r.One().Byte())
+		r.command.handler()(c, r)
 	}
 	return end, nil
 }
 
-func handler(command byte) func(*conn, *request) {
-	switch command {
-	case 0:
-		return (*conn).init
-	case 1:
-		return (*conn).abort
-	case 2:
-		return (*conn).commit
-	case 3:
-		return (*conn).fence
-	case 4:
-		return (*conn).get
-	case 5:
-		return (*conn).finalize
-	case 6:
-		return (*conn).publish
-	case 7:
-		return (*conn).lookup
-	case 8:
-		return (*conn).unpublish
-	case 9:
-		return (*conn).spawn
-	case 10:
-		return (*conn).connect
-	case 11:
-		return (*conn).disconnect
-	case commandNotify:
-		return (*conn).notify
-	case 13:
-		return (*conn).registerEvents
-	case 14:
-		return (*conn).deregisterEvents
-	case 15:
-		return (*conn).query
-	case 16:
-		return (*conn).log
-	case 17:
-		return (*conn).allocate
-	case 18:
-		return (*conn).control
-	case 22:
-		return (*conn).pullOutput
-	case 23:
-		return (*conn).pushStdin
-	case 24:
-		return (*conn).constructGroup
-	case 28:
-		return (*conn).destructGroup
-	case 29:
-		return (*conn).stopPulling
-	case 33:
-		return (*conn).refresh
-	case 37:
-		return (*conn).resolvePeers
-	case 38:
-		return (*conn).resolveNodes
-	}
-	return func(_ *conn, r *request) { r.finish(statusNotSupported) }
-}
-
 // send frames a message.
 func (c *conn) send(tag uint32, parts ...[]byte) {
-	header, size := make([]byte, headerSize), 0
+	header := make([]byte, headerSize)
+	size := 0
 	for _, p := range parts {
 		size += len(p)
 	}
-	binary.BigEndian.PutUint32(header[4:], tag)
-	binary.BigEndian.PutUint32(header[8:], uint32(size))
+	binary.BigEndian.PutUint32(header[tagOffset:], tag)
+	binary.BigEndian.PutUint32(header[lengthOffset:], uint32(size))
 	c.stream.Send(append([][]byte{header}, parts...)...)
 }
 
@@ -223,33 +168,10 @@ func (c *conn) print(to api.Stream, text string) {
 	}
 }
 
-// complain gives the reason for a failure, for which a status has no room.
-func (c *conn) complain(format string, args ...any) {
+// printError gives the reason for a failure, for which a status has no room.
+func (c *conn) printError(format string, args ...any) {
 	c.print(api.Stderr, "goprte: "+fmt.Sprintf(format, args...)+"\n")
 }
-
-// A request is the fields of a message that are yet to be read, and the way to
-// answer it. Each is answered once, at any time, from any goroutine.
-type request struct {
-	*pack.Reader
-	conn    *conn
-	tag     uint32
-	command byte
-}
-
-// malformed refuses the request if its fields could not be read.
-func (r *request) malformed() bool {
-	if err := r.Err(); err != nil {
-		r.conn.complain("cannot understand PMIx command %d from %v: %v", r.command, r.conn.version, err)
-		r.finish(statusUnpackFailure)
-	}
-	return r.Err() != nil
-}
-
-// finish answers with nothing but a status.
-func (r *request) finish(s status) { r.reply(s.begin()) }
-
-func (r *request) reply(w *pack.Writer) { r.conn.send(r.tag, w.Bytes()) }
 
 // init answers the request for the job's information, with which a library
 // ends its own initialization. The reply has no status.

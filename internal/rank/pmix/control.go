@@ -10,16 +10,15 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// maxHelpTopics bounds the help texts that are remembered for one job.
-const maxHelpTopics = 4096
-
 // abort ends the jobs of the processes named, or the caller's own. Of a job
 // that outlives failures, only the ranks named are ended.
 //
 // A caller that aborts its own job gets no answer, and waits to be stopped. Were
 // it to exit first, a peer could fail of that and be taken for the cause.
 func (c *conn) abort(r *request) {
-	exit, message, procs := int(r.One().Int()), r.One().Text(), r.Procs()
+	exit := int(r.One().Int())
+	message := r.One().Text()
+	procs := r.Procs()
 	if r.malformed() {
 		return
 	}
@@ -61,54 +60,15 @@ func (c *conn) forEach(targets []wire.Members, done func(status), do func(wire.M
 	})
 }
 
-// log prints. Open MPI 5 sends all its help texts this way, from every rank,
-// with a topic by which all but the first on each node are dropped.
-func (c *conn) log(r *request) {
-	r.One().Uint() // the time
-	data, directives := r.Infos(), r.Infos()
-	if r.malformed() {
-		return
-	}
-	if directives.Flag("pmix.log.agg") && c.repeated([2]string{directives.Text("pmix.log.key"), directives.Text("pmix.log.val")}) {
-		r.finish(statusOK)
-		return
-	}
-	result := statusNotSupported
-	for _, info := range data {
-		to := api.Stderr
-		if info.Key == "pmix.log.stdout" {
-			to = api.Stdout
-		} else if info.Key != "pmix.log.stderr" {
-			continue
-		}
-		c.print(to, strings.TrimSuffix(info.Value.Text(), "\n")+"\n")
-		if result = statusOK; directives.Flag("pmix.log.once") {
-			break
-		}
-	}
-	r.finish(result)
-}
-
-func (c *conn) repeated(topic [2]string) bool {
-	if c.local == nil || topic == [2]string{} {
-		return false
-	}
-	c.Server.mu.Lock()
-	defer c.Server.mu.Unlock()
-	seen := c.local.logged[topic]
-	if len(c.local.logged) < maxHelpTopics {
-		c.local.logged[topic] = true
-	}
-	return seen
-}
-
 func (c *conn) control(r *request) {
-	procs, directives := r.Procs(), r.Infos()
+	procs := r.Procs()
+	directives := r.Infos()
 	if r.malformed() {
 		return
 	}
 	done := func(s status) { r.reply(s.begin().Infos(nil)) }
-	files, dirs := directives.Text("pmix.reg.cleanup"), directives.Text("pmix.reg.cleanupdir")
+	files := directives.Text("pmix.reg.cleanup")
+	dirs := directives.Text("pmix.reg.cleanupdir")
 	if files != "" || dirs != "" {
 		done(c.registerCleanup(files, dirs, directives))
 		return
@@ -163,14 +123,15 @@ func (c *conn) registerCleanup(files, dirs string, directives pack.Infos) status
 		return statusNotSupported // better than to remove what should be spared
 	}
 	split := func(list string) []string { return strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) }
-	paths, fileCount := append(split(files), split(dirs)...), len(split(files))
+	paths := append(split(files), split(dirs)...)
+	fileCount := len(split(files))
 	for _, path := range paths {
 		if !filepath.IsAbs(path) || filepath.Clean(path) == "/" {
 			return statusBadParameter
 		}
 	}
 	if c.job == nil {
-		c.leftovers = append(c.leftovers, paths...)
+		c.cleanupPaths = append(c.cleanupPaths, paths...)
 		return statusOK
 	}
 	recursive := directives.Flag("pmix.clnup.recurse") && !directives.Flag("pmix.clnup.empty")

@@ -24,10 +24,11 @@ func isDeviceKey(key string) bool {
 // ranks. An empty list is still sent, to replace one that a client has cached.
 func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 	local, _ := j.Share().Local(rank)
-	seat, devices := j.Layout.Seat(j.Here, local), s.Devices()
+	binding := j.Layout.Seat(j.Here, local)
+	devices := s.Devices()
 	var distances []topo.Distance
 	if t := s.Topology(); t != nil {
-		distances = t.Distances(cpuset.FromMask(seat.CPUs), devices)
+		distances = t.Distances(cpuset.FromMask(binding.CPUs), devices)
 	}
 	nics := slices.DeleteFunc(slices.Clone(devices), func(d topo.Device) bool { return !d.IsNIC() || !d.Up })
 	entries := []wire.Entry{
@@ -38,15 +39,21 @@ func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 			w.Text(d.UUID).Text(d.OSName).Blob([]byte(d.Endpoint))
 		})),
 	}
-	if i := slices.IndexFunc(devices, func(d topo.Device) bool { return slices.Contains(seat.Devices, d.OSName) }); i >= 0 {
+	isAssigned := func(d topo.Device) bool { return slices.Contains(binding.Devices, d.OSName) }
+	if i := slices.IndexFunc(devices, isAssigned); i >= 0 {
 		entries = append(entries, entryOf(keyDeviceID, pack.Text(devices[i].UUID)))
 	}
 	return entries
 }
 
+// The values of pmix_link_state_t.
+const (
+	linkDown = 1
+	linkUp   = 2
+)
+
 // DeviceChanged tells this node's ranks and tools that a link went or came.
 func (s *Server) DeviceChanged(d topo.Device) {
-	const typeLinkState, linkDown, linkUp = 51, 1, 2
 	state, word := byte(linkDown), "down"
 	if d.Up {
 		state, word = linkUp, "up"
@@ -58,7 +65,7 @@ func (s *Server) DeviceChanged(d topo.Device) {
 			pack.KV(keyNonDefault, pack.Bool(true)),
 			pack.KV(keyDeviceID, pack.Text(d.UUID)),
 			pack.KV("pmix.fabdev.nm", pack.Text(d.OSName)),
-			pack.KV("pmix.fabdev.state", pack.Value{Type: typeLinkState, Payload: []byte{state}}),
+			pack.KV("pmix.fabdev.state", pack.Value{Type: pack.TypeLinkState, Payload: []byte{state}}),
 			pack.KV("pmix.hname", pack.Text(s.Node)),
 			pack.KV(keyText, pack.Text(d.OSName+" on "+s.Node+" is "+word)),
 		}).Bytes(),

@@ -37,8 +37,8 @@ func (e *events) wants(ev event) bool {
 	return e.codes[ev.code] || e.hasDefault && !ev.infos.Flag(keyNonDefault)
 }
 
-// hear takes an event from the exchange.
-func (c *conn) hear(m *wire.Notification) {
+// onNotification takes an event from the store.
+func (c *conn) onNotification(m *wire.Notification) {
 	ev := event{code: status(m.Code), source: procOf(m.Source), ranks: m.Affected.Ranks}
 	if len(m.Info) > 0 {
 		ev.infos = pack.NewReader(m.Info).Infos()
@@ -70,7 +70,9 @@ func (c *conn) deliver(ev event, keep bool) {
 
 func (c *conn) sendEvent(ev event) {
 	send := func(source pack.Proc, infos pack.Infos) {
-		c.send(tagEvent, new(pack.Writer).One().Byte(commandNotify).One().Int(int64(ev.code)).One().Proc(source).Infos(infos).Bytes())
+		w := new(pack.Writer).One().Byte(byte(cmdNotify))
+		w.One().Int(int64(ev.code)).One().Proc(source).Infos(infos)
+		c.send(tagEvent, w.Bytes())
 	}
 	if len(ev.ranks) == 0 {
 		send(ev.source, ev.infos)
@@ -122,26 +124,28 @@ func (c *conn) deregisterEvents(r *request) {
 }
 
 func (c *conn) notify(r *request) {
-	code, reach := r.One().Int(), r.One().Byte()
-	encoded, infos := r.Rest(), r.Infos()
+	code := r.One().Int()
+	eventRange := r.One().Byte()
+	encoded := r.Rest()
+	infos := r.Infos()
 	if r.malformed() {
 		return
 	}
 	m := &wire.Notification{Code: int(code), Source: c.peer.Proc, Info: encoded, Fleeting: infos.Flag("pmix.evnocache")}
-	switch reach {
+	switch eventRange {
 	case rangeHost: // which is how a rank speaks to a debugger
 		m.Tools = true
 	case rangeNamespace:
 		m.Targets = []wire.Members{{Job: c.peer.Job}}
 	}
-	if targets, given := infos.Get("pmix.evrange"); given || reach == rangeCustom {
+	if targets, given := infos.Get("pmix.evrange"); given || eventRange == rangeCustom {
 		var ok bool
 		if m.Targets, ok = c.members(targets.Procs()); !ok {
 			r.finish(statusBadParameter)
 			return
 		}
 	}
-	if reach == rangeNode {
+	if eventRange == rangeNode {
 		c.node.Announce(m)
 	} else {
 		c.node.Notify(m)

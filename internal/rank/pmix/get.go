@@ -22,56 +22,6 @@ type batch struct {
 	first int
 }
 
-func (c *conn) commit(r *request) {
-	const scopeLocal, scopeRemote, scopeGlobal = 1, 2, 3
-	var local, remote []wire.Entry
-	for r.More() {
-		scope := r.One().Byte()
-		r.One().Byte() // the buffer's type
-		entries := splitEntries(r.Blob())
-		if scope == scopeLocal || scope == scopeGlobal {
-			local = append(local, entries...)
-		}
-		if scope == scopeRemote || scope == scopeGlobal {
-			remote = append(remote, entries...)
-		}
-	}
-	if !r.malformed() {
-		c.peer.Commit(local, remote)
-		r.finish(statusOK)
-	}
-}
-
-// splitEntries cuts a run of keys and values apart. At a value of a type that
-// we do not know, the whole rest is left as that value: it still reads as the
-// same run to a library that does know the type.
-func splitEntries(run []byte) (entries []wire.Entry) {
-	for r := pack.NewReader(run); r.More(); {
-		key, value := r.One().Text(), r.Rest()
-		if r.Err() != nil {
-			break
-		}
-		r.Value()
-		entries = append(entries, wire.Entry{Key: key, Value: value[:len(value)-len(r.Rest())]})
-	}
-	return entries
-}
-
-// keyEnd ends the part of an entry's key that clients see. What follows keeps
-// it from replacing another entry of the same name.
-const keyEnd = "\x00"
-
-func writeEntries(w *pack.Writer, entries []wire.Entry) {
-	for _, e := range entries {
-		key, _, _ := strings.Cut(e.Key, keyEnd)
-		w.One().Text(key).Raw(e.Value)
-	}
-}
-
-func entryOf(key string, v pack.Value) wire.Entry {
-	return wire.Entry{Key: key, Value: new(pack.Writer).Value(v).Bytes()}
-}
-
 // writeData adds to the reply to a get what fill writes about one process.
 func writeData(w *pack.Writer, about pack.Proc, fill func(*pack.Writer)) {
 	blob := new(pack.Writer).One().Proc(about)
@@ -93,7 +43,9 @@ func (c *conn) withJob(r *request, namespace string, f func(*store.Job)) {
 // get replies with what there is about a process, whether or not that has the
 // key: the library looks for it in what it was sent.
 func (c *conn) get(r *request) {
-	namespace, rank, infos := r.One().Text(), uint32(r.One().Uint()), r.Infos()
+	namespace := r.One().Text()
+	rank := uint32(r.One().Uint())
+	infos := r.Infos()
 	key := ""
 	if r.More() {
 		key = r.One().Text()
@@ -113,10 +65,15 @@ func (c *conn) get(r *request) {
 			return
 		}
 		_, ofGroup := infos.Get("pmix.grp.ctxid") // see commitGroupInfo
-		c.await(r, j, store.Want{
-			Rank: int(rank), Key: key, Wait: !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
-			Timeout: seconds(infos, "pmix.timeout"), Fresh: ofGroup || infos.Flag("pmix.get.refresh"), Devices: isDeviceKey(key),
-		}, func(devices []wire.Entry) { r.reply(c.rankReply(j, int(rank), devices)) })
+		want := store.Want{
+			Rank:    int(rank),
+			Key:     key,
+			Wait:    !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
+			Timeout: seconds(infos, "pmix.timeout"),
+			Fresh:   ofGroup || infos.Flag("pmix.get.refresh"),
+			Devices: isDeviceKey(key),
+		}
+		c.await(r, j, want, func(devices []wire.Entry) { r.reply(c.rankReply(j, int(rank), devices)) })
 	})
 }
 
@@ -203,7 +160,8 @@ func (c *conn) getJob(r *request, j *store.Job, key string, qualifiers pack.Info
 	}
 	w := statusOK.begin()
 	writeData(w, wholeJob(j.Namespace), func(w *pack.Writer) {
-		if w.Pairs(keys); isDeviceKey(key) && j == c.job {
+		w.Pairs(keys)
+		if isDeviceKey(key) && j == c.job {
 			writeEntries(w, c.DeviceKeys(j, c.peer.Rank))
 		}
 	})
@@ -216,7 +174,8 @@ func shareOn(j *store.Job, node string) int {
 
 // refresh sends all that can change about a process. The request names no key.
 func (c *conn) refresh(r *request) {
-	namespace, rank := r.One().Text(), uint32(r.One().Uint())
+	namespace := r.One().Text()
+	rank := uint32(r.One().Uint())
 	if r.malformed() {
 		return
 	}
@@ -235,39 +194,4 @@ func (c *conn) refresh(r *request) {
 			r.reply(w)
 		})
 	})
-}
-
-// resolvePeers lists a job's ranks on a node. Asked about every job, it lets
-// the library answer from the jobs that it knows.
-func (c *conn) resolvePeers(r *request) {
-	node, namespace := r.One().Text(), r.One().Text()
-	if r.malformed() {
-		return
-	}
-	if namespace == "" {
-		r.finish(statusNotSupported)
-		return
-	}
-	c.withJob(r, namespace, func(j *store.Job) {
-		var procs []pack.Proc
-		if share := shareOn(j, cmp.Or(node, c.Node)); share >= 0 {
-			for _, rank := range j.Layout.Shares[share].Ranks() {
-				procs = append(procs, pack.Proc{Namespace: j.Namespace, Rank: uint32(rank)})
-			}
-		}
-		r.reply(statusOK.begin().Procs(procs))
-	})
-}
-
-// resolveNodes lists a job's nodes, and treats every job as resolvePeers does.
-func (c *conn) resolveNodes(r *request) {
-	namespace := r.One().Text()
-	if r.malformed() {
-		return
-	}
-	if namespace == "" {
-		r.finish(statusNotSupported)
-		return
-	}
-	c.withJob(r, namespace, func(j *store.Job) { r.reply(statusOK.begin().One().Text(nodeList(j))) })
 }

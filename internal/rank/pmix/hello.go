@@ -44,7 +44,8 @@ func parseHello(b []byte) (*hello, error) {
 	short := false
 	take := func(n uint32) []byte {
 		if uint64(n) > uint64(len(b)) {
-			short, b = true, nil
+			short = true
+			b = nil
 			return make([]byte, 4)
 		}
 		taken := b[:n]
@@ -71,19 +72,21 @@ func parseHello(b []byte) (*hello, error) {
 		return nil, errors.New("its hello is malformed")
 	}
 	// The oldest libraries stop here, and are refused for their version.
-	h.encoding, h.bufferType, h.store = text(), take(1)[0], text()
+	h.encoding = text()
+	h.bufferType = take(1)[0]
+	h.store = text()
 	return h, nil
 }
 
-// greet answers a hello. To refuse is to return an error and write nothing,
+// answerHello answers a hello. To refuse is to return an error and write nothing,
 // since libraries hang on a status that says no.
-func (c *conn) greet(body []byte) error {
+func (c *conn) answerHello(body []byte) error {
 	h, err := parseHello(body)
 	if err != nil {
 		return err
 	}
 	c.version = h.version
-	isRank := c.adopt(c, h.name)
+	isRank := c.bindToRank(c, h.name)
 	if err := h.checkDialect(); err != nil {
 		if isRank { // or it would go on as a job of one rank
 			c.Abort(c.job.Job, h.name.Rank, api.StatusFailure, err.Error())
@@ -108,7 +111,7 @@ func (c *conn) greet(body []byte) error {
 	}
 	// A client's index among our peers, or the result of a tool's credential check.
 	c.stream.Send(append(answer, 0, 0, 0, 0))
-	c.stopListening = c.peer.Listen(c.hear)
+	c.stopListening = c.peer.Listen(c.onNotification)
 	return nil
 }
 

@@ -18,8 +18,8 @@ import (
 // these limits does it learn of all, because libpmix 5 answers a get of a
 // rank's host or app from what it has, and never asks.
 const (
-	maxRanksUnasked = 256
-	maxNodesUnasked = 64
+	maxRanksUpFront = 256
+	maxNodesUpFront = 64
 )
 
 func (s *Server) serverInfo() pack.Infos {
@@ -72,7 +72,7 @@ func (s *Server) topologyXML() []byte {
 func (s *Server) writeJobInfo(w *pack.Writer, j *store.Job) *pack.Writer {
 	w.Pairs(jobKeys(j))
 	for i := range j.Layout.Shares {
-		if i != j.Here && (i >= maxNodesUnasked || j.Layout.Size > maxRanksUnasked) {
+		if i != j.Here && (i >= maxNodesUpFront || j.Layout.Size > maxRanksUpFront) {
 			continue
 		}
 		w.Pairs(pack.Infos{nodeKeys(j, i)})
@@ -99,7 +99,7 @@ func jobKeys(j *store.Job) pack.Infos {
 		pack.KV("pmix.job.napps", u32(len(j.Spec.Apps))),
 		pack.KV("pmix.num.nodes", u32(len(j.Layout.Shares))),
 	}
-	if len(j.Layout.Shares) <= maxNodesUnasked {
+	if len(j.Layout.Shares) <= maxNodesUpFront {
 		keys = append(keys, pack.KV("pmix.nlist", pack.Text(nodeList(j))))
 	}
 	if j.Spec.Joined {
@@ -123,7 +123,8 @@ func jobKeys(j *store.Job) pack.Infos {
 			appKeys = append(appKeys, pack.KV("pmix.pset.nm", pack.Text(app.Pset)))
 		}
 		keys = append(keys, pack.KV("pmix.app.arr", pack.InfoArray(appKeys)))
-		firsts, sizes = append(firsts, strconv.Itoa(first)), append(sizes, strconv.Itoa(app.Procs))
+		firsts = append(firsts, strconv.Itoa(first))
+		sizes = append(sizes, strconv.Itoa(app.Procs))
 		first += app.Procs
 	}
 	return append(keys,

@@ -16,7 +16,14 @@ const (
 	rangeProcess   = 7
 )
 
-func reachOf(infos pack.Infos) wire.Reach {
+// The values of pmix_persistence_t that end before the DVM does.
+const (
+	persistFirstRead = 1
+	persistProc      = 2
+	persistApp       = 3
+)
+
+func rangeOf(infos pack.Infos) wire.Reach {
 	switch r, _ := infos.Int("pmix.range"); r {
 	case rangeNode:
 		return wire.ReachNode
@@ -30,11 +37,11 @@ func reachOf(infos pack.Infos) wire.Reach {
 
 func lifetimeOf(infos pack.Infos) wire.Lifetime {
 	switch persistence, _ := infos.Int("pmix.persist"); persistence {
-	case 1:
+	case persistFirstRead:
 		return wire.LifetimeFirstRead
-	case 2:
+	case persistProc:
 		return wire.LifetimeRank
-	case 3:
+	case persistApp:
 		return wire.LifetimeJob
 	}
 	return wire.LifetimeDVM
@@ -49,7 +56,7 @@ func (c *conn) publish(r *request) {
 	if r.malformed() {
 		return
 	}
-	m := wire.Publish{Reach: reachOf(infos), Lifetime: lifetimeOf(infos)}
+	m := wire.Publish{Reach: rangeOf(infos), Lifetime: lifetimeOf(infos)}
 	for _, info := range infos {
 		if !strings.HasPrefix(info.Key, "pmix.") {
 			m.Entries = append(m.Entries, entryOf(info.Key, info.Value))
@@ -60,11 +67,12 @@ func (c *conn) publish(r *request) {
 
 func (c *conn) lookup(r *request) {
 	r.One().Uint()
-	keys, infos := r.Keys(), r.Infos()
+	keys := r.Keys()
+	infos := r.Infos()
 	if r.malformed() {
 		return
 	}
-	m := wire.Lookup{Keys: keys, Reach: reachOf(infos), Timeout: seconds(infos, "pmix.timeout")}
+	m := wire.Lookup{Keys: keys, Reach: rangeOf(infos), Timeout: seconds(infos, "pmix.timeout")}
 	// The directive is how many keys to wait for, 0 being all; or just true.
 	if wait, ok := infos.Get("pmix.wait"); ok && (wait.Bool() || wait.Type != pack.TypeBool) {
 		m.Wait = len(keys)

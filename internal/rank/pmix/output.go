@@ -1,8 +1,6 @@
 package pmix
 
 import (
-	"errors"
-	"io"
 	"slices"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 )
 
 const (
+	// The bits of pmix_iof_channel_t.
 	channelStdout = 2
 	channelStderr = 4
 
@@ -164,7 +163,8 @@ func (c *conn) passOn(f *followed, update client.Update) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if o := update.Output; !c.forward(f, o) && f.size < maxUnclaimed {
-			f.unclaimed, f.size = append(f.unclaimed, o), f.size+len(o.Data)+64
+			f.unclaimed = append(f.unclaimed, o)
+			f.size += len(o.Data) + 64
 		}
 	case e != nil && e.Job == f.ID && e.Type == api.EventLaunchComplete:
 		c.raise(eventJobStart, about(e.Job)...)
@@ -172,9 +172,11 @@ func (c *conn) passOn(f *followed, update client.Update) {
 	case e != nil && e.Job == f.ID && e.Type == api.EventFailedToLaunch:
 		c.raise(statusFailedToLaunch, append(about(e.Job), pack.KV(keyText, pack.Text(e.Message)))...)
 	case result != nil:
-		infos, how := about(f.ID), statusOK
+		infos := about(f.ID)
+		how := statusOK
 		if result.Err != nil {
-			infos, how = append(infos, pack.KV(keyText, pack.Text(result.Err.Message))), statusOfError(result.Err)
+			infos = append(infos, pack.KV(keyText, pack.Text(result.Err.Message)))
+			how = statusOfError(result.Err)
 		}
 		c.raise(eventJobEnd, append(infos,
 			pack.KV("pmix.job.term.status", how.value()), pack.KV("pmix.exit.code", pack.Int(pack.TypeInt, result.Exit)))...)
@@ -184,7 +186,8 @@ func (c *conn) passOn(f *followed, update client.Update) {
 // forward sends output to whatever wants it, and reports whether anything did.
 // The caller holds c.mu.
 func (c *conn) forward(f *followed, o *api.Output) (sent bool) {
-	source, channel := pack.Proc{Namespace: o.Job, Rank: uint32(o.Rank)}, channelOf(o.Stream)
+	source := pack.Proc{Namespace: o.Job, Rank: uint32(o.Rank)}
+	channel := channelOf(o.Stream)
 	for _, p := range c.forwarder.pulls {
 		if p.wants(o) {
 			c.sendOutput(source, channel, p.peerHandle, o.Data)
@@ -207,7 +210,8 @@ func (c *conn) sendOutput(source pack.Proc, channel, handle uint64, data []byte)
 func (c *conn) pullOutput(r *request) {
 	p := pull{procs: r.Procs()}
 	r.Infos() // they say how the library should buffer and print
-	p.channels, p.peerHandle = r.One().Uint(), r.One().Uint()
+	p.channels = r.One().Uint()
+	p.peerHandle = r.One().Uint()
 	if r.malformed() {
 		return
 	}
@@ -244,51 +248,4 @@ func (c *conn) stopPulling(r *request) {
 	defer c.mu.Unlock()
 	c.forwarder.pulls = slices.DeleteFunc(c.forwarder.pulls, func(p pull) bool { return p.ours == handle })
 	r.finish(statusOK)
-}
-
-// pushStdin feeds the ranks that their job's Spec names. Pushes take turns, in
-// the order they came.
-func (c *conn) pushStdin(r *request) {
-	procs, directives := r.Procs(), r.Infos()
-	var data []byte
-	if r.More() {
-		data = r.One().Blob()
-	}
-	if r.malformed() {
-		return
-	}
-	targets, _ := c.members(procs)
-	previous, done := c.lastStdin, make(chan struct{})
-	c.lastStdin = done
-	c.background(func() {
-		defer close(done)
-		if previous != nil {
-			<-previous
-		}
-		var err error
-		for _, t := range targets {
-			err = errors.Join(err, c.feed(t.Job, data, len(data) == 0 || directives.Flag("pmix.iof.cmp")))
-		}
-		if errors.Is(err, io.ErrClosedPipe) || len(data) == 0 && !directives.Flag("pmix.iof.cmp") {
-			// Told anything else at the end of its input, a library says it again.
-			r.finish(statusInputComplete)
-		} else {
-			r.finish(statusOfError(err))
-		}
-	})
-}
-
-func (c *conn) feed(namespace string, data []byte, last bool) error {
-	f, err := c.attach(namespace)
-	if err != nil {
-		return err
-	}
-	stdin := f.Stdin(c.ctx)
-	if len(data) > 0 {
-		_, err = stdin.Write(data)
-	}
-	if err == nil && last {
-		err = stdin.Close()
-	}
-	return err
 }

@@ -20,7 +20,8 @@ func TestTheKernelNamesTheOwner(t *testing.T) {
 	c, err := net.Dial("tcp4", l.Addr().String())
 	require.NoError(t, err)
 	defer c.Close()
-	from, to := c.LocalAddr().(*net.TCPAddr), c.RemoteAddr().(*net.TCPAddr)
+	from := c.LocalAddr().(*net.TCPAddr)
+	to := c.RemoteAddr().(*net.TCPAddr)
 
 	uid, err := ownerByProc(from, to)
 	require.NoError(t, err)
@@ -59,7 +60,8 @@ func TestAValueOfUnknownTypeIsPassedOnWhole(t *testing.T) {
 func TestClaims(t *testing.T) {
 	claim, err := claimOf(pack.Infos{
 		pack.KV("pmix.alloc.nnodes", pack.Uint(pack.TypeUint64, 2)), pack.KV("pmix.alloc.share", pack.Bool(true)),
-		pack.KV("pmix.alloc.inhrt", pack.Value{Type: 75, Payload: []byte{2}}), pack.KV("pmix.alloc.tgt", pack.Text("dvm@1")),
+		pack.KV("pmix.alloc.inhrt", pack.Value{Type: pack.TypeAllocInherit, Payload: []byte{2}}),
+		pack.KV("pmix.alloc.tgt", pack.Text("dvm@1")),
 		pack.KV("pmix.alloc.time", pack.Text("1:02:03")), pack.KV("pmix.alloc.wtmo", u32(5)),
 	})
 	require.NoError(t, err)

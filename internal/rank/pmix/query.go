@@ -11,12 +11,12 @@ import (
 	"github.com/goprte/goprte/internal/rank/store"
 )
 
-// An asker finds the answer to one key of a query.
-type asker func(c *conn, qualifiers pack.Infos) (pack.Value, error)
+// A queryHandler finds the answer to one key of a query.
+type queryHandler func(c *conn, qualifiers pack.Infos) (pack.Value, error)
 
 type queryKey struct {
 	key string
-	ask asker
+	ask queryHandler
 }
 
 func queryKeys() []queryKey {
@@ -36,7 +36,7 @@ func queryKeys() []queryKey {
 		{"pmix.qry.pgrpnum", counting((*conn).groupNames)},
 		{"pmix.qry.pgrp", listing((*conn).groupNames)},
 		{"pmix.qry.pgrpmems", askGroupMembers},
-		{"pmix.qry.debug", func(*conn, pack.Infos) (pack.Value, error) { return pack.Text("pmix.dbg.init,pmix.dbg.exec"), nil }},
+		{"pmix.qry.debug", askDebugSupport},
 		{"pmix.srvr.uri", func(c *conn, _ pack.Infos) (pack.Value, error) { return pack.Text(c.uri), nil }},
 	}
 }
@@ -75,6 +75,10 @@ func (c *conn) query(r *request) {
 	})
 }
 
+func askDebugSupport(*conn, pack.Infos) (pack.Value, error) {
+	return pack.Text("pmix.dbg.init,pmix.dbg.exec"), nil
+}
+
 func askKeys(*conn, pack.Infos) (pack.Value, error) {
 	var keys []string
 	for _, k := range queryKeys() {
@@ -83,14 +87,14 @@ func askKeys(*conn, pack.Infos) (pack.Value, error) {
 	return pack.Text(strings.Join(keys, ",")), nil
 }
 
-func counting(names func(*conn) ([]string, error)) asker {
+func counting(names func(*conn) ([]string, error)) queryHandler {
 	return func(c *conn, _ pack.Infos) (pack.Value, error) {
 		list, err := names(c)
 		return pack.Uint(pack.TypeSize, len(list)), err
 	}
 }
 
-func listing(names func(*conn) ([]string, error)) asker {
+func listing(names func(*conn) ([]string, error)) queryHandler {
 	return func(c *conn, _ pack.Infos) (pack.Value, error) {
 		list, err := names(c)
 		return pack.Text(strings.Join(list, ",")), err
@@ -166,18 +170,24 @@ func (c *conn) processTable(qualifiers pack.Infos, node string) (pack.Value, err
 	}), nil
 }
 
-// processState returns a pmix_proc_state_t.
+// The values of pmix_proc_state_t that a rank can have.
+const (
+	procStateUndef      = 0
+	procStateRunning    = 5
+	procStateConnected  = 6
+	procStateTerminated = 20
+)
+
 func processState(s api.RankState) byte {
-	const undefined, running, connected, terminated = 0, 5, 6, 20
 	switch s {
 	case api.RankRunning, api.RankFinalized:
-		return running
+		return procStateRunning
 	case api.RankInitialized, api.RankInFence:
-		return connected
+		return procStateConnected
 	case api.RankExited:
-		return terminated
+		return procStateTerminated
 	}
-	return undefined
+	return procStateUndef
 }
 
 // psetJobs returns the jobs whose process sets the peer sees: a rank its own

@@ -148,7 +148,8 @@ func (s *Server) serve(socket *net.TCPConn) {
 		return
 	}
 	s.mu.Lock()
-	if s.conns[c] = true; s.closed {
+	s.conns[c] = true
+	if s.closed {
 		c.stream.Close()
 	}
 	s.mu.Unlock()
@@ -161,8 +162,8 @@ func (s *Server) serve(socket *net.TCPConn) {
 	s.mu.Unlock()
 }
 
-// adopt binds c to a running rank of this node, if there is such a rank.
-func (s *Server) adopt(c *conn, name wire.Proc) bool {
+// bindToRank binds c to a running rank of this node, if there is such a rank.
+func (s *Server) bindToRank(c *conn, name wire.Proc) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.peer = s.node.Rank(name.Job, name.Rank); c.peer == nil {
@@ -205,7 +206,7 @@ func (s *Server) Disconnected(job *store.Job, rank int) bool {
 		!slices.ContainsFunc(local.conns[rank], func(c *conn) bool { return !c.stream.HungUp() })
 }
 
-// CloseJob closes the connections of a job that has been closed in the exchange.
+// CloseJob closes the connections of a job that has been closed in the store.
 func (s *Server) CloseJob(job *store.Job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -2,7 +2,6 @@ package pmix
 
 import (
 	"errors"
-	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/rank/pmix/pack"
@@ -105,20 +104,4 @@ func statusOfLaunch(exit int) status {
 		return statusNotExecutable
 	}
 	return statusFailedToLaunch
-}
-
-func u32(n int) pack.Value       { return pack.Uint(pack.TypeUint32, n) }
-func u16(n int) pack.Value       { return pack.Uint(pack.TypeUint16, n&0xffff) }
-func rankValue(n int) pack.Value { return pack.Uint(pack.TypeRank, n) }
-
-func procOf(p wire.Proc) pack.Proc { return pack.Proc{Namespace: p.Job, Rank: uint32(p.Rank)} }
-
-func wholeJob(namespace string) pack.Proc {
-	return pack.Proc{Namespace: namespace, Rank: pack.RankWildcard}
-}
-
-// seconds returns the duration under key, or 0.
-func seconds(infos pack.Infos, key string) time.Duration {
-	n, _ := infos.Int(key)
-	return time.Duration(min(max(n, 0), 1<<32)) * time.Second
 }

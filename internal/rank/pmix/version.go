@@ -32,7 +32,8 @@ func (h *hello) checkDialect() error {
 	const nonDescribed = 1
 	switch {
 	case h.version.number < 40100:
-		return fmt.Errorf("%v is too old; the program needs libpmix 4.1 or later (for Open MPI 4, build it --with-pmix=DIR)", h.version)
+		return fmt.Errorf("%v is too old; the program needs libpmix 4.1 or later "+
+			"(for Open MPI 4, build it --with-pmix=DIR)", h.version)
 	case h.encoding != "v41" && h.encoding != "v51" && h.encoding != "v61":
 		// The later two only add types.
 		return fmt.Errorf("%v chose the encoding %.16q, which this server does not know", h.version, h.encoding)

@@ -3,7 +3,7 @@
 // It differs from a net.Conn in three ways that a node with thousands of ranks
 // needs. An idle connection holds no buffer. Writing never waits for the peer.
 // And what a process wrote just before it exited can be handled on the spot, so
-// that its exit is judged in the light of its last words.
+// that its exit is judged in the light of what it sent last.
 package rankconn
 
 import (
@@ -244,7 +244,8 @@ func (c *Conn) waitFor(backlog int) {
 func (c *Conn) Close() {
 	c.mu.Lock()
 	again := c.closed
-	c.broken, c.closed = true, true
+	c.broken = true
+	c.closed = true
 	c.written.Broadcast()
 	c.mu.Unlock()
 	if !again {

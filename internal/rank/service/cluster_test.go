@@ -29,8 +29,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	namespace = "dvm@1"
-	patience  = time.Minute
+	namespace   = "dvm@1"
+	testTimeout = time.Minute
 )
 
 // A cluster is one job on some servers, joined by a real board. Every message
@@ -98,7 +98,8 @@ func (c *cluster) addNode(share wire.Share) {
 	require.NoError(c.t, err)
 	j, err := s.AddJob(c.launch)
 	require.NoError(c.t, err)
-	c.servers, c.jobs = append(c.servers, s), append(c.jobs, j)
+	c.servers = append(c.servers, s)
+	c.jobs = append(c.jobs, j)
 }
 
 func (c *cluster) carry(m wire.Message) wire.ExchangeMessage {
@@ -133,7 +134,7 @@ func (c *cluster) report() string {
 	select {
 	case text := <-c.reports:
 		return text
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		return "nothing was reported"
 	}
 }
@@ -155,7 +156,7 @@ func (c *cluster) pmi(rank int) pmiRank {
 	require.NoError(c.t, err)
 	c.job(rank).ServePMI(rank, os.NewFile(uintptr(fds[0]), "server"))
 	file := os.NewFile(uintptr(fds[1]), "rank")
-	require.NoError(c.t, file.SetDeadline(time.Now().Add(patience)))
+	require.NoError(c.t, file.SetDeadline(time.Now().Add(testTimeout)))
 	c.t.Cleanup(func() { file.Close() })
 	return pmiRank{c.t, file, bufio.NewReader(file)}
 }
@@ -175,7 +176,8 @@ func (r pmiRank) hear(want string) pmiRank {
 }
 
 func (r pmiRank) init() pmiRank {
-	return r.say("cmd=init pmi_version=1 pmi_subversion=1").hear("cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=2")
+	return r.say("cmd=init pmi_version=1 pmi_subversion=1").
+		hear("cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=2")
 }
 
 // call2 makes a PMI-2 request.
@@ -202,7 +204,7 @@ func (c *cluster) hello(rank int, version string) pmixRank {
 	_, address, _ := strings.Cut(c.job(rank).server.URI(), "//")
 	conn, err := net.Dial("tcp4", address)
 	require.NoError(c.t, err)
-	require.NoError(c.t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(c.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	c.t.Cleanup(func() { conn.Close() })
 	body := binary.BigEndian.AppendUint32([]byte("native\x00\x00\x00\x00\x00\x00"+namespace+"\x00"), uint32(rank))
 	body = append(body, version+"\x00v41\x00\x01hash\x00"...)
@@ -216,9 +218,27 @@ func (c *cluster) hello(rank int, version string) pmixRank {
 func (c *cluster) pmix(rank int) pmixRank {
 	r := c.hello(rank, "5.0.8")
 	r.read(8)
-	require.Equal(c.t, namespace, r.send(command(0)).reply().One().Text())
+	require.Equal(c.t, namespace, r.send(command(cmdReq)).reply().One().Text())
 	return r
 }
+
+// OpenPMIx's numbers, written out again so that the tests do not share a mistake with the server.
+const (
+	cmdReq         = 0
+	cmdCommit      = 2
+	cmdFenceNB     = 3
+	cmdGetNB       = 4
+	cmdFinalize    = 5
+	cmdRegEvents   = 13
+	cmdDeregEvents = 14
+	cmdUnknown     = 99
+
+	statusOK            = 0
+	statusUnpackFailure = -20
+	statusNotFound      = -46
+	statusNotSupported  = -47
+	statusPartial       = -52
+)
 
 func command(code byte) *pack.Writer { return new(pack.Writer).One().Byte(code) }
 
@@ -253,24 +273,26 @@ func (r pmixRank) status(want int) *pack.Reader {
 func (r pmixRank) commit(key, value string) pmixRank {
 	const global, nonDescribed = 3, 1
 	run := new(pack.Writer).Pairs(pack.Infos{pack.KV(key, pack.Text(value))})
-	r.send(command(2).One().Byte(global).One().Byte(nonDescribed).Blob(run.Bytes())).status(0)
+	r.send(command(cmdCommit).One().Byte(global).One().Byte(nonDescribed).Blob(run.Bytes())).status(statusOK)
 	return r
 }
 
 func (r pmixRank) fence(infos ...pack.Info) pmixRank {
-	return r.send(command(3).Procs([]pack.Proc{{Namespace: namespace, Rank: pack.RankWildcard}}).Infos(infos))
+	return r.send(command(cmdFenceNB).Procs([]pack.Proc{{Namespace: namespace, Rank: pack.RankWildcard}}).Infos(infos))
 }
 
 func (r pmixRank) ask(rank int, key string, infos ...pack.Info) pmixRank {
-	return r.send(command(4).One().Text(namespace).One().Uint(uint64(rank)).Infos(infos).One().Text(key))
+	return r.send(command(cmdGetNB).One().Text(namespace).One().Uint(uint64(rank)).Infos(infos).One().Text(key))
 }
 
 // answer returns a key's value from the reply to ask.
 func (r pmixRank) answer(key string) (value string) {
 	r.t.Helper()
-	blob := pack.NewReader(r.status(0).One().Blob())
+	blob := pack.NewReader(r.status(statusOK).One().Blob())
 	for blob.One().Proc(); blob.More(); {
-		if k, v := blob.One().Text(), blob.Value(); k == key {
+		name := blob.One().Text()
+		v := blob.Value()
+		if name == key {
 			value = v.Text()
 		}
 	}

@@ -23,7 +23,8 @@ type Vars struct {
 // describes some other launch, or leads a library to some other launcher.
 func Stale(name string) bool {
 	switch name {
-	case "PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", "PMI_SPAWNED", "PMI_JOBID", "PMI_HOSTNAME", "PMI_SUBVERSION",
+	case "PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE",
+		"PMI_SPAWNED", "PMI_JOBID", "PMI_HOSTNAME", "PMI_SUBVERSION",
 		"PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_SERVER_TMPDIR", "PMIX_SYSTEM_TMPDIR", "PMIX_KEEPALIVE_PIPE",
 		"I_MPI_PMI_LIBRARY", "OMPI_PARENT_PORT", "OMPI_FILE_LOCATION",
 		"OMPI_MCA_ess", "OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_launch":
@@ -38,11 +39,13 @@ func variable(name string, value int) string { return name + "=" + strconv.Itoa(
 // Env returns the variables that all of the job's ranks on this node share.
 func (j *Job) Env() Vars {
 	job := j.job
-	size, local := job.Layout.Size, job.Share().Count()
+	size := job.Layout.Size
+	local := job.Share().Count()
 	var firsts, sizes []string
 	first := 0
 	for _, app := range job.Spec.Apps {
-		firsts, sizes = append(firsts, strconv.Itoa(first)), append(sizes, strconv.Itoa(app.Procs))
+		firsts = append(firsts, strconv.Itoa(first))
+		sizes = append(sizes, strconv.Itoa(app.Procs))
 		first += app.Procs
 	}
 	v := Vars{
@@ -67,15 +70,16 @@ func (j *Job) Env() Vars {
 	if job.Spec.Joined {
 		v.Forced = append(v.Forced, "PMI_SPAWNED=1")
 	}
-	v.Defaults = append(v.Defaults, j.patience()...)
-	if j.server.lodger() {
+	v.Defaults = append(v.Defaults, j.oversubscriptionEnv()...)
+	if j.server.sharesHost() {
 		// Open MPI 4 names its shared memory by the real host and the local rank.
 		if dir, err := j.server.cfg.SessionDir(); err == nil {
 			v.Defaults = append(v.Defaults, "OMPI_MCA_btl_vader_backing_directory="+dir)
 		}
 	}
 	if job.Spec.Personality == "torch" {
-		v.Forced = append(v.Forced, variable("WORLD_SIZE", size), variable("LOCAL_WORLD_SIZE", local), variable("GROUP_RANK", job.Here))
+		v.Forced = append(v.Forced,
+			variable("WORLD_SIZE", size), variable("LOCAL_WORLD_SIZE", local), variable("GROUP_RANK", job.Here))
 		v.Defaults = append(v.Defaults, "MASTER_ADDR="+j.masterAddress(), variable("MASTER_PORT", masterPort(job.Namespace)))
 	}
 	return v
@@ -101,19 +105,19 @@ func (j *Job) RankEnv(rank int) []string {
 	return env
 }
 
-// patience makes ranks that wait give way, and not spin, on a crowded node.
-func (j *Job) patience() (env []string) {
+// oversubscriptionEnv makes ranks that wait yield, and not spin, where they outnumber the CPUs or slots.
+func (j *Job) oversubscriptionEnv() (env []string) {
 	share := j.job.Share()
 	ranks := share.Count()
 	if share.Oversubscribed { // perhaps by the job that spawned this one
 		ranks += share.FirstNodeRank
 	}
 	t := j.server.cfg.Topology()
-	crowded := t != nil && ranks > t.Threads()
-	if crowded || share.Oversubscribed {
+	tooFewThreads := t != nil && ranks > t.Threads()
+	if tooFewThreads || share.Oversubscribed {
 		env = append(env, "OMPI_MCA_mpi_oversubscribe=1")
 	}
-	if crowded { // MPICH can only sleep, which is too slow for ranks that have a CPU each
+	if tooFewThreads { // MPICH can only sleep, which is too slow for ranks that have a CPU each
 		env = append(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE=1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=1")
 	}
 	return env

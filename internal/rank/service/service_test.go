@@ -19,7 +19,7 @@ import (
 	"github.com/goprte/goprte/test/need"
 )
 
-const deserted = " exited without joining the fence that other ranks wait in"
+const exitedBeforeFence = " exited without joining the fence that other ranks wait in"
 
 func TestAJobThatUsesNeitherProtocolCostsNoMessage(t *testing.T) {
 	c := newCluster(t, api.Spec{}, 0, 1)
@@ -62,7 +62,8 @@ func TestPMI1(t *testing.T) {
 
 func TestPMI2(t *testing.T) {
 	c := newCluster(t, api.Spec{}, 0)
-	c.pmi(0).say("cmd=init pmi_version=2 pmi_subversion=0").hear("cmd=response_to_init rc=0 pmi_version=2 pmi_subversion=0").
+	c.pmi(0).say("cmd=init pmi_version=2 pmi_subversion=0").
+		hear("cmd=response_to_init rc=0 pmi_version=2 pmi_subversion=0").
 		call2("cmd=fullinit;pmirank=0;",
 			"cmd=fullinit-response;rc=0;pmi-version=2;pmi-subversion=0;rank=0;size=1;appnum=0;debugged=FALSE;pmiverbose=FALSE;").
 		call2("cmd=kvs-put;key=k;value=a;;b;", "cmd=kvs-put-response;rc=0;").
@@ -80,7 +81,7 @@ func TestLastWordsCountAlthoughTheExitComesFirst(t *testing.T) {
 		c := newCluster(t, api.Spec{}, 0, 0, 0, 0)
 		c.pmi(0).init().say("cmd=finalize")
 		require.False(t, c.job(0).RankExited(0, false))
-		c.pmix(1).send(command(5))
+		c.pmix(1).send(command(cmdFinalize))
 		require.False(t, c.job(1).RankExited(1, false))
 		c.pmi(2).init().say("cmd=abort exitcode=7 message=it went wrong")
 		c.job(2).RankExited(2, true)
@@ -106,7 +107,7 @@ func TestARankThatNeverJoinsFailsTheJob(t *testing.T) {
 			if order != "wait exit" {
 				waiter.say("cmd=barrier_in")
 			}
-			assert.Equal(t, "rank 1"+deserted, c.report(), "%v: %s", nodes, order)
+			assert.Equal(t, "rank 1"+exitedBeforeFence, c.report(), "%v: %s", nodes, order)
 		}
 	}
 }
@@ -120,7 +121,7 @@ func TestARankThatEnteredMayExit(t *testing.T) {
 	first.hear("cmd=barrier_out rc=0")
 	assert.Empty(t, c.reports)
 	first.say("cmd=barrier_in")
-	assert.Equal(t, "rank 1"+deserted, c.report())
+	assert.Equal(t, "rank 1"+exitedBeforeFence, c.report())
 }
 
 func TestAnExcusedFailureIsStillADesertion(t *testing.T) {
@@ -128,7 +129,7 @@ func TestAnExcusedFailureIsStillADesertion(t *testing.T) {
 	c.pmi(0).say("cmd=barrier_in")
 	c.job(1).RankExited(1, true)
 	c.work.Put(func(b *collective.Board) collective.Effects { return b.RanksGone(1, []int{1}, false) })
-	assert.Equal(t, "rank 1"+deserted, c.report())
+	assert.Equal(t, "rank 1"+exitedBeforeFence, c.report())
 }
 
 func TestSurvivorsGoOnAndHearOfItLate(t *testing.T) {
@@ -137,8 +138,8 @@ func TestSurvivorsGoOnAndHearOfItLate(t *testing.T) {
 	c.job(1).RankExited(1, true)
 	c.work.Put(func(b *collective.Board) collective.Effects { return b.RanksGone(1, []int{1}, true) })
 	for _, r := range survivors {
-		r.status(-52)
-		r.send(command(13).List(0).Infos(nil)).status(0)
+		r.status(statusPartial)
+		r.send(command(cmdRegEvents).List(0).Infos(nil)).status(statusOK)
 		event := r.reply()
 		assert.EqualValues(t, 12, event.One().Byte())
 		assert.EqualValues(t, -200, event.One().Int())
@@ -150,25 +151,26 @@ func TestSurvivorsGoOnAndHearOfItLate(t *testing.T) {
 func TestGets(t *testing.T) {
 	c := newCluster(t, api.Spec{}, 0, 1)
 	zero, one := c.pmix(0), c.pmix(1)
-	immediate, collect := pack.KV("pmix.immediate", pack.Bool(true)), pack.KV("pmix.collect", pack.Bool(true))
+	immediate := pack.KV("pmix.immediate", pack.Bool(true))
+	collect := pack.KV("pmix.collect", pack.Bool(true))
 	assert.Empty(t, zero.ask(1, "k", immediate).answer("k"))
-	zero.ask(2, "k").status(-46)
+	zero.ask(2, "k").status(statusNotFound)
 
 	zero.ask(1, "k") // held until the commit
 	one.commit("k", "first")
 	assert.Equal(t, "first", zero.answer("k"))
 
 	one.commit("k", "second").fence() // even without collect, no stale copy outlives a fence
-	zero.fence().status(0)
-	one.status(0)
+	zero.fence().status(statusOK)
+	one.status(statusOK)
 	assert.Equal(t, "second", zero.ask(1, "k", immediate).answer("k"))
 
 	zero.commit("k", "collected").fence(collect)
-	one.fence(collect).status(0)
-	zero.status(0)
+	one.fence(collect).status(statusOK)
+	zero.status(statusOK)
 	assert.Equal(t, "collected", one.ask(0, "k", immediate).answer("k"))
 
-	one.commit("last", "words").send(command(5)).status(0)
+	one.commit("last", "words").send(command(cmdFinalize)).status(statusOK)
 	c.job(1).RankExited(1, false)
 	c.job(1).Close()
 	assert.Equal(t, "words", zero.ask(1, "last").answer("last"))
@@ -177,15 +179,15 @@ func TestGets(t *testing.T) {
 func TestBadRequestsFailAlone(t *testing.T) {
 	c := newCluster(t, api.Spec{}, 0)
 	r := c.pmix(0)
-	r.send(command(99)).status(-47)
-	r.fence(pack.KV("odd", pack.Value{Type: 499})).status(-20)
+	r.send(command(cmdUnknown)).status(statusNotSupported)
+	r.fence(pack.KV("odd", pack.Value{Type: 499})).status(statusUnpackFailure)
 	assert.Contains(t, c.report(), "command 3 from libpmix 5.0.8: unknown data type 499")
 	for code := byte(1); code < 40; code++ { // each without its fields
-		if code != 14 {
+		if code != cmdDeregEvents {
 			r.send(command(code)).reply()
 		}
 	}
-	r.fence().status(0)
+	r.fence().status(statusOK)
 }
 
 func TestAnOldLibraryIsRefusedByName(t *testing.T) {
@@ -207,7 +209,7 @@ func TestAnotherUserIsRefused(t *testing.T) {
 	require.NoError(t, unix.Setfsuid(0))
 	require.NoError(t, err)
 	defer conn.Close()
-	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	_, err = conn.Read(make([]byte, 1))
 	assert.ErrorIs(t, err, io.EOF)
 }
@@ -222,7 +224,7 @@ func TestMPICH5WaitsOutsideAnyFence(t *testing.T) {
 		if !exitFirst {
 			c.job(1).RankExited(1, false)
 		}
-		assert.Equal(t, "rank 1"+deserted, c.report())
+		assert.Equal(t, "rank 1"+exitedBeforeFence, c.report())
 	}
 }
 

@@ -17,7 +17,9 @@ const capturedFence = "0203" + "020102187370696b652d363231403100feffffff0f" + "0
 func TestCapturedFence(t *testing.T) {
 	body, _ := hex.DecodeString(capturedFence)
 	r := NewReader(body)
-	command, procs, infos := r.One().Byte(), r.Procs(), r.Infos()
+	command := r.One().Byte()
+	procs := r.Procs()
+	infos := r.Infos()
 	require.NoError(t, r.Err())
 	assert.False(t, r.More())
 	assert.Equal(t, []Proc{{"spike-621@1", RankWildcard}}, procs)
@@ -29,7 +31,8 @@ func TestIntegers(t *testing.T) {
 	assert.Equal(t, []byte{0, 1, 2, 0x5b}, new(Writer).Int(0).Int(-1).Int(1).Int(-46).Bytes())
 	assert.Equal(t, bytes.Repeat([]byte{0xff}, 9), new(Writer).Uint(math.MaxUint64).Bytes())
 	rapid.Check(t, func(t *rapid.T) {
-		u, i := rapid.Uint64().Draw(t, "u"), rapid.Int64().Draw(t, "i")
+		u := rapid.Uint64().Draw(t, "u")
+		i := rapid.Int64().Draw(t, "i")
 		r := NewReader(new(Writer).Uint(u).Int(i).Bytes())
 		require.Equal(t, u, r.Uint())
 		require.Equal(t, i, r.Int())
@@ -39,7 +42,9 @@ func TestIntegers(t *testing.T) {
 
 func TestValuesSurviveNesting(t *testing.T) {
 	procs := []Proc{{"a", 0}, {"b", RankWildcard}}
-	inner := Infos{KV("text", Text("x")), KV("n", Int(TypeStatus, -46)), KV("procs", ProcArray(procs)), KV("bare", Value{})}
+	inner := Infos{
+		KV("text", Text("x")), KV("n", Int(TypeStatus, -46)), KV("procs", ProcArray(procs)), KV("bare", Value{}),
+	}
 	r := NewReader(new(Writer).Value(InfoArray(inner)).Bytes())
 	got := r.Value().Infos()
 	require.NoError(t, r.Err())

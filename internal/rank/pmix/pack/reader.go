@@ -118,7 +118,8 @@ func (r *Reader) Value() Value {
 
 // Info reads an info.
 func (r *Reader) Info() Info {
-	key, flags := r.Text(), r.Uint()
+	key := r.Text()
+	flags := r.Uint()
 	return Info{Key: key, Required: flags&flagRequired != 0, Qualifier: flags&flagQualifier != 0, Value: r.Value()}
 }
 
@@ -232,43 +233,47 @@ func layout(t Type) string {
 	switch t {
 	case TypeUndefined:
 		return ""
-	case TypeBool, 2, 7, 12, 30, 31, 32, 33, 34, TypeProcState, 43, 50, 51, 71, 75:
-		return "b" // also byte, 8-bit integers, pointer and the small enumerations
-	case TypeSize, 11, TypeUint16, TypeUint32, TypeUint64, TypeTime, 35, 36, TypeRank, 45, 57, 58, 66, 67, 68, 69:
-		return "u" // also the sets of flags
-	case TypeInt, 8, 9, 10, TypeStatus:
+	case TypeBool, TypeByte, TypeInt8, TypeUint8, TypePointer,
+		TypePersist, TypeScope, TypeDataRange, TypeCommand, TypeProcState, TypeAllocDirective,
+		TypeJobState, TypeLinkState, TypeResblockDirective, TypeAllocInherit:
+		return "b"
+	case TypeSize, TypeUint, TypeUint16, TypeUint32, TypeUint64, TypeTime, TypeDataType, TypeRank,
+		TypeInfoDirectives, TypeIOFChannel, TypeDevType, TypeLocType,
+		TypeStorMedium, TypeStorAccess, TypeStorPersist, TypeStorAccessType:
+		return "u"
+	case TypeInt, TypeInt16, TypeInt32, TypeInt64, TypeStatus:
 		return "i"
-	case TypeString, 16, 17, 52, TypeNamespace:
-		return "s" // also float, double and CPU set, which travel as text
-	case TypeBytes, 42, 59, 65:
-		return "o" // also the compressed forms and data buffer
-	case TypePid, 72: // and resource unit
+	case TypeString, TypeNamespace, TypeFloat, TypeDouble, TypeProcCPUSet: // all travel as text
+		return "s"
+	case TypeBytes, TypeCompressedString, TypeCompressedBytes, TypeDataBuffer:
+		return "o"
+	case TypePid, TypeResourceUnit:
 		return "uu"
-	case 18: // timeval
+	case TypeTimeval:
 		return "ii"
-	case 21: // value
+	case TypeValue:
 		return "v"
 	case TypeProc:
 		return "su"
-	case 23: // app
+	case TypeApp:
 		return "sSSsiI"
 	case TypeInfo:
 		return "suv"
-	case 25: // published datum
+	case TypePdata:
 		return "susv"
-	case 26: // buffer
+	case TypeBuffer:
 		return "bo"
-	case 28: // kval
+	case TypeKval:
 		return "sv"
 	case TypeProcInfo:
 		return "sussuub"
 	case TypeArray:
 		return "a"
-	case 41: // query
+	case TypeQuery:
 		return "SI"
 	case TypeEnvar:
 		return "ssb"
-	case 47: // coordinate
+	case TypeCoord:
 		return "bU"
 	case TypeDistance:
 		return "ssuuu"
@@ -276,7 +281,7 @@ func layout(t Type) string {
 		return "sso"
 	case TypeDevice:
 		return "ssu"
-	case 73: // node and pid
+	case TypeNodePid:
 		return "suuu"
 	}
 	return "?"

@@ -7,36 +7,6 @@
 // unknown type makes the rest of its message unreadable.
 package pack
 
-// Type is a PMIx data type code.
-type Type uint16
-
-// The types that are built or looked into by name. The layouts table knows more.
-const (
-	TypeUndefined Type = 0
-	TypeBool      Type = 1
-	TypeString    Type = 3
-	TypeSize      Type = 4
-	TypePid       Type = 5
-	TypeInt       Type = 6
-	TypeUint16    Type = 13
-	TypeUint32    Type = 14
-	TypeUint64    Type = 15
-	TypeTime      Type = 19
-	TypeStatus    Type = 20
-	TypeProc      Type = 22
-	TypeInfo      Type = 24
-	TypeBytes     Type = 27
-	TypeProcState Type = 37
-	TypeProcInfo  Type = 38
-	TypeArray     Type = 39
-	TypeRank      Type = 40
-	TypeEnvar     Type = 46
-	TypeDistance  Type = 54
-	TypeEndpoint  Type = 55
-	TypeNamespace Type = 60
-	TypeDevice    Type = 70
-)
-
 // Ranks with a special meaning. Every rank above MaxRank is special.
 const (
 	RankUndefined uint32 = 0xffffffff

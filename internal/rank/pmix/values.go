@@ -1,0 +1,26 @@
+package pmix
+
+import (
+	"time"
+
+	"github.com/goprte/goprte/internal/rank/pmix/pack"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+func u32(n int) pack.Value { return pack.Uint(pack.TypeUint32, n) }
+
+func u16(n int) pack.Value { return pack.Uint(pack.TypeUint16, n&0xffff) }
+
+func rankValue(n int) pack.Value { return pack.Uint(pack.TypeRank, n) }
+
+func procOf(p wire.Proc) pack.Proc { return pack.Proc{Namespace: p.Job, Rank: uint32(p.Rank)} }
+
+func wholeJob(namespace string) pack.Proc {
+	return pack.Proc{Namespace: namespace, Rank: pack.RankWildcard}
+}
+
+// seconds returns the duration under key, or 0.
+func seconds(infos pack.Infos, key string) time.Duration {
+	n, _ := infos.Int(key)
+	return time.Duration(min(max(n, 0), 1<<32)) * time.Second
+}
