@@ -7,7 +7,8 @@ import "strings"
 // bind, redirect or kill the daemons' step. Ranks get these from the submitter.
 func ShapesSlurmStep(name string) bool {
 	if strings.HasPrefix(name, "SRUN_") {
-		return Match(name, "SRUN_CPUS_PER_TASK", "SRUN_EXPORT_ENV", "SRUN_INPUT", "SRUN_OUTPUT", "SRUN_ERROR", "SRUN_SEGMENT_SIZE")
+		return Match(name,
+			"SRUN_CPUS_PER_TASK", "SRUN_EXPORT_ENV", "SRUN_INPUT", "SRUN_OUTPUT", "SRUN_ERROR", "SRUN_SEGMENT_SIZE")
 	}
 	name, isSlurm := strings.CutPrefix(name, "SLURM_")
 	if !isSlurm || name == "GPUS_ON_NODE" {

@@ -10,7 +10,9 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	for text, want := range map[string]string{"": "", "0-1,8-9\n": "0-1,8-9", "3,1,2": "1-3", "63-64, 200": "63-64,200", "0-65535": "0-65535"} {
+	for text, want := range map[string]string{
+		"": "", "0-1,8-9\n": "0-1,8-9", "3,1,2": "1-3", "63-64, 200": "63-64,200", "0-65535": "0-65535",
+	} {
 		s, err := Parse(text)
 		require.NoError(t, err)
 		assert.Equal(t, want, s.String())

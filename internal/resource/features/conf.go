@@ -54,7 +54,8 @@ type confParser struct {
 }
 
 func (p *confParser) file(name string, data []byte) error {
-	if p.size += len(data); p.size > maxConfSize {
+	p.size += len(data)
+	if p.size > maxConfSize {
 		return fmt.Errorf("%s: larger than the limit of %d bytes", name, maxConfSize)
 	}
 	lines, err := textfile.Lines(name, data)
@@ -68,7 +69,8 @@ func (p *confParser) file(name string, data []byte) error {
 			i++
 			text = text[:len(text)-1] + uncomment(lines[i].Text)
 		}
-		p.dir, p.place = filepath.Dir(name), place
+		p.dir = filepath.Dir(name)
+		p.place = place
 		if err := p.line(strings.TrimSpace(text)); err != nil {
 			return fmt.Errorf("%s: %w", place, err)
 		}
@@ -120,7 +122,8 @@ func (p *confParser) include(path string) error {
 	if p.read == nil {
 		return errors.New("an Include line cannot be followed here; put the included text in its place")
 	}
-	if p.files++; p.files > maxFiles {
+	p.files++
+	if p.files > maxFiles {
 		return fmt.Errorf("more than %d files are included; does one include itself?", maxFiles)
 	}
 	if !filepath.IsAbs(path) {
@@ -138,7 +141,8 @@ func (p *confParser) include(path string) error {
 func cutPair(text string) (key, value, rest string, err error) {
 	key, rest, found := strings.Cut(text, "=")
 	if key = strings.TrimSpace(key); !found || len(strings.Fields(key)) != 1 {
-		return "", "", "", fmt.Errorf("expected Key=value, found %.40q; quote a value that holds blanks", strings.Fields(text)[0])
+		return "", "", "", fmt.Errorf("expected Key=value, found %.40q; quote a value that holds blanks",
+			strings.Fields(text)[0])
 	}
 	spaced := rest != strings.TrimSpace(rest)
 	rest = strings.TrimSpace(rest)
@@ -151,9 +155,14 @@ func cutPair(text string) (key, value, rest string, err error) {
 		return "", "", "", fmt.Errorf(`the value of %.40s must be bare or in plain double quotes (")`, key)
 	case spaced && startsWithKey(rest):
 	default:
-		for more := true; more; more = rest != "" && (rest[0] == ',' || strings.HasSuffix(value, ",") && !startsWithKey(rest)) {
+		for {
 			n := strings.IndexAny(rest+" ", " \t")
-			value, rest = value+rest[:n], strings.TrimSpace(rest[n:])
+			value += rest[:n]
+			rest = strings.TrimSpace(rest[n:])
+			listGoesOn := rest != "" && (rest[0] == ',' || strings.HasSuffix(value, ",") && !startsWithKey(rest))
+			if !listGoesOn {
+				break
+			}
 		}
 	}
 	if value = strings.TrimSpace(value); value == "" {
@@ -162,7 +171,8 @@ func cutPair(text string) (key, value, rest string, err error) {
 	return key, value, strings.TrimSpace(rest), nil
 }
 
-const keyNames = "NodeName, Feature, Helper, Flags, MutuallyExclusive, ExecTime, BootTime, AllowUserBoot, NodeRebootWeight, RebootProgram"
+const keyNames = "NodeName, Feature, Helper, Flags, MutuallyExclusive, " +
+	"ExecTime, BootTime, AllowUserBoot, NodeRebootWeight, RebootProgram"
 
 // startsWithKey tells the next pair from a value such as mig=on.
 func startsWithKey(text string) bool {
@@ -240,7 +250,8 @@ func featureNames(value string) ([]string, error) {
 	}
 	for i, name := range names {
 		if strings.Trim(name[:1], first) != "" || strings.Trim(name, first+"0123456789.") != "" {
-			return nil, fmt.Errorf("%.40q is not a feature's name, which starts with a letter, _ or = and goes on with those, digits and dots", name)
+			return nil, fmt.Errorf("%.40q is not a feature's name, "+
+				"which starts with a letter, _ or = and goes on with those, digits and dots", name)
 		}
 		if slices.Contains(names[:i], name) {
 			return nil, fmt.Errorf("the feature %s is listed twice", name)
@@ -265,7 +276,8 @@ func (p *confParser) entry(nodes, features, helper, flags string) error {
 		if f.Nodes, err = hostlist.Expand(nodes); err != nil {
 			return fmt.Errorf("NodeName: %w", err)
 		}
-		if p.hosts += len(f.Nodes); len(f.Nodes) == 0 || p.hosts > 4*hostlist.MaxHosts {
+		p.hosts += len(f.Nodes)
+		if len(f.Nodes) == 0 || p.hosts > 4*hostlist.MaxHosts {
 			return errors.New("NodeName names no nodes, or too many")
 		}
 		slices.Sort(f.Nodes)
@@ -290,7 +302,8 @@ func (p *confParser) entry(nodes, features, helper, flags string) error {
 
 func (p *confParser) add(f Feature) error {
 	if f.KeyValue && strings.Contains(f.Name, "=") {
-		return fmt.Errorf("with Flags=keyvalue, Feature names a key and the helper lists its values; drop the value from %s", f.Name)
+		return fmt.Errorf("with Flags=keyvalue, Feature names a key and the helper lists its values; "+
+			"drop the value from %s", f.Name)
 	}
 	if len(p.Features) == maxFeatures {
 		return fmt.Errorf("more than %d features", maxFeatures)
@@ -301,6 +314,7 @@ func (p *confParser) add(f Feature) error {
 			return fmt.Errorf("the feature %s was already given at %s", f.Name, p.places[i])
 		}
 	}
-	p.Features, p.places = append(p.Features, f), append(p.places, p.place)
+	p.Features = append(p.Features, f)
+	p.places = append(p.places, p.place)
 	return nil
 }

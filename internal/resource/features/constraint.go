@@ -109,7 +109,8 @@ func tokenize(text string) []string {
 				n = len(word)
 			}
 			n = max(n, 1)
-			tokens, word = append(tokens, word[:n]), word[n:]
+			tokens = append(tokens, word[:n])
+			word = word[n:]
 		}
 	}
 	return tokens
@@ -147,7 +148,8 @@ func unexpected(token, want string) error {
 
 // group parses an expression and the token that closes it.
 func (p *parser) group(closer string) (*expr, error) {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		return nil, fmt.Errorf("nested more than %d deep", maxNesting)
 	}
 	e, err := p.chain(false)
@@ -267,17 +269,17 @@ func (c *Constraint) expand(e *expr, inBrackets bool) ([]term, error) {
 // contradiction says why no node could ever meet t, whatever it offers.
 func (c *Constraint) contradiction(t term) error {
 	for _, q := range append([]quota{{}}, t.quotas...) {
-		if a, b, found := c.rivalsIn(slices.Concat(t.all, q.all)); found {
+		if a, b, found := c.conflictIn(slices.Concat(t.all, q.all)); found {
 			return fmt.Errorf("%s and %s are mutually exclusive", a, b)
 		}
 	}
 	return nil
 }
 
-func (c *Constraint) rivalsIn(all conjunction) (a, b string, found bool) {
+func (c *Constraint) conflictIn(all conjunction) (a, b string, found bool) {
 	for i, x := range all {
 		for _, y := range all[:i] {
-			if x.op == 0 && y.op == 0 && c.conf.rivals(x.name, y.name) {
+			if x.op == 0 && y.op == 0 && c.conf.conflicts(x.name, y.name) {
 				return y.name, x.name, true
 			}
 		}

@@ -139,7 +139,7 @@ func allIdle(nodes []Node) []Node {
 var (
 	errLacks    = errors.New("no node has it")
 	errBusy     = errors.New("the node is busy")
-	errRival    = errors.New("it excludes a feature that the node must keep")
+	errConflict = errors.New("it excludes a feature that the node must keep")
 	errUser     = errors.New("it is not active, and AllowUserBoot does not let this user change features")
 	errNoReboot = errors.New("it is not active, setting it takes a reboot, and the features file names no RebootProgram")
 )
@@ -161,8 +161,8 @@ func (c *Constraint) fit(all conjunction, n *Node) (Choice, error) {
 			continue
 		case f.KeyValue && !n.Unread && !slices.Contains(n.Available, e.name):
 			return Choice{}, errLacks
-		case slices.ContainsFunc(n.Static, func(s string) bool { return c.conf.rivals(s, e.name) }):
-			return Choice{}, errRival
+		case slices.ContainsFunc(n.Static, func(s string) bool { return c.conf.conflicts(s, e.name) }):
+			return Choice{}, errConflict
 		case !c.conf.allows(c.user):
 			return Choice{}, errUser
 		case !f.Rebootless && len(c.conf.RebootProgram) == 0:
@@ -178,7 +178,7 @@ func (c *Constraint) fit(all conjunction, n *Node) (Choice, error) {
 
 // compare orders choices by weight, and then by how much they disturb.
 func (c *Constraint) compare(a, b Choice) int {
-	rank := func(n Choice) (weight int64, upheaval int) {
+	rank := func(n Choice) (weight int64, disruption int) {
 		switch {
 		case n.Reboot:
 			return c.conf.RebootWeight, 2
@@ -212,7 +212,7 @@ func (c *Constraint) explain(t term, nodes []Node) string {
 		all := slices.Concat(t.all, q.all)
 		for _, e := range all {
 			if n, why := count(conjunction{e}); n == 0 && errors.Is(why, errLacks) {
-				return fmt.Sprintf("no node has the feature %s%s", e, c.offer(nodes))
+				return fmt.Sprintf("no node has the feature %s%s", e, c.describeAvailable(nodes))
 			} else if n == 0 {
 				return fmt.Sprintf("%s: %v", e, why)
 			}
@@ -226,8 +226,8 @@ func (c *Constraint) explain(t term, nodes []Node) string {
 	return "there are too few nodes to meet all of its counts at once"
 }
 
-// offer lists the features that the nodes do have, for an error message.
-func (c *Constraint) offer(nodes []Node) string {
+// describeAvailable lists the features that the nodes do have, for an error message.
+func (c *Constraint) describeAvailable(nodes []Node) string {
 	const most = 20
 	var names []string
 	for _, n := range nodes {

@@ -40,7 +40,8 @@ func show(alternatives []Alternative) string {
 			if n.Reboot {
 				word += "!"
 			}
-			if words = append(words, word); i+1 == a.Required {
+			words = append(words, word)
+			if i+1 == a.Required {
 				words = append(words, "/")
 			}
 		}
@@ -100,7 +101,8 @@ func TestWeights(t *testing.T) {
 func TestCheckCounts(t *testing.T) {
 	a := compile(t, site, "amd*2").Alternatives(cluster())[0]
 	require.NoError(t, a.Check([]string{"n2", "n4"}))
-	require.ErrorContains(t, a.Check([]string{"n2", "n2", "n1"}), "asks for 2 nodes with amd, but the job's ranks are on 1")
+	require.ErrorContains(t, a.Check([]string{"n2", "n2", "n1"}),
+		"asks for 2 nodes with amd, but the job's ranks are on 1")
 	a = compile(t, site, "amd*1").Alternatives(cluster())[0]
 	require.NoError(t, a.Check([]string{"n4"}))
 }
@@ -150,7 +152,8 @@ func TestCompileRefuses(t *testing.T) {
 func TestVerify(t *testing.T) {
 	s := State{Active: []string{"nps1", "mig=on"}}
 	require.NoError(t, s.Verify([]string{"mig=on"}))
-	require.ErrorContains(t, s.Verify([]string{"mig=on", "nps4"}), "nps4 is not active after the change (active: nps1,mig=on)")
+	require.ErrorContains(t, s.Verify([]string{"mig=on", "nps4"}),
+		"nps4 is not active after the change (active: nps1,mig=on)")
 }
 
 // Counts of exclusive features can be met exactly when Hall's condition holds.
@@ -165,7 +168,8 @@ func TestCountsAgainstHall(t *testing.T) {
 		counts := rapid.SliceOfN(rapid.IntRange(1, 3), 3, 3).Draw(t, "counts")
 		possible := true
 		for subset := 1; subset < 8; subset++ {
-			need, have := 0, map[string]bool{}
+			need := 0
+			have := map[string]bool{}
 			for q, name := range names {
 				if subset>>q&1 == 0 {
 					continue
@@ -179,7 +183,8 @@ func TestCountsAgainstHall(t *testing.T) {
 			}
 			possible = possible && need <= len(have)
 		}
-		c := compile(t, "Feature=m Helper=/m Flags=keyvalue,rebootless", fmt.Sprintf("[m=a*%d&m=b*%d&m=c*%d]", counts[0], counts[1], counts[2]))
+		constraint := fmt.Sprintf("[m=a*%d&m=b*%d&m=c*%d]", counts[0], counts[1], counts[2])
+		c := compile(t, "Feature=m Helper=/m Flags=keyvalue,rebootless", constraint)
 		require.Equal(t, possible, c.Possible(nodes) == nil)
 		for _, a := range c.Alternatives(nodes) {
 			var used []string

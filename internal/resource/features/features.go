@@ -103,8 +103,8 @@ func (c *Config) changeable(feature string) bool {
 	return slices.ContainsFunc(c.Features, func(f Feature) bool { return f.controls(feature) })
 }
 
-// rivals reports whether no node can have both features.
-func (c *Config) rivals(a, b string) bool {
+// conflicts reports whether no node can have both features.
+func (c *Config) conflicts(a, b string) bool {
 	if a == b {
 		return false
 	}
@@ -132,5 +132,6 @@ func (s State) Verify(want []string) error {
 	if len(s.Active) > 0 {
 		active = strings.Join(s.Active, ",")
 	}
-	return fmt.Errorf("feature mismatch: %s is not active after the change (active: %s)", strings.Join(missing, ","), active)
+	return fmt.Errorf("feature mismatch: %s is not active after the change (active: %s)",
+		strings.Join(missing, ","), active)
 }

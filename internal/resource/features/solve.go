@@ -8,7 +8,7 @@ import (
 // A solver picks the nodes that meet a term's quotas. One node counts towards
 // several quotas unless their features exclude each other, and then this is a
 // matching problem: taking the best node for one quota can leave another short.
-// So a quota that runs out of nodes takes one from a rival that has a spare.
+// So a quota that runs out of nodes takes one from a quota that has a spare.
 type solver struct {
 	*Constraint
 	term  term
@@ -25,8 +25,8 @@ func (c *Constraint) solve(t term, nodes []Node) (Alternative, bool) {
 		if len(s.able[q]) < quota.count {
 			return Alternative{}, false
 		}
-		for short := quota.count - s.recruit(q, quota.count); short > 0; short-- {
-			if !s.poach(q, make([]bool, len(nodes))) {
+		for short := quota.count - s.assignFree(q, quota.count); short > 0; short-- {
+			if !s.reassign(q, make([]bool, len(nodes))) {
 				return Alternative{}, false
 			}
 		}
@@ -56,8 +56,8 @@ func (s *solver) serve(n int, quotas ...int) (Choice, bool) {
 	for _, q := range quotas {
 		all = append(all, s.term.quotas[q].all...)
 	}
-	if len(quotas) > 1 { // Compile has ruled out rivals within one
-		if _, _, found := s.rivalsIn(all); found {
+	if len(quotas) > 1 { // Compile has ruled out conflicts within one
+		if _, _, found := s.conflictIn(all); found {
 			return Choice{}, false
 		}
 	}
@@ -75,7 +75,8 @@ func (s *solver) rankNodes() {
 		choices[q] = make([]Choice, len(s.nodes))
 		for n := range s.nodes {
 			if choice, ok := s.serve(n, q); ok {
-				s.able[q], choices[q][n] = append(s.able[q], n), choice
+				s.able[q] = append(s.able[q], n)
+				choices[q][n] = choice
 				uses[n]++
 			}
 		}
@@ -87,9 +88,9 @@ func (s *solver) rankNodes() {
 	}
 }
 
-// recruit gives quota q up to want more nodes without taking any from another,
+// assignFree gives quota q up to want more nodes without taking any from another,
 // and returns how many it found.
-func (s *solver) recruit(q, want int) (found int) {
+func (s *solver) assignFree(q, want int) (found int) {
 	for _, n := range s.able[q] {
 		if found == want {
 			break
@@ -106,8 +107,8 @@ func (s *solver) recruit(q, want int) (found int) {
 	return found
 }
 
-// poach gives quota q one node whose present quotas can all find another.
-func (s *solver) poach(q int, tried []bool) bool {
+// reassign gives quota q one node whose present quotas can all find another.
+func (s *solver) reassign(q int, tried []bool) bool {
 	for _, n := range s.able[q] {
 		if tried[n] || slices.Contains(s.roles[n], q) {
 			continue
@@ -115,7 +116,8 @@ func (s *solver) poach(q int, tried []bool) bool {
 		tried[n] = true
 		before := slices.Clone(s.roles)
 		s.roles[n] = []int{q}
-		if !slices.ContainsFunc(before[n], func(old int) bool { return s.recruit(old, 1) == 0 && !s.poach(old, tried) }) {
+		leftShort := func(old int) bool { return s.assignFree(old, 1) == 0 && !s.reassign(old, tried) }
+		if !slices.ContainsFunc(before[n], leftShort) {
 			return true
 		}
 		s.roles = before

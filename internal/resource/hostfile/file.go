@@ -49,7 +49,8 @@ func Lines(name string, data []byte) ([]textfile.Line, error) {
 			case rest[0] == '#' || strings.HasPrefix(rest, "//"):
 				rest = ""
 			case strings.HasPrefix(rest, "/*"):
-				opened, rest = line.Number, rest[2:]
+				opened = line.Number
+				rest = rest[2:]
 				b.WriteByte(' ')
 			default:
 				b.WriteByte(rest[0])

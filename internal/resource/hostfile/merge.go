@@ -24,7 +24,8 @@ type Host struct {
 func Merge(entries []Entry) ([]Host, error) {
 	for _, e := range entries {
 		if e.Count == Adjusted {
-			return nil, fmt.Errorf("%s: %+d is not a slot count for %s; only --add-host and --add-hostfile take a change", e.Where(), e.Slots, e)
+			return nil, fmt.Errorf("%s: %+d is not a slot count for %s; only --add-host and --add-hostfile take a change",
+				e.Where(), e.Slots, e)
 		}
 	}
 	return MergeChanges(entries)
@@ -37,12 +38,14 @@ func MergeChanges(entries []Entry) ([]Host, error) {
 	for i := range entries {
 		e := &entries[i]
 		if e.Relative != Named {
-			return nil, fmt.Errorf("%s: the relative name %s needs an allocation to choose from, such as a scheduler's, a running DVM or --default-hostfile", e.Where(), e)
+			return nil, fmt.Errorf("%s: the relative name %s needs an allocation to choose from, "+
+				"such as a scheduler's, a running DVM or --default-hostfile", e.Where(), e)
 		}
 		key := strings.ToLower(e.Name)
 		n, ok := index[key]
 		if !ok {
-			n, index[key] = len(nodes), len(nodes)
+			n = len(nodes)
+			index[key] = len(nodes)
 			nodes = append(nodes, tally{Host: Host{Name: e.Name}})
 		}
 		if err := nodes[n].add(e); err != nil {
@@ -64,7 +67,8 @@ func MergeChanges(entries []Entry) ([]Host, error) {
 		case n.Slots == 0:
 			continue
 		case n.MaxSlots > 0 && n.Slots > n.MaxSlots:
-			return nil, fmt.Errorf("%s: %s now has %d slots, above its max_slots=%d", n.last.Where(), n.Name, n.Slots, n.MaxSlots)
+			return nil, fmt.Errorf("%s: %s now has %d slots, above its max_slots=%d",
+				n.last.Where(), n.Name, n.Slots, n.MaxSlots)
 		}
 		hosts = append(hosts, n.Host)
 	}
@@ -86,10 +90,13 @@ func (n *tally) add(e *Entry) error {
 	case n.User != "" && e.User != "" && n.User != e.User:
 		return fmt.Errorf("%s is already listed with the user %s", e.Name, n.User)
 	case n.Port != 0 && e.Port != 0 && n.Port != e.Port:
-		return fmt.Errorf("%s is already listed with port %d; for two nodes behind one address, give each an alias in ssh's configuration", e.Name, n.Port)
+		return fmt.Errorf("%s is already listed with port %d; "+
+			"for two nodes behind one address, give each an alias in ssh's configuration", e.Name, n.Port)
 	}
-	n.User, n.Port = cmp.Or(n.User, e.User), cmp.Or(n.Port, e.Port)
-	n.MaxSlots, n.Weight = cmp.Or(e.MaxSlots, n.MaxSlots), cmp.Or(e.Weight, n.Weight)
+	n.User = cmp.Or(n.User, e.User)
+	n.Port = cmp.Or(n.Port, e.Port)
+	n.MaxSlots = cmp.Or(e.MaxSlots, n.MaxSlots)
+	n.Weight = cmp.Or(e.Weight, n.Weight)
 	switch {
 	case e.Count == Adjusted:
 		n.Adjust += e.Slots
@@ -103,7 +110,8 @@ func (n *tally) add(e *Entry) error {
 	if e.Count == Unstated {
 		n.Slots++
 	}
-	if n.Slots += e.Slots; n.Slots > MaxCount {
+	n.Slots += e.Slots
+	if n.Slots > MaxCount {
 		return fmt.Errorf("%s has more than %d slots", e.Name, MaxCount)
 	}
 	return nil

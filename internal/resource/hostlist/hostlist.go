@@ -56,7 +56,8 @@ func Split(list string) []string { return split(list, true) }
 
 func split(list string, spaces bool) []string {
 	var items []string
-	start, inside := 0, false
+	start := 0
+	inside := false
 	for i, r := range list + "," {
 		switch {
 		case r == '[' || r == ']':
@@ -92,7 +93,8 @@ func (d dialect) expandName(rest string, room int) ([]string, error) {
 	}
 	// The whole name is checked and measured before anything is multiplied out.
 	var groups [][]string
-	count, length := 1, 0
+	count := 1
+	length := 0
 	for {
 		text, after, open := strings.Cut(rest, "[")
 		body, after, closed := strings.Cut(after, "]")
@@ -115,10 +117,13 @@ func (d dialect) expandName(rest string, room int) ([]string, error) {
 		for _, id := range ids {
 			longest = max(longest, len(id))
 		}
-		if length += longest; length > MaxName {
+		length += longest
+		if length > MaxName {
 			return nil, fmt.Errorf("a name is longer than %d bytes", MaxName)
 		}
-		groups, count, rest = append(groups, ids), count*len(ids), after
+		groups = append(groups, ids)
+		count = count * len(ids)
+		rest = after
 		if rest == "" {
 			return product(groups, count), nil
 		}

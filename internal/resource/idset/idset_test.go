@@ -46,7 +46,8 @@ func TestParseRefuses(t *testing.T) {
 func TestRoundTripAndAlgebra(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ids := rapid.SliceOf(rapid.IntRange(0, 40))
-		a, b := Of(ids.Draw(t, "a")...), Of(ids.Draw(t, "b")...)
+		a := Of(ids.Draw(t, "a")...)
+		b := Of(ids.Draw(t, "b")...)
 		back, err := Parse(a.String())
 		require.NoError(t, err)
 		require.Equal(t, a, back)

@@ -60,8 +60,12 @@ func (l *Names) Complete() {
 	for line := range strings.Lines(string(table)) {
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.Fields(line)
+		if len(words) < 2 {
+			continue
+		}
 		// Debian gives the host's own names a loopback address of their own.
-		if len(words) > 1 && (slices.Contains(l.List, words[0]) || strings.HasPrefix(words[0], "127.") && slices.Contains(words, l.List[0])) {
+		ownLoopback := strings.HasPrefix(words[0], "127.") && slices.Contains(words, l.List[0])
+		if ownLoopback || slices.Contains(l.List, words[0]) {
 			add(words...)
 		}
 	}

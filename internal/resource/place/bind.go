@@ -11,7 +11,7 @@ import (
 )
 
 // prepare checks that a node has what the policy speaks of.
-func (a *app) prepare(s *site) error {
+func (a *app) prepare(s *nodeState) error {
 	needsTopology := a.pe > 0 || a.by == byPEList || a.by == byRankfile || a.by == byDevice ||
 		a.ppr > 0 && a.level != topo.Machine || a.bind.to == toObject && !a.bind.ifSupported
 	switch {
@@ -21,7 +21,8 @@ func (a *app) prepare(s *site) error {
 		return nil
 	case a.smtError != nil && s.Topo.Threads() > s.Topo.Cores():
 		return a.smtError
-	case a.by == byObject && len(s.Topo.Objects(a.level)) == 0 && (!a.bind.ifSupported || a.bind.level != a.level || a.ppr > 0):
+	case a.by == byObject && len(s.Topo.Objects(a.level)) == 0 &&
+		(!a.bind.ifSupported || a.bind.level != a.level || a.ppr > 0):
 		return noRoom("%s has no %s to map to or bind to; --display topo shows what it has", s.Name, a.level)
 	case a.bind.to == toObject && len(s.Topo.Objects(a.bind.level)) == 0 && !a.bind.ifSupported:
 		return noRoom("%s has no %s to bind to; add the qualifier if-supported to run unbound there", s.Name, a.bind.level)
@@ -34,19 +35,19 @@ func (a *app) prepare(s *site) error {
 }
 
 // binds reports whether the app's ranks get CPUs at s.
-func (a *app) binds(s *site) bool {
+func (a *app) binds(s *nodeState) bool {
 	switch {
 	case s.Topo == nil || a.bind.to == toNone:
 		return false
 	case a.bind.to == toObject:
 		return len(s.Topo.Objects(a.bind.level)) > 0
 	}
-	return !s.crowded || !a.yields()
+	return !s.overloaded || !a.bindsByDefault()
 }
 
 // take places one rank at s, on the next object that has room, and reports
 // whether it could. With again, devices may be given out a second time.
-func (a *app) take(s *site, again bool) bool {
+func (a *app) take(s *nodeState, again bool) bool {
 	objects := 1
 	switch {
 	case a.err != nil:
@@ -63,10 +64,10 @@ func (a *app) take(s *site, again bool) bool {
 		s.cursor++
 		return a.commit(s, object, Rank{})
 	}
-	best := offer{cost: impossible}
+	best := cpuChoice{cost: impossible}
 	for i := 0; i < objects && best.cost != 0; i++ {
 		next := (s.cursor + i) % objects
-		if o := a.offerIn(s, a.mapped(s, next)); o.cost < best.cost {
+		if o := a.bestCPUIn(s, a.mapped(s, next)); o.cost < best.cost {
 			best, object = o, next
 		}
 	}
@@ -75,15 +76,15 @@ func (a *app) take(s *site, again bool) bool {
 }
 
 // takeOn places one rank on a given object or group of devices.
-func (a *app) takeOn(s *site, object int) bool {
+func (a *app) takeOn(s *nodeState, object int) bool {
 	if !a.binds(s) {
 		return a.commit(s, object, Rank{})
 	}
-	return a.accept(s, object, a.offerIn(s, a.mapped(s, object)))
+	return a.accept(s, object, a.bestCPUIn(s, a.mapped(s, object)))
 }
 
 // mapped returns the object of a given index that ranks are mapped to.
-func (a *app) mapped(s *site, object int) *topo.Object {
+func (a *app) mapped(s *nodeState, object int) *topo.Object {
 	switch a.by {
 	case byObject:
 		return &s.Topo.Objects(a.level)[object]
@@ -94,7 +95,7 @@ func (a *app) mapped(s *site, object int) *topo.Object {
 }
 
 // patternObjects lists what ppr fills at s, those that other jobs use last.
-func (a *app) patternObjects(s *site) []int {
+func (a *app) patternObjects(s *nodeState) []int {
 	n := 1
 	switch {
 	case a.err != nil:
@@ -137,14 +138,14 @@ func field(n int32, shift int) cost { return cost(min(n, fieldMax)) << shift }
 func (c cost) overloads() bool { return c>>objectShift != 0 }
 func (c cost) shares() bool    { return c>>foreignShift&fieldMax != 0 }
 
-// An offer is the best place for a rank within one object.
-type offer struct {
+// A cpuChoice is the best place for a rank within one object.
+type cpuChoice struct {
 	cost       cost
 	cpus, held cpuset.Set
 }
 
 // price returns the cost of one CPU.
-func (s *site) price(cpu *topo.Object) (c cost) {
+func (s *nodeState) price(cpu *topo.Object) (c cost) {
 	if s.held != nil {
 		c = field(slices.Max(s.held[cpu.First:cpu.End]), ownShift)
 	}
@@ -170,13 +171,14 @@ func (a *app) target() topo.Level {
 	return topo.NUMA
 }
 
-// offerIn finds the cheapest CPU within an object, and the object around it to bind to.
-func (a *app) offerIn(s *site, within *topo.Object) offer {
+// bestCPUIn finds the cheapest CPU within an object, and the object around it to bind to.
+func (a *app) bestCPUIn(s *nodeState, within *topo.Object) cpuChoice {
 	if a.pe > 0 {
-		return a.offerCPUs(s, within)
+		return a.bestCPUsIn(s, within)
 	}
-	best := offer{cost: impossible}
-	level, cpuLevel := a.target(), a.cpu()
+	best := cpuChoice{cost: impossible}
+	level := a.target()
+	cpuLevel := a.cpu()
 	first := within.First
 	if s.full < within.End && a.bind.limit == 0 {
 		first = max(first, s.full) // what is passed over costs more than the thread at s.full
@@ -207,7 +209,7 @@ func (a *app) offerIn(s *site, within *topo.Object) offer {
 				}
 			}
 			if c < best.cost {
-				best = offer{c, target.CPUs, cpu.CPUs}
+				best = cpuChoice{c, target.CPUs, cpu.CPUs}
 			}
 			first = cpu.End
 		}
@@ -216,7 +218,7 @@ func (a *app) offerIn(s *site, within *topo.Object) offer {
 }
 
 // ranksOn counts this job's ranks that are counted against CPUs of an object.
-func (s *site) ranksOn(o *topo.Object, cpu topo.Level) (n int32) {
+func (s *nodeState) ranksOn(o *topo.Object, cpu topo.Level) (n int32) {
 	for i := o.First; i < o.End && s.held != nil; i = s.Topo.Above(cpu, i).End {
 		n += s.held[i]
 	}
@@ -234,22 +236,26 @@ type run struct {
 	first, end int
 }
 
-// offerCPUs finds the cheapest PE CPUs that are within an object and within one package.
-func (a *app) offerCPUs(s *site, within *topo.Object) offer {
-	best := offer{cost: impossible}
+// bestCPUsIn finds the cheapest PE CPUs that are within an object and within one package.
+func (a *app) bestCPUsIn(s *nodeState, within *topo.Object) cpuChoice {
+	best := cpuChoice{cost: impossible}
 	cpuLevel := a.cpu()
 	for first := within.First; first < within.End && best.cost != 0; {
 		end := min(within.End, s.Topo.Above(topo.Package, first).End)
-		cpus, free := a.scratch[:0], 0
+		cpus := a.scratch[:0]
+		free := 0
 		for first < end && free < a.pe {
 			cpu := s.Topo.Above(cpuLevel, first)
 			c := s.price(cpu)
 			if c == 0 {
 				free++
 			}
-			cpus, first = append(cpus, pricedCPU{cpu, c}), cpu.End
+			cpus = append(cpus, pricedCPU{cpu, c})
+			first = cpu.End
 		}
-		if first, a.scratch = end, cpus; len(cpus) < a.pe {
+		first = end
+		a.scratch = cpus
+		if len(cpus) < a.pe {
 			continue
 		}
 		if free == a.pe {
@@ -259,7 +265,7 @@ func (a *app) offerCPUs(s *site, within *topo.Object) offer {
 		}
 		if c := cpus[a.pe-1].cost; c < best.cost {
 			set := a.union(s.Topo, cpus[:a.pe])
-			best = offer{c, set, set}
+			best = cpuChoice{c, set, set}
 		}
 	}
 	return best
@@ -291,13 +297,13 @@ func (j *job) union(t *topo.Topology, cpus []pricedCPU) cpuset.Set {
 	return set
 }
 
-// accept takes an offer if the policy allows what it costs.
-func (a *app) accept(s *site, object int, o offer) bool {
+// accept takes a choice of CPUs if the policy allows what it costs.
+func (a *app) accept(s *nodeState, object int, o cpuChoice) bool {
 	switch {
 	case o.cost == impossible:
 		a.obstacle = func() string { return a.tooSmall(s) }
 		return false
-	case a.pe > 0 && a.apart && o.cost.shares():
+	case a.pe > 0 && a.avoidSharing && o.cost.shares():
 		a.obstacle = func() string {
 			return fmt.Sprintf("other jobs hold the %ss of %s that PE=%d needs", a.cpu(), s.Name, a.pe)
 		}
@@ -305,7 +311,7 @@ func (a *app) accept(s *site, object int, o offer) bool {
 	case !o.cost.overloads() || a.bind.overload:
 	case a.bind.to == toDefault && a.by == byDevice && a.pe == 0: // staying near the device matters more
 	case a.mayUnbind(s):
-		s.crowded = true
+		s.overloaded = true
 	default:
 		a.obstacle = func() string { return a.outOfCPUs(s) }
 		return false
@@ -315,9 +321,9 @@ func (a *app) accept(s *site, object int, o offer) bool {
 
 // mayUnbind reports whether a node that is out of CPUs takes a rank all the
 // same, at the price of its default bindings.
-func (a *app) mayUnbind(s *site) bool {
+func (a *app) mayUnbind(s *nodeState) bool {
 	switch {
-	case !a.yields():
+	case !a.bindsByDefault():
 		return false
 	case a.pe > 0: // the next node's CPUs come first
 		return a.oversubscribe == yes && (a.excess || a.ppr > 0)
@@ -327,34 +333,40 @@ func (a *app) mayUnbind(s *site) bool {
 	return true
 }
 
-func (a *app) tooSmall(s *site) string {
+func (a *app) tooSmall(s *nodeState) string {
 	switch {
 	case a.pe == 0:
 		return fmt.Sprintf("a %s of %s has no %s to bind to", a.level, s.Name, a.target())
 	case a.by == byDevice:
 		return fmt.Sprintf("fewer than PE=%d %ss of one package are local to a device of %s; lower PE", a.pe, a.cpu(), s.Name)
 	case a.by == byObject && a.level > topo.Package:
-		return fmt.Sprintf("a %s of %s has fewer than PE=%d %ss; lower PE, or map by a larger object or by slot", a.level, s.Name, a.pe, a.cpu())
+		return fmt.Sprintf("a %s of %s has fewer than PE=%d %ss; lower PE, or map by a larger object or by slot",
+			a.level, s.Name, a.pe, a.cpu())
 	}
-	return fmt.Sprintf("a package of %s has fewer than PE=%d %ss, and a rank's must be in one; lower PE, or use --bind-to none or a rankfile in its place", s.Name, a.pe, a.cpu())
+	return fmt.Sprintf("a package of %s has fewer than PE=%d %ss, and a rank's must be in one; "+
+		"lower PE, or use --bind-to none or a rankfile in its place", s.Name, a.pe, a.cpu())
 }
 
-func (a *app) outOfCPUs(s *site) string {
+func (a *app) outOfCPUs(s *nodeState) string {
 	has := plural(len(s.Topo.Objects(a.cpu())), a.cpu().String())
 	switch {
 	case a.bind.limit > 0:
-		return fmt.Sprintf("every %s of %s is full or at limit=%d; raise the limit or add overload-allowed", a.target(), s.Name, a.bind.limit)
+		return fmt.Sprintf("every %s of %s is full or at limit=%d; raise the limit or add overload-allowed",
+			a.target(), s.Name, a.bind.limit)
 	case a.pe > 0:
-		return fmt.Sprintf("%s (%s) has no PE=%d free ones left where a rank is mapped; lower PE or -n, or add --bind-to %s:overload-allowed", s.Name, has, a.pe, a.cpu())
+		return fmt.Sprintf("%s (%s) has no PE=%d free ones left where a rank is mapped; "+
+			"lower PE or -n, or add --bind-to %s:overload-allowed", s.Name, has, a.pe, a.cpu())
 	}
-	return fmt.Sprintf("%s (%s) has no free one left where a rank is mapped; use --bind-to %s:overload-allowed or --bind-to none", s.Name, has, a.target())
+	return fmt.Sprintf("%s (%s) has no free one left where a rank is mapped; "+
+		"use --bind-to %s:overload-allowed or --bind-to none", s.Name, has, a.target())
 }
 
 // commit adds a rank at s, unless the node is at its hard limit.
-func (a *app) commit(s *site, object int, r Rank) bool {
+func (a *app) commit(s *nodeState, object int, r Rank) bool {
 	if s.count >= s.most || s.MaxSlots > 0 && s.Used+s.ranks >= s.MaxSlots {
 		a.obstacle = func() string {
-			return fmt.Sprintf("%s is at its max_slots=%d, which not even --oversubscribe passes", s.Name, min(s.most, cmp.Or(s.MaxSlots, unlimited)))
+			return fmt.Sprintf("%s is at its max_slots=%d, which not even --oversubscribe passes",
+				s.Name, min(s.most, cmp.Or(s.MaxSlots, unlimited)))
 		}
 		return false
 	}
@@ -373,17 +385,19 @@ func (a *app) commit(s *site, object int, r Rank) bool {
 	return true
 }
 
-// vacate takes back the app's ranks at s, which are the last that it placed.
-func (a *app) vacate(s *site) {
+// removeRanks takes back the app's ranks at s, which are the last that it placed.
+func (a *app) removeRanks(s *nodeState) {
 	kept := len(a.Ranks) - s.count
 	for _, r := range a.Ranks[kept:] {
 		s.add(r, -1)
 	}
-	a.Ranks, a.keys = a.Ranks[:kept], a.keys[:kept-a.first]
-	s.count, s.full = 0, 0
+	a.Ranks = a.Ranks[:kept]
+	a.keys = a.keys[:kept-a.first]
+	s.count = 0
+	s.full = 0
 }
 
-func (s *site) add(r Rank, n int32) {
+func (s *nodeState) add(r Rank, n int32) {
 	s.ranks += int(n)
 	for i := range r.Devices {
 		if s.devices == nil {
@@ -406,7 +420,7 @@ func (s *site) add(r Rank, n int32) {
 }
 
 // takeLine places the rank of a rankfile's line.
-func (a *app) takeLine(s *site, line *rankLine) bool {
+func (a *app) takeLine(s *nodeState, line *rankLine) bool {
 	if a.err != nil {
 		return false
 	}
@@ -418,56 +432,4 @@ func (a *app) takeLine(s *site, line *rankLine) bool {
 		cpus = nil
 	}
 	return a.commit(s, 0, Rank{CPUs: cpus, Held: cpus})
-}
-
-// checkPEList finds the CPUs of pe-list at s.
-func (a *app) checkPEList(s *site) error {
-	cpus := s.Topo.Objects(a.cpu())
-	for _, i := range a.peList {
-		if i >= len(cpus) {
-			return noRoom("pe-list names %s %d, but the last on %s is %d", a.cpu(), i, s.Name, len(cpus)-1)
-		}
-		s.listed = s.listed.Union(cpus[i].CPUs)
-	}
-	if !a.ordered && a.pe == 0 && a.binds(s) && s.Topo.Touched(topo.Package, s.listed).Count() > 1 {
-		return noRoom("pe-list would bind each rank to CPUs of several packages of %s; keep to one, or add :ordered to give each rank the next CPU", s.Name)
-	}
-	return nil
-}
-
-// takeListed places a rank on the next CPUs of pe-list. The apps of a job share the list.
-func (a *app) takeListed(s *site) bool {
-	width, cpus := max(a.pe, 1), s.Topo.Objects(a.cpu())
-	seats := len(a.peList) / width
-	if seats == 0 || s.count >= seats && !a.bind.overload {
-		return a.listFull(s)
-	}
-	best := offer{cost: impossible}
-	for seat := 0; seat < seats && best.cost != 0; seat++ {
-		var o offer
-		for _, i := range a.peList[seat*width:][:width] {
-			o.cost, o.held = max(o.cost, s.price(&cpus[i])), o.held.Union(cpus[i].CPUs)
-		}
-		if o.cost < best.cost {
-			best = o
-		}
-	}
-	switch {
-	case !a.binds(s):
-		return a.commit(s, 0, Rank{})
-	case best.cost.overloads() && !a.bind.overload:
-		return a.listFull(s)
-	case a.ordered || a.pe > 0:
-		best.cpus = best.held
-	default:
-		best.cpus = s.listed
-	}
-	return a.accept(s, 0, best)
-}
-
-func (a *app) listFull(s *site) bool {
-	a.obstacle = func() string {
-		return fmt.Sprintf("the %s of pe-list on %s are used up; list more, or add --bind-to %s:overload-allowed", plural(len(a.peList), "CPU"), s.Name, a.cpu())
-	}
-	return false
 }

@@ -83,7 +83,8 @@ func translate(args []string, files map[string]string, t *topo.Topology) (req Re
 		if err != nil {
 			return req, nil, err
 		}
-		req.Apps, args = append(req.Apps, app), args[min(end+1, len(args)):]
+		req.Apps = append(req.Apps, app)
+		args = args[min(end+1, len(args)):]
 	}
 	pool := c.fromFiles
 	if pool == nil {
@@ -106,7 +107,9 @@ func (c *commandLine) app(args []string) (app App, err error) {
 	var mapBy, qualifiers, rankBy, bindTo string
 	var list, file []hostfile.Entry
 	for ; len(args) > 0 && strings.HasPrefix(args[0], "-") && err == nil; args = args[1:] {
-		option, value, was := strings.TrimLeft(args[0], "-"), "", mapBy
+		option := strings.TrimLeft(args[0], "-")
+		value := ""
+		was := mapBy
 		if !slices.Contains([]string{"oversubscribe", "use-hwthread-cpus", "pernode"}, option) {
 			args, value = args[1:], args[1]
 		}
@@ -147,7 +150,8 @@ func (c *commandLine) app(args []string) (app App, err error) {
 		return app, err
 	}
 	c.fromList = append(c.fromList, list...)
-	if app.Hosts = list; list == nil {
+	app.Hosts = list
+	if list == nil {
 		app.Hosts = file
 	}
 	name := MapFileName(mapBy + qualifiers)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/goprte/goprte/internal/resource/cpuset"
@@ -44,11 +43,13 @@ func (p *Policy) matching(n *Node) []topo.Device {
 }
 
 // groupDevices divides a node's devices among ranks to come, the least used first.
-func (a *app) groupDevices(s *site) error {
+func (a *app) groupDevices(s *nodeState) error {
 	devices := a.matching(s.Node)
 	for _, d := range devices {
 		if d.Type == topo.GPU && d.VendorID == "" {
-			return noRoom("the GPU %s of %s has no vendor's id, so a rank cannot be told to use it; check that its driver is loaded (an XML topology needs hwloc's nvml, rsmi or levelzero back end)", d.OSName, s.Name)
+			return noRoom("the GPU %s of %s has no vendor's id, so a rank cannot be told to use it; "+
+				"check that its driver is loaded (an XML topology needs hwloc's nvml, rsmi or levelzero back end)",
+				d.OSName, s.Name)
 		}
 	}
 	if a.interleave != topo.Machine {
@@ -57,7 +58,7 @@ func (a *app) groupDevices(s *site) error {
 	if !a.shared && a.deviceClass() != 0 {
 		devices = slices.DeleteFunc(devices, func(d topo.Device) bool { return s.devices[d.OSName] > 0 })
 	}
-	if a.apart && !a.shared && (a.deviceClass() != 0 || a.req.Exclusive) {
+	if a.avoidSharing && !a.shared && (a.deviceClass() != 0 || a.req.Exclusive) {
 		devices = slices.DeleteFunc(devices, func(d topo.Device) bool { return d.Type == topo.GPU && s.Load.device(d) > 0 })
 	}
 	use := func(d topo.Device) int { return s.Load.device(d) + int(s.devices[d.OSName]) }
@@ -74,7 +75,8 @@ func (a *app) groupDevices(s *site) error {
 		g := group{chunk, s.Topo.Enclosing(cpus)}
 		if a.bind.to == toObject && a.pe == 0 {
 			if o := s.Topo.Above(a.bind.level, g.locality.First); o != nil && !g.locality.CPUs.Contains(o.CPUs) {
-				return noRoom("cannot bind to a %s, which is wider than the CPUs %s that are local to %s on %s; bind to something smaller, or drop --bind-to",
+				return noRoom("cannot bind to a %s, which is wider than the CPUs %s that are local to %s on %s; "+
+					"bind to something smaller, or drop --bind-to",
 					a.bind.level, g.locality.CPUs, chunk[0].OSName, s.Name)
 			}
 		}
@@ -120,7 +122,7 @@ func interleave(devices []topo.Device, t *topo.Topology, level topo.Level) []top
 }
 
 // takeDevices places a rank on the next group. One device that is named takes all ranks.
-func (a *app) takeDevices(s *site, again bool) bool {
+func (a *app) takeDevices(s *nodeState, again bool) bool {
 	again = again || a.deviceClass() == 0
 	for tries := len(s.groups); tries > 0 && (again || s.cursor < len(s.groups)); tries-- {
 		s.cursor++
@@ -137,60 +139,23 @@ func (a *app) takeDevices(s *site, again bool) bool {
 	return false
 }
 
-func (a *app) deviceShortage(s *site) string {
+func (a *app) deviceShortage(s *nodeState) string {
 	working := a.matching(s.Node)
 	switch {
 	case len(working) == 0:
 		var names []string
 		for _, d := range s.Devices {
-			if names = append(names, d.OSName); !d.Up {
+			names = append(names, d.OSName)
+			if !d.Up {
 				names[len(names)-1] += " (down)"
 			}
 		}
-		return fmt.Sprintf("%s has no working device that device=%s matches; its devices are: %.400s", s.Name, a.device, cmp.Or(strings.Join(names, ", "), "none"))
+		return fmt.Sprintf("%s has no working device that device=%s matches; its devices are: %.400s",
+			s.Name, a.device, cmp.Or(strings.Join(names, ", "), "none"))
 	case len(working) < a.ndev:
 		return fmt.Sprintf("ndev=%d is more than the %d that device=%s matches on %s", a.ndev, len(working), a.device, s.Name)
 	}
-	return fmt.Sprintf("the %s that device=%s matches on %s are given out; add the qualifier :shared, or use ppr:N:device=%[2]s",
+	return fmt.Sprintf("the %s that device=%s matches on %s are given out; "+
+		"add the qualifier :shared, or use ppr:N:device=%[2]s",
 		plural(len(working), "device"), a.device, s.Name)
-}
-
-// DeviceEnv returns the variables, as NAME=VALUE, that steer a rank to its
-// devices. They replace any of the same name in environ, the rank's
-// environment so far.
-func DeviceEnv(devices []topo.Device, environ []string) []string {
-	var vars []string
-	add := func(name, value string) {
-		i := slices.IndexFunc(vars, func(v string) bool { return strings.HasPrefix(v, name+"=") })
-		if i < 0 {
-			vars = append(vars, name+"="+value)
-		} else {
-			vars[i] += "," + value
-		}
-	}
-	// Our ordinals count whole cards, as Level Zero does only in this hierarchy.
-	const hierarchy, composite = "ZE_FLAT_DEVICE_HIERARCHY=", "COMPOSITE"
-	levelZero := false
-	for _, d := range devices {
-		switch {
-		case d.Type == topo.GPU && d.Vendor == topo.NVIDIA:
-			add("CUDA_VISIBLE_DEVICES", d.VendorID)
-		case d.Type == topo.GPU && d.Vendor == topo.AMD:
-			add("ROCR_VISIBLE_DEVICES", "GPU-"+strings.TrimPrefix(d.VendorID, "GPU-"))
-		case d.Type == topo.GPU && d.Vendor == topo.Intel:
-			if !slices.ContainsFunc(environ, func(v string) bool { return strings.HasPrefix(v, hierarchy) && v != hierarchy+composite }) {
-				add("ZE_AFFINITY_MASK", d.VendorID)
-				levelZero = true
-			}
-		case d.Type == topo.OpenFabrics && (d.Vendor == topo.Mellanox || strings.HasPrefix(d.OSName, "mlx")):
-			add("NCCL_IB_HCA", d.OSName)
-			add("UCX_NET_DEVICES", d.OSName+":"+strconv.Itoa(max(d.Port, 1)))
-		case d.Type == topo.OpenFabrics && (d.Vendor == topo.Intel || d.Vendor == topo.Cornelis):
-			add("PSM3_NIC", d.OSName)
-		}
-	}
-	if levelZero {
-		vars = append(vars, hierarchy+composite)
-	}
-	return vars
 }

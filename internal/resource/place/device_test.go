@@ -26,7 +26,8 @@ func TestMappingByGPU(t *testing.T) {
 	checkOutcomes(t, topology, fourGPUs(), [][2]string{
 		{"--map-by device=gpu", "localhost:0-3/g0 localhost:4-7/g1 localhost:8-11/g2 localhost:12-15/g3"},
 		{"--host a:1,b:9 -n 3 --map-by device=gpu --bind-to core", "a:0/g0 b:0/g0 b:4/g1"},
-		{"--host a:9 -n 5 --map-by device=gpu --oversubscribe", "! the 4 devices that device=gpu matches on a are given out; add the qualifier :shared"},
+		{"--host a:9 -n 5 --map-by device=gpu --oversubscribe",
+			"! the 4 devices that device=gpu matches on a are given out; add the qualifier :shared"},
 		{"--host a:9 -n 5 --map-by device=gpu:shared --bind-to core", "a:0/g0 a:1/g0 a:4/g1 a:8/g2 a:12/g3"},
 		{"--host a:9,b -n 5 --map-by device=gpu:shared", "a:0-3/g0 a:4-7/g1 a:8-11/g2 a:12-15/g3 b:0-3/g0"},
 		{"--host a:9 -n 3 --map-by device=gpu:interleave:pe=2", "a:0-1/g0 a:8-9/g2 a:4-5/g1"},
@@ -38,7 +39,8 @@ func TestMappingByGPU(t *testing.T) {
 		{"--host a:9 -n 1 --map-by device=gpu --bind-to none x : -n 1 y", "a:-/g0 a:-/g1"},
 		{"--host a --map-by device=gpu --bind-to package", "! wider than the CPUs 0-3 that are local to g0"},
 		{"--host a --map-by device=gpu:pe=5", "! fewer than PE=5"},
-		{"--host a --map-by device=network", "! a has no working device that device=network matches; its devices are: g0, g1"},
+		{"--host a --map-by device=network",
+			"! a has no working device that device=network matches; its devices are: g0, g1"},
 		{"--host a --map-by gpu", `! "gpu" is not one of`},
 	})
 	unknown := fourGPUs()

@@ -34,7 +34,8 @@ const scansBeforeIndexing = 4
 // find returns a node's index, or -1. Case does not matter, and a name without
 // a domain matches one with, unless that would be ambiguous.
 func (x *nameIndex) find(name string) int {
-	if x.lookups++; x.lookups <= scansBeforeIndexing {
+	x.lookups++
+	if x.lookups <= scansBeforeIndexing {
 		for i := range x.nodes {
 			if strings.EqualFold(x.nodes[i].Name, name) {
 				return i
@@ -59,7 +60,8 @@ func (x *nameIndex) find(name string) int {
 }
 
 func (x *nameIndex) build() {
-	x.exact, x.short = make(map[string]int, len(x.nodes)), map[string][]int{}
+	x.exact = make(map[string]int, len(x.nodes))
+	x.short = map[string][]int{}
 	add := func(i int, names ...string) {
 		for _, name := range names {
 			name = strings.ToLower(name)
@@ -76,7 +78,8 @@ func (x *nameIndex) build() {
 		add(i, x.nodes[i].Name)
 	}
 	for i := range x.nodes {
-		if add(i, x.nodes[i].Aliases...); x.nodes[i].Local {
+		add(i, x.nodes[i].Aliases...)
+		if x.nodes[i].Local {
 			add(i, "localhost", "127.0.0.1", "::1")
 		}
 	}
@@ -86,7 +89,8 @@ func (x *nameIndex) build() {
 func (j *job) locate(e hostEntry) (int, error) {
 	if e.Relative == hostfile.Nth {
 		if e.Index >= len(j.nodes) {
-			return 0, noRoom("%s: %s is past the end of the allocation, which has %s counted from +n0", e.Where(), e, plural(len(j.nodes), "node"))
+			return 0, noRoom("%s: %s is past the end of the allocation, which has %s counted from +n0",
+				e.Where(), e, plural(len(j.nodes), "node"))
 		}
 		return e.Index, nil
 	}
@@ -109,16 +113,16 @@ func brief(names []string) string {
 	return list
 }
 
-// A mention is an entry, resolved.
-type mention struct {
+// A hostRef is a host entry with the node that it means.
+type hostRef struct {
 	entry *hostEntry
 	node  int
 }
 
 // resolve returns the nodes that entries name, in order, and those that they exclude.
-func (j *job) resolve(entries []hostEntry) (named []mention, excluded map[int]bool, err error) {
+func (j *job) resolve(entries []hostEntry) (named []hostRef, excluded map[int]bool, err error) {
 	excluded = map[int]bool{}
-	spoken := map[int]bool{} // "+e" passes over a node that the list names anywhere
+	mentioned := map[int]bool{} // "+e" passes over a node that the list names anywhere
 	unwanted := map[string]bool{}
 	for _, e := range entries {
 		if e.Exclude {
@@ -140,7 +144,8 @@ func (j *job) resolve(entries []hostEntry) (named []mention, excluded map[int]bo
 				return nil, nil, err
 			}
 		}
-		if spoken[nodes[i]] = true; e.Exclude {
+		mentioned[nodes[i]] = true
+		if e.Exclude {
 			excluded[nodes[i]] = true
 		}
 	}
@@ -148,17 +153,19 @@ func (j *job) resolve(entries []hostEntry) (named []mention, excluded map[int]bo
 		e := &entries[i]
 		if e.Relative != hostfile.Empty {
 			if nodes[i] >= 0 && !excluded[nodes[i]] && !e.NoSlots() {
-				named = append(named, mention{e, nodes[i]})
+				named = append(named, hostRef{e, nodes[i]})
 			}
 			continue
 		}
 		found := 0
 		for n := 0; n < len(j.nodes) && (e.Index == 0 || found < e.Index); n++ {
-			if s := j.sites[n]; j.nodes[n].Used == 0 && !spoken[n] && (s == nil || s.ranks == 0) {
-				if found, spoken[n] = found+1, true; e.Exclude {
+			if s := j.states[n]; j.nodes[n].Used == 0 && !mentioned[n] && (s == nil || s.ranks == 0) {
+				found++
+				mentioned[n] = true
+				if e.Exclude {
 					excluded[n] = true
 				} else {
-					named = append(named, mention{e, n})
+					named = append(named, hostRef{e, n})
 				}
 			}
 		}
@@ -192,9 +199,11 @@ func (j *job) selectNodes(entries []hostEntry) ([]pick, error) {
 			if e.Count == hostfile.Unstated {
 				e.Line = max(e.Line, 1) // as in a hostfile, it means the whole node
 			}
-			e.Name, e.Relative = "+n"+strconv.Itoa(m.node), hostfile.Named
+			e.Name = "+n" + strconv.Itoa(m.node)
+			e.Relative = hostfile.Named
 		}
-		spelled[i], nodeOf[e.Name] = e, m.node
+		spelled[i] = e
+		nodeOf[e.Name] = m.node
 	}
 	hosts, err := hostfile.Merge(spelled)
 	if err != nil {
@@ -206,7 +215,8 @@ func (j *job) selectNodes(entries []hostEntry) ([]pick, error) {
 		if i, ok := at[p.node]; ok {
 			picks[i] = pick{p.node, min(picks[i].cap+p.cap, unlimited), min(picks[i].most+p.most, unlimited)}
 		} else {
-			at[p.node], picks = len(picks), append(picks, p)
+			at[p.node] = len(picks)
+			picks = append(picks, p)
 		}
 	}
 	return picks, nil

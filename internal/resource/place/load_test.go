@@ -70,7 +70,8 @@ func TestConcurrentJobsKeepApart(t *testing.T) {
 
 func TestDefaultBindingSharesTheLeastUsedCores(t *testing.T) {
 	for _, node := range []Node{{Slots: 8}, {Soft: true}} {
-		node.Name, node.Topo = "a", topo.Flat(3)
+		node.Name = "a"
+		node.Topo = topo.Flat(3)
 		d := newDVM(node)
 		d.expect(t, "-n 2", "a:0 a:1")
 		d.expect(t, "-n 2", "a:0 a:2")
@@ -115,7 +116,9 @@ func TestConcurrentJobsGetDifferentGPUs(t *testing.T) {
 // Whatever comes and goes, a job gets its size, within its slots, on CPUs of its
 // own node, and is told "busy" only if it would run on the idle DVM.
 func TestRandomJobs(t *testing.T) {
-	topologies := []*topo.Topology{loadTopology(t, sixteenCores), loadTopology(t, "2pkg-4numa-12core-smt2-alt.xml"), topo.Flat(2), nil}
+	topologies := []*topo.Topology{
+		loadTopology(t, sixteenCores), loadTopology(t, "2pkg-4numa-12core-smt2-alt.xml"), topo.Flat(2), nil,
+	}
 	rapid.Check(t, func(rt *rapid.T) {
 		one := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(rt, "word") }
 		var d dvm
@@ -128,7 +131,8 @@ func TestRandomJobs(t *testing.T) {
 		idle := newDVM(slices.Clone(d)...)
 		for range 6 {
 			req := request(t, fmt.Sprintf("-n %d --map-by %s%s --rank-by %s --bind-to %s", rapid.IntRange(0, 20).Draw(rt, "n"),
-				one(":span=0", "slot", "node", "core", "numa", "package:span", "l3cache", "ppr:2:numa", "ppr:3:node", "device=gpu", "device=gpu:shared", "device=g1", "ppr:2:device=gpu", "pe-list=0-1"),
+				one(":span=0", "slot", "node", "core", "numa", "package:span", "l3cache", "ppr:2:numa", "ppr:3:node",
+					"device=gpu", "device=gpu:shared", "device=g1", "ppr:2:device=gpu", "pe-list=0-1"),
 				one("", "", ":pe=2", ":hwtcpus"), one("slot", "node", "fill", "span"),
 				one(":report", ":report", "none", "core", "numa", "l2cache:if-supported", "core:overload", "numa:limit=1")))
 			req.Exclusive = rapid.Bool().Draw(rt, "exclusive")
@@ -143,7 +147,9 @@ func TestRandomJobs(t *testing.T) {
 			}
 			require.Empty(rt, m.Oversubscribed)
 			for _, r := range m.Ranks {
-				require.True(rt, r.CPUs == nil || d[r.Node].Topo.CPUs().Contains(r.CPUs) && r.CPUs.Contains(r.Held) && r.Held != nil)
+				if r.CPUs != nil {
+					require.True(rt, d[r.Node].Topo.CPUs().Contains(r.CPUs) && r.CPUs.Contains(r.Held) && r.Held != nil)
+				}
 			}
 		}
 	})

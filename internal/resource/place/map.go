@@ -28,7 +28,7 @@ type app struct {
 func (a *app) place() (err error) {
 	switch {
 	case a.by == bySeq:
-		return a.dealSequence()
+		return a.mapSequence()
 	case len(a.spec.Hosts) > 0:
 		if a.picks, err = a.selectNodes(a.spec.Hosts); err != nil {
 			return err
@@ -37,17 +37,17 @@ func (a *app) place() (err error) {
 	a.keys = make([]key, 0, a.spec.Procs)
 	switch {
 	case a.by == byRankfile:
-		return a.dealRankfile()
+		return a.mapRankfile()
 	case a.ppr > 0:
-		a.dealPattern()
+		a.mapPattern()
 	case a.spec.PerNode > 0:
-		a.dealBlocks()
+		a.mapBlocks()
 	default:
-		a.dealSlots(false)
+		a.mapSlots(false)
 		if a.shared && a.spec.Procs > 0 {
-			a.dealSlots(true)
+			a.mapSlots(true)
 		}
-		a.dealExcess()
+		a.mapExcess()
 	}
 	switch {
 	case a.err != nil:
@@ -91,33 +91,33 @@ func (a *app) candidates() iter.Seq2[int, pick] {
 	}
 }
 
-// visit returns a node's site, ready for this app.
-func (a *app) visit(order int, p pick) *site {
-	s := a.sites[p.node]
+// visit returns a node's state, ready for this app.
+func (a *app) visit(order int, p pick) *nodeState {
+	s := a.states[p.node]
 	if s == nil {
-		s = &site{Node: &a.nodes[p.node], index: p.node}
-		a.sites[p.node] = s
+		s = &nodeState{Node: &a.nodes[p.node], index: p.node}
+		a.states[p.node] = s
 	}
 	if s.app != a {
-		s.stay = stay{app: a, order: order, slots: slotsOf(s.Node, a.cpu()), cap: p.cap, most: p.most}
+		s.appState = appState{app: a, order: order, slots: slotsOf(s.Node, a.cpu()), cap: p.cap, most: p.most}
 		a.err = cmp.Or(a.err, a.prepare(s))
 	}
 	return s
 }
 
 // room returns the slots that the app may still use at s.
-func (s *site) room() int { return max(0, min(s.slots-s.Used-s.ranks, s.cap-s.count)) }
+func (s *nodeState) room() int { return max(0, min(s.slots-s.Used-s.ranks, s.cap-s.count)) }
 
 // mayExceed reports whether the app may put more ranks on a node than it has slots.
 func (a *app) mayExceed(n *Node) bool {
 	return a.oversubscribe == yes || a.oversubscribe == open && n.Soft && (!a.req.Exclusive || n.Used == 0)
 }
 
-// dealSlots uses the free slots: node after node, or one on each node in turn.
+// mapSlots uses the free slots: node after node, or one on each node in turn.
 // With again, a device that has a rank may get more.
-func (a *app) dealSlots(again bool) {
+func (a *app) mapSlots(again bool) {
 	inTurn := a.by == byNode || a.span || again
-	takes := func(s *site) bool {
+	takes := func(s *nodeState) bool {
 		if a.wanted() == 0 || s.room() == 0 {
 			return false
 		}
@@ -127,7 +127,7 @@ func (a *app) dealSlots(again bool) {
 		}
 		return took
 	}
-	var active []*site
+	var active []*nodeState
 	for order, p := range a.candidates() {
 		if a.wanted() == 0 {
 			return
@@ -150,15 +150,15 @@ func (a *app) dealSlots(again bool) {
 
 // mustFill reports whether it is an error that s turns a rank away. Without -n
 // the slots that a user counted out are the job's size, unless the mapping has a count of its own.
-func (a *app) mustFill(s *site) bool {
+func (a *app) mustFill(s *nodeState) bool {
 	counted := s.Slots > 0 && !s.Soft || s.cap < unlimited
 	return a.spec.Procs == 0 && counted && s.Load.idle() && a.by != byDevice && a.by != byPEList
 }
 
-// keep calls ok on each site in order, and returns those for which it held.
-func keep(sites []*site, ok func(*site) bool) []*site {
-	kept := sites[:0]
-	for _, s := range sites {
+// keep calls ok on each node in order, and returns those for which it held.
+func keep(states []*nodeState, ok func(*nodeState) bool) []*nodeState {
+	kept := states[:0]
+	for _, s := range states {
 		if ok(s) {
 			kept = append(kept, s)
 		}
@@ -166,30 +166,31 @@ func keep(sites []*site, ok func(*site) bool) []*site {
 	return kept
 }
 
-// dealExcess shares what the slots could not hold, levelling the nodes' excess.
-func (a *app) dealExcess() {
+// mapExcess shares what the slots could not hold, levelling the nodes' excess.
+func (a *app) mapExcess() {
 	if a.spec.Procs == 0 || a.wanted() == 0 {
 		return
 	}
 	a.excess = true
-	var active []*site
+	var active []*nodeState
 	for order, p := range a.candidates() {
 		if a.mayExceed(&a.nodes[p.node]) {
 			active = append(active, a.visit(order, p))
 		}
 	}
-	excess := func(s *site) int { return max(0, s.Used+s.ranks-s.slots, s.count-s.cap) }
+	excess := func(s *nodeState) int { return max(0, s.Used+s.ranks-s.slots, s.count-s.cap) }
 	for len(active) > 0 && a.wanted() > 0 {
-		least := excess(slices.MinFunc(active, func(s, t *site) int { return excess(s) - excess(t) }))
-		active = keep(active, func(s *site) bool { return excess(s) > least || a.wanted() > 0 && a.take(s, a.shared) })
+		least := excess(slices.MinFunc(active, func(s, t *nodeState) int { return excess(s) - excess(t) }))
+		active = keep(active, func(s *nodeState) bool { return excess(s) > least || a.wanted() > 0 && a.take(s, a.shared) })
 	}
 }
 
-// dealBlocks is Hydra's -ppn. A block's size stands in for a node's slots, and
-// the deal goes round again if ranks are left.
-func (a *app) dealBlocks() {
-	size, strict := a.spec.PerNode, a.oversubscribe == no
-	takes := func(s *site) bool {
+// mapBlocks is Hydra's -ppn. A block's size stands in for a node's slots, and
+// the mapping goes round again if ranks are left.
+func (a *app) mapBlocks() {
+	size := a.spec.PerNode
+	strict := a.oversubscribe == no
+	takes := func(s *nodeState) bool {
 		for range min(size, a.wanted()) {
 			if strict && s.room() == 0 || !a.take(s, a.shared) {
 				return false
@@ -197,7 +198,7 @@ func (a *app) dealBlocks() {
 		}
 		return true
 	}
-	var active []*site
+	var active []*nodeState
 	passedOver := false
 	for order, p := range a.candidates() {
 		if a.wanted() == 0 {
@@ -205,7 +206,8 @@ func (a *app) dealBlocks() {
 		}
 		s := a.visit(order, p)
 		if !strict && !s.Soft {
-			s.slots, s.cap = max(s.slots, size), max(s.cap, size)
+			s.slots = max(s.slots, size)
+			s.cap = max(s.cap, size)
 		}
 		if s.Used > 0 && s.room() < min(size, a.wanted()) && !a.mayExceed(s.Node) {
 			passedOver = true
@@ -219,9 +221,9 @@ func (a *app) dealBlocks() {
 	}
 }
 
-// dealPattern is ppr. A node takes its whole share or the job fails, except
+// mapPattern is ppr. A node takes its whole share or the job fails, except
 // that a job of a given size passes over a node that others keep busy.
-func (a *app) dealPattern() {
+func (a *app) mapPattern() {
 	for order, p := range a.candidates() {
 		if a.wanted() == 0 {
 			return
@@ -236,7 +238,7 @@ func (a *app) dealPattern() {
 		switch {
 		case fits || a.err != nil:
 		case a.spec.Procs > 0 && (s.Used > 0 || !s.Load.idle()):
-			a.vacate(s)
+			a.removeRanks(s)
 		case share > s.count+s.room() && !a.mayExceed(s.Node):
 			a.err = noRoom("the mapping puts %s on %s, which has %s; raise its slots or add --oversubscribe",
 				plural(share, "rank"), s.Name, plural(s.room(), "free slot"))
@@ -245,13 +247,14 @@ func (a *app) dealPattern() {
 		}
 	}
 	if a.wanted() > 0 && a.obstacle == nil && a.placed() < a.spec.Procs {
-		a.err = noRoom("-n asks for %s, but the pattern yields %d on the nodes that have room; lower -n, raise the pattern's count or name more hosts",
+		a.err = noRoom("-n asks for %s, but the pattern yields %d on the nodes that have room; "+
+			"lower -n, raise the pattern's count or name more hosts",
 			plural(a.spec.Procs, "rank"), a.placed())
 	}
 }
 
-// dealSequence puts one rank on the node of each line. Apps that share a file continue through it.
-func (a *app) dealSequence() error {
+// mapSequence puts one rank on the node of each line. Apps that share a file continue through it.
+func (a *app) mapSequence() error {
 	entries := a.seq
 	if len(entries) == 0 {
 		entries = a.spec.Hosts
@@ -274,14 +277,14 @@ func (a *app) dealSequence() error {
 		lines = lines[min(a.seqUsed[source], len(lines)):]
 	}
 	if a.noLocal == yes {
-		lines = slices.DeleteFunc(lines, func(m mention) bool { return a.nodes[m.node].Local })
+		lines = slices.DeleteFunc(lines, func(m hostRef) bool { return a.nodes[m.node].Local })
 	}
 	if len(lines) < max(a.spec.Procs, 1) {
 		return invalid("--map-by seq places one rank for each line, and %s has %s left for %s",
 			cmp.Or(entries[0].File, "--host"), plural(len(lines), "line"), plural(max(a.spec.Procs, 1), "rank"))
 	}
 	for _, line := range lines[:min(len(lines), a.wanted())] {
-		if err := a.takeAt(line, func(s *site) bool { return a.take(s, false) }); err != nil {
+		if err := a.takeAt(line, func(s *nodeState) bool { return a.take(s, false) }); err != nil {
 			return err
 		}
 		a.seqUsed[source]++
@@ -289,7 +292,7 @@ func (a *app) dealSequence() error {
 	return nil
 }
 
-func (a *app) dealRankfile() error {
+func (a *app) mapRankfile() error {
 	lines := a.rankfile[min(a.first, len(a.rankfile)):]
 	if len(lines) < max(a.spec.Procs, 1) {
 		return invalid("%s: no line places rank %d; add one or lower -n", a.file, max(a.first, len(a.rankfile)))
@@ -302,10 +305,11 @@ func (a *app) dealRankfile() error {
 		line := &lines[i]
 		node, err := a.locate(line.host)
 		if err == nil && a.picks != nil && !picked[node] {
-			err = invalid("%s: %s is not among the hosts that %s selects", line.host.Where(), a.nodes[node].Name, cmp.Or(a.spec.Hosts[0].File, "--host"))
+			err = invalid("%s: %s is not among the hosts that %s selects",
+				line.host.Where(), a.nodes[node].Name, cmp.Or(a.spec.Hosts[0].File, "--host"))
 		}
 		if err == nil {
-			err = a.takeAt(mention{&line.host, node}, func(s *site) bool { return a.takeLine(s, line) })
+			err = a.takeAt(hostRef{&line.host, node}, func(s *nodeState) bool { return a.takeLine(s, line) })
 		}
 		if err != nil {
 			return err
@@ -315,13 +319,14 @@ func (a *app) dealRankfile() error {
 }
 
 // takeAt places the one rank of a line of a file, which has no other node to go to.
-func (a *app) takeAt(line mention, take func(*site) bool) error {
+func (a *app) takeAt(line hostRef, take func(*nodeState) bool) error {
 	s := a.visit(0, whole(line.node))
 	switch {
 	case s.Local && a.noLocal == yes:
 		return invalid("%s: %s is the local node, which NOLOCAL rules out", line.entry.Where(), s.Name)
 	case s.room() == 0 && !a.mayExceed(s.Node):
-		return noRoom("%s: %s has no slot left of its %d for rank %d; raise its slots or add --oversubscribe", line.entry.Where(), s.Name, s.slots, len(a.Ranks))
+		return noRoom("%s: %s has no slot left of its %d for rank %d; raise its slots or add --oversubscribe",
+			line.entry.Where(), s.Name, s.slots, len(a.Ranks))
 	case !take(s) && a.err == nil:
 		return noRoom("%s: cannot place rank %d: %s", line.entry.Where(), len(a.Ranks), a.obstacle())
 	}
@@ -340,12 +345,17 @@ func (a *app) shortage() error {
 		n := &a.nodes[p.node]
 		all := slotsOf(n, a.cpu())
 		taken := n.Used
-		if s := a.sites[p.node]; s != nil {
-			if taken += s.ranks; s.app == a {
+		if s := a.states[p.node]; s != nil {
+			taken += s.ranks
+			if s.app == a {
 				taken -= s.count
 			}
 		}
-		names, slots, used = append(names, n.Name), slots+min(all, p.cap), used+min(all, p.cap)-max(0, min(all-taken, p.cap))
+		allowed := min(all, p.cap)
+		free := max(0, min(all-taken, p.cap))
+		names = append(names, n.Name)
+		slots += allowed
+		used += allowed - free
 	}
 	switch {
 	case len(names) == 0 && a.noLocal == yes:
@@ -357,7 +367,8 @@ func (a *app) shortage() error {
 	if used > 0 {
 		there += fmt.Sprintf(", %d of them in use,", used)
 	}
-	return noRoom("not enough slots for %s: there %s on %s; give hosts more (--host name:N, or slots=N in a hostfile) or add --oversubscribe",
+	return noRoom("not enough slots for %s: there %s on %s; "+
+		"give hosts more (--host name:N, or slots=N in a hostfile) or add --oversubscribe",
 		asked, verb(slots)+there, brief(names))
 }
 

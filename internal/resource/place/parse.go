@@ -13,11 +13,12 @@ import (
 
 // The words of each option. A word may be shortened, and then means the first that it starts.
 const (
-	objectWords    = "hwthread core l1cache l2cache l3cache numa package socket"
-	mapWords       = "slot node seq " + objectWords + " ppr rankfile pe-list device"
-	rankWords      = "slot node fill span"
-	bindWords      = "none " + objectWords
-	mapQualifiers  = "pe span oversubscribe nooversubscribe nolocal hwtcpus corecpus inherit noinherit file ordered interleave shared ndev"
+	objectWords   = "hwthread core l1cache l2cache l3cache numa package socket"
+	mapWords      = "slot node seq " + objectWords + " ppr rankfile pe-list device"
+	rankWords     = "slot node fill span"
+	bindWords     = "none " + objectWords
+	mapQualifiers = "pe span oversubscribe nooversubscribe nolocal hwtcpus corecpus " +
+		"inherit noinherit file ordered interleave shared ndev"
 	bindQualifiers = "overload-allowed no-overload if-supported limit report"
 )
 
@@ -182,7 +183,9 @@ func (p *Policy) parseMapper(fields []string) ([]string, error) {
 	switch {
 	case err != nil:
 	case d.word == "device":
-		if p.by, p.device = byDevice, d.value; d.value == "" {
+		p.by = byDevice
+		p.device = d.value
+		if d.value == "" {
 			err = errors.New("device needs gpu, network, block or a name, as in device=gpu")
 		}
 	case d.word == "pe-list":
@@ -226,7 +229,8 @@ func (p *Policy) qualify(d directive) (err error) {
 	case "ndev":
 		p.ndev, err = d.count()
 	case "file":
-		if p.file = d.value; d.value == "" {
+		p.file = d.value
+		if d.value == "" {
 			err = errors.New("file needs a name, as in file=ranks")
 		}
 	case "interleave":
@@ -287,7 +291,9 @@ func (b *binding) parse(text string) error {
 		if err != nil {
 			return err
 		}
-		if b.to, b.level = toObject, levelNamed(word); word == "none" {
+		b.to = toObject
+		b.level = levelNamed(word)
+		if word == "none" {
 			b.to = toNone
 		}
 	}
@@ -329,7 +335,8 @@ func parseIndexes(text string) ([]int, error) {
 		}
 		for i := first; i <= last; i++ {
 			if !seen[i] {
-				seen[i], list = true, append(list, int(i))
+				seen[i] = true
+				list = append(list, int(i))
 			}
 		}
 	}

@@ -26,7 +26,8 @@ func TestSpellingsOfAPolicy(t *testing.T) {
 
 func TestMalformedPolicies(t *testing.T) {
 	for _, mapBy := range []string{
-		"core=2", "ppr:0:core", "ppr:1:slot", "slot:pe=0", "slot:span=maybe", "slot:oversubscribe:nooversubscribe", "core:file=f",
+		"core=2", "ppr:0:core", "ppr:1:slot", "slot:pe=0", "slot:span=maybe",
+		"slot:oversubscribe:nooversubscribe", "core:file=f",
 		"core:shared", "core:ordered", "device", "device=gpu:interleave=node", "pe-list=3-1", "pe-list=0-99999", "seq:file=",
 	} {
 		_, err := ParsePolicy(mapBy, "", "", "", nil)

@@ -16,29 +16,32 @@ func Place(req Request, nodes []Node) (*Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	attempt := func(nodes []Node, apart bool) (*Map, error) {
-		j := job{req: req, policies: policies, nodes: nodes, size: size, apart: apart}
+	attempt := func(nodes []Node, avoidSharing bool) (*Map, error) {
+		j := job{req: req, policies: policies, nodes: nodes, size: size, avoidSharing: avoidSharing}
 		m, err := j.place()
 		if err == nil && size == 0 && len(m.Ranks) <= smallJob {
 			// The default binding depends on the size, which is known only now.
-			j = job{req: req, policies: policies, nodes: nodes, size: len(m.Ranks), apart: apart}
+			j = job{req: req, policies: policies, nodes: nodes, size: len(m.Ranks), avoidSharing: avoidSharing}
 			return j.place()
 		}
 		return m, err
 	}
 	m, err := attempt(nodes, true)
-	if !errors.Is(err, ErrNoRoom) || !slices.ContainsFunc(nodes, func(n Node) bool { return n.Used > 0 || !n.Load.idle() }) {
+	inUse := func(n Node) bool { return n.Used > 0 || !n.Load.idle() }
+	if !errors.Is(err, ErrNoRoom) || !slices.ContainsFunc(nodes, inUse) {
 		return m, err
 	}
 	if !req.Exclusive && slices.ContainsFunc(policies, func(p Policy) bool { return p.pe > 0 || p.by == byDevice }) {
 		if m, err = attempt(nodes, false); err == nil {
-			m.Notes = append(m.Notes, "the job shares cores or GPUs with other jobs, since too few are free; --queue would wait for its own")
+			m.Notes = append(m.Notes,
+				"the job shares cores or GPUs with other jobs, since too few are free; --queue would wait for its own")
 			return m, nil
 		}
 	}
 	idle := slices.Clone(nodes)
 	for i := range idle {
-		idle[i].Used, idle[i].Load = 0, nil
+		idle[i].Used = 0
+		idle[i].Load = nil
 	}
 	if _, never := attempt(idle, true); never != nil {
 		return nil, never
@@ -57,7 +60,7 @@ func vet(req Request) (policies []Policy, size int, err error) {
 	policies = make([]Policy, len(req.Apps))
 	sized := true
 	for i, app := range req.Apps {
-		p, err := app.Policy.over(req.Apps[0].Policy).settle(req.Default)
+		p, err := app.Policy.over(req.Apps[0].Policy).withDefaults(req.Default)
 		patterned := p.ppr > 0 || p.by == bySeq || p.by == byRankfile
 		switch {
 		case err != nil:
@@ -71,7 +74,9 @@ func vet(req Request) (policies []Policy, size int, err error) {
 		case app.Procs == 0 && len(req.Apps) > 1 && !patterned && app.PerNode == 0:
 			return nil, 0, invalid("program %d of %d has no -n; with several programs, each needs one", i+1, len(req.Apps))
 		}
-		policies[i], size, sized = p, size+app.Procs, sized && app.Procs > 0
+		policies[i] = p
+		size += app.Procs
+		sized = sized && app.Procs > 0
 	}
 	if !sized {
 		size = 0
@@ -83,34 +88,34 @@ func tooLarge() error { return invalid("a job may have at most %d ranks", MaxRan
 
 // A job is one attempt at a placement.
 type job struct {
-	req      Request
-	policies []Policy
-	nodes    []Node
-	size     int  // 0 if not known beforehand
-	apart    bool // keep off the PE cores and GPUs that other jobs hold
+	req          Request
+	policies     []Policy
+	nodes        []Node
+	size         int  // 0 if not known beforehand
+	avoidSharing bool // keep off the PE cores and GPUs that other jobs hold
 
 	Map
-	sites   map[int]*site // only the nodes that were looked at closely
+	states  map[int]*nodeState // only the nodes that were looked at closely
 	names   nameIndex
 	runs    map[run]cpuset.Set
 	seqUsed map[string]int // by its first line, how much of a sequence earlier apps took
 	scratch []pricedCPU
 }
 
-// A site is what the job has put on one node.
-type site struct {
+// A nodeState is what the job has put on one node.
+type nodeState struct {
 	*Node
-	index   int
-	ranks   int
-	held    []int32          // by logical thread: this job's ranks that are counted against it
-	full    int              // the threads below this are all held
-	devices map[string]int32 // by name: how many ranks of this job have it
-	crowded bool             // its ranks outnumber its CPUs
-	stay                     // of the app being placed
+	index      int
+	ranks      int
+	held       []int32          // by logical thread: this job's ranks that are counted against it
+	full       int              // the threads below this are all held
+	devices    map[string]int32 // by name: how many ranks of this job have it
+	overloaded bool             // its ranks outnumber its CPUs
+	appState                    // of the app being placed
 }
 
-// A stay is one app's use of a site.
-type stay struct {
+// An appState is one app's use of a node.
+type appState struct {
 	app    *app
 	order  int // among the app's nodes
 	slots  int
@@ -124,7 +129,7 @@ type stay struct {
 
 func (j *job) place() (*Map, error) {
 	j.Ranks = make([]Rank, 0, j.size)
-	j.sites = map[int]*site{}
+	j.states = map[int]*nodeState{}
 	j.names.nodes = j.nodes
 	for i, spec := range j.req.Apps {
 		a := &app{job: j, Policy: j.policies[i], spec: spec, index: i, first: len(j.Ranks)}
@@ -140,11 +145,11 @@ func (j *job) place() (*Map, error) {
 // finish notes the nodes that are overfull, and unbinds the ranks there that did not ask to be bound.
 func (j *job) finish() {
 	var overfull []int
-	for i, s := range j.sites {
+	for i, s := range j.states {
 		if s.ranks > 0 && s.Used+s.ranks > s.slots {
 			j.Oversubscribed = append(j.Oversubscribed, i)
 		}
-		if s.ranks > s.slots || s.crowded {
+		if s.ranks > s.slots || s.overloaded {
 			overfull = append(overfull, i)
 		}
 	}
@@ -155,13 +160,14 @@ func (j *job) finish() {
 	bound := false
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
-		s, p := j.sites[r.Node], &j.policies[r.App]
-		if p.yields() && (s.crowded || s.ranks > s.slots && p.pe == 0) {
+		s := j.states[r.Node]
+		p := &j.policies[r.App]
+		if p.bindsByDefault() && (s.overloaded || s.ranks > s.slots && p.pe == 0) {
 			r.CPUs, r.Held = nil, nil
 		}
 		bound = bound || r.CPUs != nil
 	}
-	if s := j.sites[slices.Min(overfull)]; s.Soft && s.ranks > s.slots && s.app.oversubscribe != yes {
+	if s := j.states[slices.Min(overfull)]; s.Soft && s.ranks > s.slots && s.app.oversubscribe != yes {
 		how := "run unbound"
 		if bound {
 			how = "share them"
@@ -176,8 +182,8 @@ func (j *job) note(format string, args ...any) {
 	}
 }
 
-// yields reports whether the binding is only a default, which gives way on an overfull node.
-func (p *Policy) yields() bool {
+// bindsByDefault reports whether the binding is only a default, which gives way on an overfull node.
+func (p *Policy) bindsByDefault() bool {
 	return p.bind.to == toDefault && !p.bind.overload && p.by != byDevice && p.by != byPEList && p.by != byRankfile
 }
 
@@ -185,7 +191,8 @@ func (p *Policy) yields() bool {
 func slotsOf(n *Node, cpu topo.Level) int {
 	slots := n.Slots
 	if slots == 0 {
-		if slots = 1; n.Topo != nil {
+		slots = 1
+		if n.Topo != nil {
 			slots = len(n.Topo.Objects(cpu))
 		}
 	}

@@ -134,7 +134,8 @@ func (p Policy) over(base Policy) Policy {
 	if p.by == byDefault {
 		own := p.mapping
 		p.mapping = base.mapping
-		p.pe, p.span = cmp.Or(own.pe, base.pe), own.span || base.span
+		p.pe = cmp.Or(own.pe, base.pe)
+		p.span = own.span || base.span
 	}
 	if p.bind.to == toDefault {
 		own := p.bind
@@ -159,8 +160,8 @@ func (p Policy) cpu() topo.Level {
 	return topo.Core
 }
 
-// settle fills in the default mapping and ranking, and checks the whole.
-func (p Policy) settle(defaults Policy) (Policy, error) {
+// withDefaults fills in the default mapping and ranking, and checks the whole.
+func (p Policy) withDefaults(defaults Policy) (Policy, error) {
 	if p.pe > 0 || p.by == byPEList || p.by == byRankfile {
 		defaults.bind.to = toDefault // the job has named its CPUs, so a site's default binding yields
 	}
@@ -170,7 +171,9 @@ func (p Policy) settle(defaults Policy) (Policy, error) {
 	}
 	if p.smtError = p.check(); p.smtError != nil {
 		plain := p
-		plain.level, plain.bind.level, plain.hwthreads = min(p.level, topo.Core), min(p.bind.level, topo.Core), no
+		plain.level = min(p.level, topo.Core)
+		plain.bind.level = min(p.bind.level, topo.Core)
+		plain.hwthreads = no
 		if plain.check() != nil {
 			return p, p.smtError
 		}
@@ -208,13 +211,15 @@ func (p Policy) check() error {
 	case p.pe > 0 && p.bind.to == toNone:
 		return invalid("PE=%d binds each rank to that many CPUs, which contradicts --bind-to none; drop one of the two", p.pe)
 	case p.pe > 0 && bound && p.bind.level < p.cpu():
-		return invalid("PE=%d binds each rank to that many %ss, which contradicts --bind-to %s; drop one of the two", p.pe, p.cpu(), p.bind.level)
+		return invalid("PE=%d binds each rank to that many %ss, which contradicts --bind-to %s; drop one of the two",
+			p.pe, p.cpu(), p.bind.level)
 	case p.pe > 0 && p.by == byRankfile:
 		return invalid("PE=%d contradicts the rankfile, which gives each rank its CPUs", p.pe)
 	case bound && p.bind.level < p.cpu() && (p.by == byPEList || p.by == byRankfile):
 		return invalid("the mapping names each rank's CPUs, which contradicts --bind-to %s; drop --bind-to", p.bind.level)
 	case bound && p.by == byObject && p.bind.level < p.level:
-		return invalid("cannot bind to a %s, which is wider than the %s that ranks are mapped to; try --map-by %[1]s", p.bind.level, p.level)
+		return invalid("cannot bind to a %s, which is wider than the %s that ranks are mapped to; try --map-by %[1]s",
+			p.bind.level, p.level)
 	case p.span && p.by != byDefault && p.by != byObject && p.by != byDevice && p.by != byNode:
 		return invalid("SPAN needs a mapping by an object, as in --map-by package:SPAN")
 	}

@@ -17,7 +17,8 @@ func (a *app) number() {
 	for i := range order {
 		order[i] = int32(i)
 	}
-	rank, block := a.rank, int32(1)
+	rank := a.rank
+	block := int32(1)
 	if a.spec.PerNode > 0 && a.spec.Policy.over(a.req.Apps[0].Policy).rank == rankDefault {
 		rank, block = rankNode, int32(a.spec.PerNode)
 	}
@@ -29,7 +30,8 @@ func (a *app) number() {
 		var nth int32 // on its node, or on its object
 		for at, i := range order[1:] {
 			prev := keys[order[at]]
-			if nth++; prev.node != keys[i].node || rank == rankSpan && prev.object != keys[i].object {
+			nth++
+			if prev.node != keys[i].node || rank == rankSpan && prev.object != keys[i].object {
 				nth = 0
 			}
 			keys[i].round = nth / block
@@ -40,10 +42,12 @@ func (a *app) number() {
 }
 
 func sortBy(items []int32, key func(int32) int32) []int32 {
-	most, sorted := int32(0), true
+	most := int32(0)
+	sorted := true
 	for _, i := range items {
 		k := key(i)
-		most, sorted = max(most, k), sorted && k >= most
+		sorted = sorted && k >= most
+		most = max(most, k)
 	}
 	if sorted {
 		return items
@@ -70,7 +74,8 @@ func permute(ranks []Rank, order []int32) {
 		if int(order[start]) == start {
 			continue
 		}
-		first, at := ranks[start], start
+		first := ranks[start]
+		at := start
 		for from := int(order[at]); from != start; at, from = from, int(order[from]) {
 			ranks[at], order[at] = ranks[from], int32(at)
 		}

@@ -47,7 +47,8 @@ func parseRankfile(name string, data []byte) ([]rankLine, error) {
 	for i, line := range lines {
 		switch {
 		case line.rank < i:
-			return nil, fmt.Errorf("%s: rank %d is already placed on line %d", line.host.Where(), line.rank, lines[i-1].host.Line)
+			previous := lines[i-1].host.Line
+			return nil, fmt.Errorf("%s: rank %d is already placed on line %d", line.host.Where(), line.rank, previous)
 		case line.rank > i:
 			return nil, fmt.Errorf("%s: rank %d is placed, but no line places rank %d", line.host.Where(), line.rank, i)
 		}
@@ -95,7 +96,8 @@ func parseSlots(text string) ([]slotSpec, error) {
 				if err != nil {
 					return nil, err
 				}
-				spec.packages, item = cpuset.Of(list...), cpus
+				spec.packages = cpuset.Of(list...)
+				item = cpus
 			} else if len(specs) > first {
 				spec.packages = specs[len(specs)-1].packages
 			}

@@ -2,8 +2,9 @@
 // It follows PRRTE's rules, which docs/placement.md sets out. It does no I/O,
 // and changes none of its inputs.
 //
-// A job is placed in three steps. Dealing gives each node a number of ranks,
-// seating gives those ranks objects and CPUs there, and ranking numbers them.
+// A job is placed in three steps. Mapping (map.go) gives each node a number of ranks,
+// binding (bind.go) gives those ranks objects and CPUs there, and ranking (rank.go)
+// numbers them.
 package place
 
 import (
@@ -71,7 +72,7 @@ type Map struct {
 	Notes []string
 }
 
-// A Rank is one process's seat. Its slices are shared and must not be changed.
+// A Rank is where one process runs. Its slices are shared and must not be changed.
 type Rank struct {
 	// App and Node are indexes into what Place was given.
 	App, Node int
@@ -81,55 +82,6 @@ type Rank struct {
 	// whole package still fills only one core.
 	Held    cpuset.Set
 	Devices []topo.Device
-}
-
-// A Load counts the use of one node's CPUs and devices by running ranks. The
-// zero Load is idle.
-type Load struct {
-	cpus    []cpuLoad // by CPU number
-	devices map[string]int
-	ranks   int
-}
-
-type cpuLoad struct {
-	held  int32 // ranks counted against the CPU
-	bound int32 // ranks that may run on it
-}
-
-// Add counts a rank that was placed on the node.
-func (l *Load) Add(r Rank) { l.count(r, 1) }
-
-// Remove undoes one Add of the same rank.
-func (l *Load) Remove(r Rank) { l.count(r, -1) }
-
-func (l *Load) count(r Rank, n int32) {
-	l.ranks += int(n)
-	if short := r.CPUs.Last() + 1 - len(l.cpus); short > 0 {
-		l.cpus = append(l.cpus, make([]cpuLoad, short)...)
-	}
-	for c := range r.CPUs.All() {
-		if l.cpus[c].bound += n; r.Held.Has(c) {
-			l.cpus[c].held += n
-		}
-	}
-	for i := range r.Devices {
-		if l.devices == nil {
-			l.devices = map[string]int{}
-		}
-		l.devices[r.Devices[i].OSName] += int(n)
-	}
-}
-
-func (l *Load) idle() bool { return l == nil || l.ranks == 0 }
-
-// on returns the load of the busiest of cpus.
-func (l *Load) on(cpus cpuset.Set) (most cpuLoad) {
-	for c := range cpus.All() {
-		if c < len(l.cpus) {
-			most = cpuLoad{max(most.held, l.cpus[c].held), max(most.bound, l.cpus[c].bound)}
-		}
-	}
-	return most
 }
 
 // Every error of this package is one of these kinds, by errors.Is.

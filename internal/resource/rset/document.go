@@ -50,7 +50,8 @@ func (d *document) root() value {
 	var raw json.RawMessage
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(d.text, &raw); errors.As(err, &syntax) {
-		d.fail(value{offset: max(int(syntax.Offset)-1, 0)}, "R must be one JSON object, with no comments or trailing commas: %v", err)
+		at := value{offset: max(int(syntax.Offset)-1, 0)}
+		d.fail(at, "R must be one JSON object, with no comments or trailing commas: %v", err)
 	}
 	return value{raw: raw, offset: bytes.Index(d.text, raw)}
 }
@@ -69,7 +70,8 @@ func each(v value, f func(key string, member value)) {
 	dec := json.NewDecoder(bytes.NewReader(v.raw))
 	_, _ = dec.Token()
 	for i := 0; dec.More(); i++ {
-		key, m := "", value{path: fmt.Sprintf("%s[%d]", v.path, i)}
+		key := ""
+		m := value{path: fmt.Sprintf("%s[%d]", v.path, i)}
 		if v.raw[0] == '{' {
 			token, _ := dec.Token()
 			key, _ = token.(string)
@@ -102,7 +104,8 @@ func (d *document) object(v value, known ...string) object {
 				d.fail(m, "the key is spelled %q", right)
 			}
 		}
-		o.keys, o.members[key] = append(o.keys, key), m
+		o.keys = append(o.keys, key)
+		o.members[key] = m
 	})
 	return o
 }
@@ -154,7 +157,8 @@ func (d *document) idset(v value) idset.Set {
 	if err != nil {
 		d.fail(v, "%v", err)
 	}
-	if d.ids += len(s); d.ids > maxIDs {
+	d.ids += len(s)
+	if d.ids > maxIDs {
 		d.fail(v, "the document's idsets hold more than %d ids", maxIDs)
 	}
 	return s

@@ -39,7 +39,8 @@ func (r *R) Encode() []byte {
 		share := children{n.Cores.String(), n.GPUs.String()}
 		i, found := entries[share]
 		if !found {
-			i, e.RLite = len(e.RLite), append(e.RLite, entry{Children: share})
+			i = len(e.RLite)
+			e.RLite = append(e.RLite, entry{Children: share})
 			entries[share] = i
 		}
 		e.RLite[i].Rank = append(e.RLite[i].Rank, n.Rank)

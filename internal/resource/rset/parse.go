@@ -46,7 +46,8 @@ func Parse(name string, data []byte) (*R, error) {
 		}
 		r.Slots = int(n)
 	}
-	r.Start, r.Expiration = d.number(exec.members["starttime"]), d.number(exec.members["expiration"])
+	r.Start = d.number(exec.members["starttime"])
+	r.Expiration = d.number(exec.members["expiration"])
 	if r.Expiration != 0 && r.Expiration <= r.Start {
 		d.fail(exec.members["expiration"], "must be later than starttime")
 	}
@@ -102,7 +103,8 @@ func (d *document) nodes(rLite value) []Node {
 			if first, repeated := entryOf[n.Rank]; repeated {
 				d.fail(rank, "rank %d is also in R_lite[%d]; give a rank's cores and GPUs in one entry", n.Rank, first)
 			}
-			nodes, entryOf[n.Rank] = append(nodes, n), i
+			nodes = append(nodes, n)
+			entryOf[n.Rank] = i
 		}
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return a.Rank - b.Rank })

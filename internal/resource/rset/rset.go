@@ -85,7 +85,8 @@ func (r *R) Rerank(hosts []string) (*R, error) {
 		return nil, err
 	}
 	out := *r
-	out.Slots, out.Nodes = 0, slices.Clone(r.Nodes)
+	out.Slots = 0
+	out.Nodes = slices.Clone(r.Nodes)
 	if hosts != nil {
 		if len(hosts) != len(r.Nodes) {
 			return nil, fmt.Errorf("R has %d ranks for %d hosts", len(r.Nodes), len(hosts))
@@ -106,7 +107,9 @@ func (r *R) Rerank(hosts []string) (*R, error) {
 	for i := range out.Nodes {
 		n := &out.Nodes[i]
 		inherited := n.Properties
-		n.Rank, n.Cores, n.Properties = i, idset.First(len(n.Cores)), nil
+		n.Rank = i
+		n.Cores = idset.First(len(n.Cores))
+		n.Properties = nil
 		for _, name := range inherited {
 			if name[0] != '+' {
 				n.Properties = append(n.Properties, name)

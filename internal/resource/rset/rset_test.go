@@ -128,9 +128,10 @@ func TestRoundTrip(t *testing.T) {
 		ids := rapid.SliceOfN(rapid.IntRange(0, 5), 0, 4)
 		var nodes []Node
 		for _, rank := range rapid.SliceOfDistinct(rapid.IntRange(0, 30), rapid.ID).Draw(t, "ranks") {
+			form := rapid.SampledFrom([]string{"n%d", "n%02d", "%d", "r1n%d-ib"}).Draw(t, "form")
 			nodes = append(nodes, Node{
 				Rank:       rank,
-				Name:       fmt.Sprintf(rapid.SampledFrom([]string{"n%d", "n%02d", "%d", "r1n%d-ib"}).Draw(t, "form"), rapid.IntRange(7, 12).Draw(t, "n")),
+				Name:       fmt.Sprintf(form, rapid.IntRange(7, 12).Draw(t, "n")),
 				Cores:      idset.Of(ids.Draw(t, "cores")...),
 				GPUs:       idset.Of(ids.Draw(t, "gpus")...),
 				Properties: rapid.SliceOf(rapid.SampledFrom([]string{"a", "+q", "é@gpu"})).Draw(t, "properties"),

@@ -73,7 +73,10 @@ func (d Device) IsNIC() bool { return d.Type == Network || d.Type == OpenFabrics
 
 // Named reports whether name is one of the names that d goes by.
 func (d Device) Named(name string) bool {
-	return name != "" && (name == d.OSName || name == d.Interface || name == d.UUID || name == d.VendorID && d.Vendor != Intel)
+	if name == "" {
+		return false
+	}
+	return name == d.OSName || name == d.Interface || name == d.UUID || name == d.VendorID && d.Vendor != Intel
 }
 
 // arrange puts devices in order and keeps one for each PCI function, an RDMA

@@ -16,7 +16,8 @@ import (
 // or nil if the kernel does not say.
 func Allowed() cpuset.Set {
 	var mask [MaxCPUs / 64]uint64 // unix.CPUSet stops at 1024
-	_, _, errno := unix.RawSyscall(unix.SYS_SCHED_GETAFFINITY, uintptr(os.Getpid()), unsafe.Sizeof(mask), uintptr(unsafe.Pointer(&mask)))
+	_, _, errno := unix.RawSyscall(unix.SYS_SCHED_GETAFFINITY,
+		uintptr(os.Getpid()), unsafe.Sizeof(mask), uintptr(unsafe.Pointer(&mask)))
 	if errno != 0 {
 		return nil
 	}
@@ -160,7 +161,8 @@ func (r *cpuReader) readCaches() {
 }
 
 func (r *cpuReader) readCache(l Level, dir string) {
-	cores, list := r.objects[Core], dir+"/shared_cpu_list"
+	cores := r.objects[Core]
+	list := dir + "/shared_cpu_list"
 	if l == L1 && len(cores) > 0 && r.cpus(r.path(cores[0].CPUs.First(), list)).Intersect(r.all).Equal(cores[0].CPUs) {
 		r.objects[l] = append(r.objects[l], cores...) // no processor mixes private and shared L1 caches
 	} else {

@@ -61,12 +61,14 @@ func (r *deviceReader) class(class string, visit func(dir string, d Device)) {
 
 func isPCIAddress(name string) bool {
 	n := len(name)
-	return n >= len("0000:00:00.0") && name[n-2] == '.' && name[n-5] == ':' && name[n-8] == ':' && strings.Trim(name, "0123456789abcdef:.") == ""
+	return n >= len("0000:00:00.0") && name[n-2] == '.' && name[n-5] == ':' && name[n-8] == ':' &&
+		strings.Trim(name, "0123456789abcdef:.") == ""
 }
 
 func (r *deviceReader) readFunction(d *Device, dir string) {
 	vendor, _ := r.number(dir+"/vendor", 0xffff)
-	d.PCI, d.Vendor = filepath.Base(dir), uint16(vendor)
+	d.PCI = filepath.Base(dir)
+	d.Vendor = uint16(vendor)
 	r.readLocality(d, dir)
 }
 
@@ -97,8 +99,12 @@ func (r *deviceReader) readInterfaces() {
 		// Drivers that do not track the link say "unknown". The kernel updates
 		// operstate a moment after the flags and the carrier, so all three count.
 		state := r.text(dir + "/operstate")
-		d.Up = (state == "up" || state == "unknown" || state == "") && (!flagged || flags&unix.IFF_UP != 0) && r.text(dir+"/carrier") != "0"
-		d.Type, d.UUID, d.Endpoint = Network, interfaceUUID(address), address
+		operating := state == "up" || state == "unknown" || state == ""
+		enabled := !flagged || flags&unix.IFF_UP != 0
+		d.Up = operating && enabled && r.text(dir+"/carrier") != "0"
+		d.Type = Network
+		d.UUID = interfaceUUID(address)
+		d.Endpoint = address
 		if index, _ := r.number(dir+"/ifindex", 1<<32-1); addresses[uint32(index)].IsValid() {
 			d.Endpoint = addresses[uint32(index)].String()
 		}
@@ -141,7 +147,8 @@ func (r *deviceReader) readCards() {
 		if guid == "" {
 			return
 		}
-		d.Type, d.UUID = OpenFabrics, fabricUUID(guid, r.text(dir+"/sys_image_guid"))
+		d.Type = OpenFabrics
+		d.UUID = fabricUUID(guid, r.text(dir+"/sys_image_guid"))
 		d.choosePort(func(port string) (state, gid string) {
 			if state = r.text(dir + "/ports/" + port + "/state"); state == "" {
 				return "", ""
@@ -173,7 +180,9 @@ func (r *deviceReader) readGPUs() {
 	gpus = arrange(r.readNVIDIA(gpus))
 	ordinal := 0
 	for _, d := range gpus {
-		if d.Type, d.UUID = GPU, gpuUUID(r.host, d.OSName); d.Vendor == Intel {
+		d.Type = GPU
+		d.UUID = gpuUUID(r.host, d.OSName)
+		if d.Vendor == Intel {
 			d.VendorID = strconv.Itoa(ordinal) // Level Zero counts the cards that it can open, in PCI order
 			ordinal++
 		}
@@ -198,10 +207,12 @@ func (r *deviceReader) readNVIDIA(gpus []Device) []Device {
 		address = strings.ToLower(address)
 		i := slices.IndexFunc(gpus, func(d Device) bool { return d.PCI == address })
 		if i < 0 {
-			i, gpus = len(gpus), append(gpus, Device{OSName: "nvidia" + minor, Up: true})
+			i = len(gpus)
+			gpus = append(gpus, Device{OSName: "nvidia" + minor, Up: true})
 			r.readFunction(&gpus[i], filepath.Join(r.root, "sys/bus/pci/devices", address))
 		}
-		if gpus[i].Vendor = NVIDIA; !strings.Contains(uuid, "?") { // as it is while the card is not initialised
+		gpus[i].Vendor = NVIDIA
+		if !strings.Contains(uuid, "?") { // as it does while the card is not initialised
 			gpus[i].VendorID = uuid
 		}
 		if r.forbidden("nvidia" + minor) {
@@ -221,7 +232,8 @@ func (r *deviceReader) forbidden(file string) bool {
 func (r *deviceReader) readDisks() {
 	r.class("block", func(dir string, d Device) {
 		if !d.Virtual && r.text(dir+"/partition") == "" {
-			d.Type, d.UUID = Block, blockUUID(r.host, d.OSName)
+			d.Type = Block
+			d.UUID = blockUUID(r.host, d.OSName)
 			r.devices = append(r.devices, d)
 		}
 	})

@@ -26,7 +26,8 @@ func (t *Topology) Encode() []byte {
 			b = binary.AppendUvarint(b, uint64(o.CPUs.Count()))
 			prev := 0
 			for c := range o.CPUs.All() {
-				b, prev = binary.AppendUvarint(b, uint64(c-prev)), c
+				b = binary.AppendUvarint(b, uint64(c-prev))
+				prev = c
 			}
 		}
 	}
@@ -38,7 +39,8 @@ func Decode(data []byte) (*Topology, error) {
 	if len(data) == 0 || data[0] != encodingVersion {
 		return nil, errors.New("the topology is in an unknown encoding")
 	}
-	rest, damaged := data[1:], false
+	rest := data[1:]
+	damaged := false
 	next := func(limit uint64) uint64 {
 		v, n := binary.Uvarint(rest)
 		if damaged = damaged || n <= 0 || v > limit; damaged {
@@ -59,7 +61,8 @@ func Decode(data []byte) (*Topology, error) {
 				cpu += next(MaxCPUs - 1 - cpu)
 				cpus = append(cpus, int(cpu))
 			}
-			if o.CPUs = cpuset.Of(cpus...); l == Package {
+			o.CPUs = cpuset.Of(cpus...)
+			if l == Package {
 				all = all.Union(o.CPUs)
 			}
 			d.objects[l] = append(d.objects[l], o)
@@ -75,51 +78,3 @@ const (
 	maxID       = 1 << 30
 	maxLineSize = 1 << 16
 )
-
-// A Store keeps one copy of each distinct topology for as long as some node
-// has it. The zero Store is empty and ready. It is not safe for concurrent use.
-type Store struct {
-	byBytes map[string]*stored
-	byValue map[*Topology]*stored
-}
-
-type stored struct {
-	topology *Topology
-	key      string
-	refs     int
-}
-
-// Intern returns the topology that the bytes encode, decoding them only if
-// they are new. Each call that succeeds must be matched by one Release. To
-// replace a node's topology, intern the new one and then release the old.
-func (s *Store) Intern(encoded []byte) (*Topology, error) {
-	e := s.byBytes[string(encoded)]
-	if e == nil {
-		t, err := Decode(encoded)
-		if err != nil {
-			return nil, err
-		}
-		if s.byBytes == nil {
-			s.byBytes, s.byValue = map[string]*stored{}, map[*Topology]*stored{}
-		}
-		e = &stored{topology: t, key: string(encoded)}
-		s.byBytes[e.key], s.byValue[t] = e, e
-	}
-	e.refs++
-	return e.topology, nil
-}
-
-// Release gives up one reference. It ignores nil, and any topology that is not the Store's.
-func (s *Store) Release(t *Topology) {
-	e := s.byValue[t]
-	if e == nil {
-		return
-	}
-	if e.refs--; e.refs == 0 {
-		delete(s.byBytes, e.key)
-		delete(s.byValue, t)
-	}
-}
-
-// Len returns the number of distinct topologies held.
-func (s *Store) Len() int { return len(s.byBytes) }

@@ -39,7 +39,8 @@ func (s *sysfs) text(path string) string {
 			s.refused(path, err)
 			return ""
 		}
-		if n += got; n < len(s.buf) {
+		n += got
+		if n < len(s.buf) {
 			return strings.TrimSpace(strings.TrimRight(string(s.buf[:n]), "\x00"))
 		}
 		if n >= maxAttribute {
@@ -78,7 +79,9 @@ func (s *sysfs) number(path string, limit uint64) (n uint64, ok bool) {
 	if text == "" || text == "-1" {
 		return 0, false
 	}
-	digits, shift, base := text, 0, 10
+	digits := text
+	shift := 0
+	base := 10
 	if d, found := strings.CutPrefix(text, "0x"); found {
 		digits, base = d, 16
 	} else if d, found := strings.CutSuffix(text, "K"); found {

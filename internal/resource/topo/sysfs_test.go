@@ -36,7 +36,8 @@ func (f tree) link(from, to string) {
 }
 
 func (f tree) cache(cpu string, index, level int, kind, size, shared string) {
-	f.write(fmt.Sprintf("%s/cache/index%d", cpu, index), "level", strconv.Itoa(level), "type", kind, "size", size, "shared_cpu_list", shared, "coherency_line_size", "64")
+	f.write(fmt.Sprintf("%s/cache/index%d", cpu, index),
+		"level", strconv.Itoa(level), "type", kind, "size", size, "shared_cpu_list", shared, "coherency_line_size", "64")
 }
 
 func (f tree) function(address, class, vendor, cpus string) string {
@@ -65,10 +66,13 @@ const (
 func gpuNode(t testing.TB) tree {
 	f := tree{t, t.TempDir()}
 	packages := []string{"0,2,4,6,8,10,12,14", "1,3,5,7,9,11,13,15"}
-	f.write(system, "cpu/online", "0-15", "node/online", "0-2", "node/node0/cpulist", packages[0], "node/node1/cpulist", packages[1], "node/node2/cpulist", "")
+	f.write(system, "cpu/online", "0-15", "node/online", "0-2",
+		"node/node0/cpulist", packages[0], "node/node1/cpulist", packages[1], "node/node2/cpulist", "")
 	for c := range 16 {
-		cpu, core := fmt.Sprintf("%s/cpu/cpu%d", system, c), fmt.Sprintf("%d,%d", c%8, c%8+8)
-		f.write(cpu+"/topology", "thread_siblings_list", core, "core_siblings_list", packages[c%2], "physical_package_id", strconv.Itoa(c%2))
+		cpu := fmt.Sprintf("%s/cpu/cpu%d", system, c)
+		core := fmt.Sprintf("%d,%d", c%8, c%8+8)
+		f.write(cpu+"/topology",
+			"thread_siblings_list", core, "core_siblings_list", packages[c%2], "physical_package_id", strconv.Itoa(c%2))
 		f.cache(cpu, 0, 1, "Data", "48K", core)
 		f.cache(cpu, 1, 1, "Instruction", "32K", core)
 		f.cache(cpu, 2, 2, "Unified", "2048K", core)
@@ -85,10 +89,13 @@ func gpuNode(t testing.TB) tree {
 	f.device(amd, "drm", "renderD129")
 
 	card := f.function("0000:98:00.0", "0x020700", "0x15b3", packages[1])
-	f.device(card, "net", "ib0", "address", "00:00:10:47:fe:80:00:00:00:00:00:00:00:00:00:00:00:00:00:01", "operstate", "up")
+	f.device(card, "net", "ib0",
+		"address", "00:00:10:47:fe:80:00:00:00:00:00:00:00:00:00:00:00:00:00:01", "operstate", "up")
 	f.device(card, "infiniband", "mlx5_0", "node_guid", "0:1", "sys_image_guid", "0:2",
 		"ports/1/state", "1: DOWN", "ports/1/gids/0", "fe80::1", "ports/2/state", "4: ACTIVE", "ports/2/gids/0", "fe80::2")
-	f.device(f.function("0000:01:00.0", "0x020000", "0x1af4", packages[0])+"/virtio0", "net", "eth0", "address", "02:00:00:00:00:01", "operstate", "up", "flags", "0x1003", "carrier", "1")
+	nic := f.function("0000:01:00.0", "0x020000", "0x1af4", packages[0])
+	f.device(nic+"/virtio0", "net", "eth0",
+		"address", "02:00:00:00:00:01", "operstate", "up", "flags", "0x1003", "carrier", "1")
 	f.device(virtual, "net", "lo", "address", "00:00:00:00:00:00", "operstate", "unknown", "flags", "0x9")
 	f.device(virtual, "net", "br0", "address", "02:00:00:00:00:02", "operstate", "unknown")
 	disk := f.function("0000:02:00.0", "0x010802", "0x144d", packages[0])
@@ -127,18 +134,26 @@ func TestTwoPackageGPUNode(t *testing.T) {
 
 	even, odd := topology.Objects(Package)[0].CPUs, topology.Objects(Package)[1].CPUs
 	assert.Equal(t, []Device{
-		{UUID: "ipv4://02:00:00:00:00:01", OSName: "eth0", Type: Network, Up: true, Endpoint: "02:00:00:00:00:01", CPUs: even, PCI: "0000:01:00.0", Vendor: 0x1af4},
-		{UUID: "blk://n1::nvme0n1", OSName: "nvme0n1", Type: Block, Up: true, CPUs: even, PCI: "0000:02:00.0", Vendor: 0x144d},
-		{UUID: "gpu://n1::renderD128", OSName: "renderD128", Type: GPU, Up: true, CPUs: even, PCI: "0000:17:00.0", Vendor: NVIDIA, VendorID: "GPU-aaaa"},
-		{UUID: "fab://0:1::0:2", OSName: "mlx5_0", Type: OpenFabrics, Up: true, Endpoint: "fe80::2", CPUs: odd, Interface: "ib0", Port: 2, PCI: "0000:98:00.0", Vendor: Mellanox},
-		{UUID: "gpu://n1::nvidia1", OSName: "nvidia1", Type: GPU, Up: true, CPUs: odd, PCI: "0000:b1:00.0", Vendor: NVIDIA, VendorID: "GPU-bbbb"},
-		{UUID: "gpu://n1::renderD129", OSName: "renderD129", Type: GPU, Up: true, CPUs: odd, PCI: "0000:c1:00.0", Vendor: AMD, VendorID: "d364"},
-		{UUID: "ipv4://02:00:00:00:00:02", OSName: "br0", Type: Network, Up: true, Virtual: true, Endpoint: "02:00:00:00:00:02"},
+		{UUID: "ipv4://02:00:00:00:00:01", OSName: "eth0", Type: Network, Up: true, Endpoint: "02:00:00:00:00:01",
+			CPUs: even, PCI: "0000:01:00.0", Vendor: 0x1af4},
+		{UUID: "blk://n1::nvme0n1", OSName: "nvme0n1", Type: Block, Up: true,
+			CPUs: even, PCI: "0000:02:00.0", Vendor: 0x144d},
+		{UUID: "gpu://n1::renderD128", OSName: "renderD128", Type: GPU, Up: true,
+			CPUs: even, PCI: "0000:17:00.0", Vendor: NVIDIA, VendorID: "GPU-aaaa"},
+		{UUID: "fab://0:1::0:2", OSName: "mlx5_0", Type: OpenFabrics, Up: true, Endpoint: "fe80::2",
+			CPUs: odd, Interface: "ib0", Port: 2, PCI: "0000:98:00.0", Vendor: Mellanox},
+		{UUID: "gpu://n1::nvidia1", OSName: "nvidia1", Type: GPU, Up: true,
+			CPUs: odd, PCI: "0000:b1:00.0", Vendor: NVIDIA, VendorID: "GPU-bbbb"},
+		{UUID: "gpu://n1::renderD129", OSName: "renderD129", Type: GPU, Up: true,
+			CPUs: odd, PCI: "0000:c1:00.0", Vendor: AMD, VendorID: "d364"},
+		{UUID: "ipv4://02:00:00:00:00:02", OSName: "br0", Type: Network, Up: true, Virtual: true,
+			Endpoint: "02:00:00:00:00:02"},
 	}, devices)
 }
 
 func TestAPartlyAllowedCoreCounts(t *testing.T) {
-	f, allowed := gpuNode(t), cpuset.Of(2, 3, 10, 12, 99)
+	f := gpuNode(t)
+	allowed := cpuset.Of(2, 3, 10, 12, 99)
 	topology, _ := mustDiscover(t, f.root, allowed)
 	assert.Equal(t, []string{"2,10", "12", "3"}, sets(topology, Core))
 	all, _ := mustDiscover(t, f.root, nil)

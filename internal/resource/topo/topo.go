@@ -135,11 +135,13 @@ func (d draft) build(cpus cpuset.Set) (*Topology, error) {
 	}
 	t := &Topology{lineSize: cmp.Or(d.lineSize, usualLineSize), root: &branch{Object: Object{CPUs: cpus}}}
 	for _, l := range [...]Level{Package, Core, NUMA, L3, L2, L1, Thread} {
-		rest, nextID := cpus, 0
+		rest := cpus
+		nextID := 0
 		for _, o := range d.objects[l] {
 			o.CPUs = o.CPUs.Intersect(cpus)
 			if l != Thread && !o.CPUs.Empty() && rest.Contains(o.CPUs) && t.root.insert(l, o) {
-				rest, nextID = rest.Without(o.CPUs), max(nextID, o.ID+1)
+				rest = rest.Without(o.CPUs)
+				nextID = max(nextID, o.ID+1)
 			}
 		}
 		switch {

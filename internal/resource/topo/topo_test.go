@@ -126,7 +126,8 @@ func hwloc(t *testing.T, tool string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
 	cmd := exec.Command(need.Program(t, tool), args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "HWLOC_XML_VERBOSE=1"), &stderr
+	cmd.Env = append(os.Environ(), "HWLOC_XML_VERBOSE=1")
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	require.NoError(t, err, stderr.String())
 	require.Empty(t, stderr.String())
@@ -181,7 +182,8 @@ func save(t *testing.T, xml []byte) string {
 }
 
 func TestThisMachineAgreesWithLstopo(t *testing.T) {
-	out, err := exec.Command(need.Program(t, "lstopo-no-graphics"), "--restrict", "binding", "--no-io", "--of", "xml", "-").Output()
+	lstopo := need.Program(t, "lstopo-no-graphics")
+	out, err := exec.Command(lstopo, "--restrict", "binding", "--no-io", "--of", "xml", "-").Output()
 	require.NoError(t, err)
 	theirs, _, err := ParseXML("lstopo", out, "")
 	require.NoError(t, err)

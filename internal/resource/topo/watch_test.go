@@ -41,7 +41,8 @@ func TestALinkThatFailsAndReturns(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	seen, done := make(chan []Device, 1000), make(chan error)
+	seen := make(chan []Device, 1000)
+	done := make(chan error)
 	go func() {
 		done <- WatchLinks(ctx, func() {
 			devices, _ := DiscoverDevices("", "n1")
@@ -52,7 +53,10 @@ func TestALinkThatFailsAndReturns(t *testing.T) {
 		for {
 			select {
 			case devices := <-seen:
-				if slices.ContainsFunc(devices, func(d Device) bool { return d.OSName == "near" && d.Up == up && d.Virtual && d.Endpoint == "192.0.2.1" }) {
+				expected := func(d Device) bool {
+					return d.OSName == "near" && d.Up == up && d.Virtual && d.Endpoint == "192.0.2.1"
+				}
+				if slices.ContainsFunc(devices, expected) {
 					return
 				}
 			case err := <-done:

@@ -31,7 +31,8 @@ func ParseXML(name string, data []byte, host string) (*Topology, []Device, error
 	if err := r.read(dec); err != nil {
 		line, _ := dec.InputPos()
 		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
-			line, err = syntax.Line, errors.New("malformed XML: "+syntax.Msg)
+			line = syntax.Line
+			err = errors.New("malformed XML: " + syntax.Msg)
 		}
 		return nil, nil, fmt.Errorf("%s:%d: %w", name, line, err)
 	}
@@ -78,7 +79,8 @@ func (r *xmlReader) read(dec *xml.Decoder) error {
 		}
 		switch e := token.(type) {
 		case xml.StartElement:
-			switch depth++; {
+			depth++
+			switch {
 			case depth > maxXMLDepth:
 				return fmt.Errorf("elements are nested more than %d deep", maxXMLDepth)
 			case depth == 1 && e.Name.Local != "topology":
@@ -89,7 +91,8 @@ func (r *xmlReader) read(dec *xml.Decoder) error {
 				r.stack[len(r.stack)-1].info[attr(e, "name")] = attr(e, "value")
 			}
 		case xml.EndElement:
-			if depth--; e.Name.Local == "object" {
+			depth--
+			if e.Name.Local == "object" {
 				r.close()
 			}
 		}
@@ -109,7 +112,8 @@ func attr(e xml.StartElement, name string) string {
 }
 
 func (r *xmlReader) open(e xml.StartElement) error {
-	if r.count++; r.count > maxXMLObjects {
+	r.count++
+	if r.count > maxXMLObjects {
 		return fmt.Errorf("there are more than %d objects", maxXMLObjects)
 	}
 	o := &xmlObject{kind: attr(e, "type")}
@@ -120,7 +124,8 @@ func (r *xmlReader) open(e xml.StartElement) error {
 	r.stack = append(r.stack, o)
 	mask := attr(e, "cpuset")
 	cpus, err := parseMask(mask)
-	if o.cpus = cpus; mask == "" {
+	o.cpus = cpus
+	if mask == "" {
 		o.cpus = around
 	}
 	if err == nil && len(r.stack) == 1 {
@@ -135,9 +140,13 @@ func (r *xmlReader) open(e xml.StartElement) error {
 	case o.kind == "PCIDev":
 		_, ids, _ := strings.Cut(attr(e, "pci_type"), "[") // as in "0302 [10de:2335] ..."
 		vendor, _ := strconv.ParseUint(ids[:min(4, len(ids))], 16, 16)
-		o.pci, o.class, o.vendor = attr(e, "pci_busid"), attr(e, "pci_type"), uint16(vendor)
+		o.pci = attr(e, "pci_busid")
+		o.class = attr(e, "pci_type")
+		o.vendor = uint16(vendor)
 	case o.kind == "OSDev":
-		o.name, o.osType, o.info = attr(e, "name"), attr(e, "osdev_type"), map[string]string{}
+		o.name = attr(e, "name")
+		o.osType = attr(e, "osdev_type")
+		o.info = map[string]string{}
 	case !known:
 	case mask == "":
 		return fmt.Errorf("a %s has no cpuset", o.kind)
@@ -236,26 +245,33 @@ func (r *xmlReader) close() {
 // addDevices goes by names and infos, since osdev_type changed its meaning in hwloc 3.
 func (r *xmlReader) addDevices(f *xmlObject) {
 	base := Device{Up: true, CPUs: f.cpus, PCI: f.pci, Vendor: f.vendor}
-	gpu, nameRank := base, 0
+	gpu := base
+	nameRank := 0
 	for _, m := range f.members {
 		d := base
 		d.OSName = m.name
 		switch {
 		case m.info["NodeGUID"] != "":
-			d.Type, d.UUID = OpenFabrics, fabricUUID(m.info["NodeGUID"], m.info["SysImageGUID"])
+			d.Type = OpenFabrics
+			d.UUID = fabricUUID(m.info["NodeGUID"], m.info["SysImageGUID"])
 			d.choosePort(func(port string) (string, string) { return m.info["Port"+port+"State"], m.info["Port"+port+"GID0"] })
 		case m.info["Address"] != "":
-			d.Type, d.UUID, d.Endpoint = Network, interfaceUUID(m.info["Address"]), m.info["Address"]
-			d.Up, d.Virtual = m.info[linkInfo] != "down", m.info[virtualInfo] != ""
-		case m.osType == "0" || m.info["SectorSize"] != "":
-			d.Type, d.UUID = Block, blockUUID(r.host, m.name)
+			d.Type = Network
+			d.UUID = interfaceUUID(m.info["Address"])
+			d.Endpoint = m.info["Address"]
+			d.Up = m.info[linkInfo] != "down"
+			d.Virtual = m.info[virtualInfo] != ""
+		case m.osType == strconv.Itoa(osdevBlock) || m.info["SectorSize"] != "":
+			d.Type = Block
+			d.UUID = blockUUID(r.host, m.name)
 		}
 		if d.Type != 0 {
 			r.devices = append(r.devices, d)
 			continue
 		}
 		if rank := gpuNameRank(m.name, f.class); rank > nameRank {
-			gpu.OSName, nameRank = m.name, rank
+			gpu.OSName = m.name
+			nameRank = rank
 		}
 		if id := m.info["NVIDIAUUID"]; id != "" {
 			gpu.Vendor, gpu.VendorID = NVIDIA, id
@@ -267,7 +283,8 @@ func (r *xmlReader) addDevices(f *xmlObject) {
 		}
 	}
 	if nameRank > 0 {
-		gpu.Type, gpu.UUID = GPU, gpuUUID(r.host, gpu.OSName)
+		gpu.Type = GPU
+		gpu.UUID = gpuUUID(r.host, gpu.OSName)
 		r.devices = append(r.devices, gpu)
 	}
 }
@@ -293,13 +310,12 @@ func isGPUClass(class string) bool {
 // choosePort sets an RDMA card's first active port, or failing that its first.
 // A card that tells nothing of its ports is taken to work.
 func (d *Device) choosePort(read func(port string) (state, gid string)) {
-	const active = "4"
 	for port := range 9 { // some cards count from 0
 		state, gid := read(strconv.Itoa(port))
 		if state == "" {
 			continue
 		}
-		up := strings.HasPrefix(state, active)
+		up := strings.HasPrefix(state, portActive)
 		if up || d.Up {
 			d.Port, d.Endpoint, d.Up = port, gid, up
 		}

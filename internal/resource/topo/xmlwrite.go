@@ -16,6 +16,33 @@ const (
 	virtualInfo = "Virtual"
 )
 
+// The values of hwloc 2's osdev_type.
+const (
+	osdevBlock       = 0
+	osdevGPU         = 1
+	osdevNetwork     = 2
+	osdevOpenFabrics = 3
+)
+
+// The states of an InfiniBand port, as sysfs and hwloc write them.
+const (
+	portDown   = "1"
+	portActive = "4"
+)
+
+// gpuIDInfo returns the name of the info that holds a vendor's id for its GPU, or "".
+func gpuIDInfo(vendor uint16) string {
+	switch vendor {
+	case NVIDIA:
+		return "NVIDIAUUID"
+	case AMD:
+		return "AMDUUID"
+	case Intel:
+		return "LevelZeroUUID"
+	}
+	return ""
+}
+
 func (l Level) hwlocType() string {
 	return [...]string{"Machine", "Package", "NUMANode", "L3Cache", "L2Cache", "L1Cache", "Core", "PU"}[l]
 }
@@ -24,7 +51,9 @@ func (l Level) hwlocType() string {
 // have no memory size, which a Topology does not know.
 func (t *Topology) XML(devices []Device) []byte {
 	w := xmlWriter{t: t, devices: t.attach(devices)}
-	w.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n" + `<!DOCTYPE topology SYSTEM "hwloc2.dtd">` + "\n" + `<topology version="2.0">` + "\n")
+	w.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n")
+	w.WriteString(`<!DOCTYPE topology SYSTEM "hwloc2.dtd">` + "\n")
+	w.WriteString(`<topology version="2.0">` + "\n")
 	w.branch(t.root, 1)
 	w.WriteString("</topology>\n")
 	return w.Bytes()
@@ -126,21 +155,24 @@ func (w *xmlWriter) device(d Device, depth int) {
 	if d.PCI != "" {
 		class := map[DeviceType]string{Block: "0100", GPU: "0302", Network: "0200", OpenFabrics: "0207"}[d.Type]
 		w.begin(depth, "PCIDev")
-		fmt.Fprintf(w, " pci_busid=\"%s\" pci_type=\"%s [%04x:0000] [0000:0000] 00\" pci_link_speed=\"0.000000\">\n", escape(d.PCI), class, d.Vendor)
+		fmt.Fprintf(w, " pci_busid=\"%s\" pci_type=\"%s [%04x:0000] [0000:0000] 00\" pci_link_speed=\"0.000000\">\n",
+			escape(d.PCI), class, d.Vendor)
 		defer w.end(depth)
 		depth++
 	}
-	var osType int
+	osType := osdevBlock
 	var infos []string
 	_, id, _ := strings.Cut(d.UUID, "://")
 	switch d.Type {
 	case GPU:
-		osType = 1
-		if key := map[uint16]string{NVIDIA: "NVIDIAUUID", AMD: "AMDUUID", Intel: "LevelZeroUUID"}[d.Vendor]; key != "" && d.VendorID != "" {
+		osType = osdevGPU
+		if key := gpuIDInfo(d.Vendor); key != "" && d.VendorID != "" {
 			infos = []string{key, d.VendorID}
 		}
 	case Network:
-		if osType, infos = 2, []string{"Address", id}; !d.Up {
+		osType = osdevNetwork
+		infos = []string{"Address", id}
+		if !d.Up {
 			infos = append(infos, linkInfo, "down")
 		}
 		if d.Virtual {
@@ -148,11 +180,13 @@ func (w *xmlWriter) device(d Device, depth int) {
 		}
 	case OpenFabrics:
 		node, image, _ := strings.Cut(id, "::")
-		port, state := "Port"+strconv.Itoa(d.Port), "1"
+		port := "Port" + strconv.Itoa(d.Port)
+		state := portDown
 		if d.Up {
-			state = "4"
+			state = portActive
 		}
-		osType, infos = 3, []string{"NodeGUID", node, "SysImageGUID", image, port + "State", state, port + "GID0", d.Endpoint}
+		osType = osdevOpenFabrics
+		infos = []string{"NodeGUID", node, "SysImageGUID", image, port + "State", state, port + "GID0", d.Endpoint}
 	}
 	w.begin(depth, "OSDev")
 	fmt.Fprintf(w, " name=\"%s\" osdev_type=\"%d\">\n", escape(d.OSName), osType)
