@@ -8,9 +8,9 @@ type Daemon struct {
 	// with --launch-agent or --prefix. It is run as it is, and nothing is sent.
 	Command []string
 	// Args follow the executable: its role, and the options that are the same for
-	// every launch. A callback launcher adds those of its own.
+	// every launch. A batch launcher adds those of its own.
 	Args []string
-	// Secret is for callback daemons. It must never appear in an argument
+	// Secret is for daemons that dial. It must never appear in an argument
 	// list or a log.
 	Secret string
 }

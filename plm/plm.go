@@ -3,7 +3,7 @@
 //
 // There are two kinds of launcher. A login launcher (ssh, local) reaches one
 // node at a time and hands back the daemon's standard input and output as its
-// link. A callback launcher (the resource managers) starts daemons that dial
+// link. A batch launcher (the resource managers) starts daemons that dial
 // the controller and say which launch and node they belong to.
 package plm
 

@@ -27,7 +27,9 @@ func TestMain(m *testing.M) {
 func hosts(list string) api.Hosts { return api.Hosts{Lists: []string{list}} }
 
 func TestADVMLeavesNoGoroutineBehind(t *testing.T) {
-	ctl, err := Start(Config{Launcher: "local", Allocator: "none", Radix: 1, Hosts: []api.Hosts{hosts("localhost,a,b")}, LocalTmpDir: t.TempDir()})
+	ctl, err := Start(Config{
+		Launcher: "local", Allocator: "none", Radix: 1, Hosts: []api.Hosts{hosts("localhost,a,b")}, LocalTmpDir: t.TempDir(),
+	})
 	require.NoError(t, err)
 	c := client.New(ctl.Connect())
 	job, err := c.Spawn(t.Context(), &api.Spec{Apps: []api.App{{Command: []string{"cat"}}}, Stdin: api.StdinAll})
@@ -51,7 +53,10 @@ func TestADVMLeavesNoGoroutineBehind(t *testing.T) {
 }
 
 func TestTheLocalMachineIsOneNodeUnderAllItsNames(t *testing.T) {
-	s := &setup{Config: Config{Log: slog.New(slog.DiscardHandler), Launcher: "local", Allocator: "none", Hosts: []api.Hosts{hosts("localhost:2,far,HEAD:3,127.0.0.1")}}, host: "head.example"}
+	s := &setup{host: "head.example", Config: Config{
+		Log: slog.New(slog.DiscardHandler), Launcher: "local", Allocator: "none",
+		Hosts: []api.Hosts{hosts("localhost:2,far,HEAD:3,127.0.0.1")},
+	}}
 	require.NoError(t, s.read())
 	require.Len(t, s.state.Nodes, 2)
 	require.Equal(t, "head.example", s.state.Nodes[0].Name)

@@ -21,7 +21,7 @@ import (
 type manager struct {
 	log   *slog.Logger
 	inbox *mailbox.Box[any]
-	// launcher is nil unless daemons call back, and grower unless there is more to
+	// launcher is nil unless daemons dial in, and grower unless there is more to
 	// be had.
 	launcher plm.Launcher
 	grower   ras.Grower
@@ -44,7 +44,8 @@ func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager,
 	if err != nil {
 		return nil, err
 	}
-	d.Args, d.Secret = append(d.Args, "--contact", strings.Join(contact, ",")), s.secret
+	d.Args = append(d.Args, "--contact", strings.Join(contact, ","))
+	d.Secret = s.secret
 	if s.enclosing != nil {
 		m.launcher = &nested{parent: s.enclosing, daemon: d}
 		return m, nil
@@ -101,14 +102,15 @@ func (m *manager) close() {
 	if m.launcher != nil {
 		m.launcher.Close()
 	}
-	if m.calls.Wait(); m.grower != nil {
+	m.calls.Wait()
+	if m.grower != nil {
 		if err := m.grower.Close(); err != nil {
 			m.log.Warn("cannot give acquired nodes back", "error", err)
 		}
 	}
 }
 
-// A reporter posts what a callback launcher says of one launch.
+// A reporter posts what a batch launcher says of one launch.
 type reporter struct {
 	launch uint32
 	inbox  *mailbox.Box[any]

@@ -55,7 +55,8 @@ func (s *setup) givenPool() (nodes []ras.Node, source string, err error) {
 		if err := r.OneToOne(); err != nil {
 			return nil, "", fmt.Errorf("%s: %w", s.Resources.Name, err)
 		}
-		s.state.Resources, s.state.Configured = r, true
+		s.state.Resources = r
+		s.state.Configured = true
 		nodes = make([]ras.Node, len(r.Nodes))
 		for i := range r.Nodes {
 			promise := &r.Nodes[i]
@@ -85,10 +86,12 @@ func (s *setup) allocated() (nodes []ras.Node) {
 		return nil
 	}
 	s.Log.Info(fmt.Sprintf("allocation: %d nodes from %s job %s", len(a.Nodes), a.Manager, a.ID))
-	s.state.Closed, s.state.Status.Allocation = true, a.ID
+	s.state.Closed = true
+	s.state.Status.Allocation = a.ID
 	names := make([]string, len(a.Nodes))
 	for i, grant := range a.Nodes {
-		names[i], nodes = grant.Name, append(nodes, ras.Node{Host: hostfile.Host{Name: grant.Name, Slots: grant.Slots}, Job: grant.Job})
+		names[i] = grant.Name
+		nodes = append(nodes, ras.Node{Host: hostfile.Host{Name: grant.Name, Slots: grant.Slots}, Job: grant.Job})
 	}
 	if a.R == nil {
 		return nodes
@@ -143,11 +146,13 @@ func (s *setup) namedPool() (union []ras.Node, err error) {
 		for _, n := range nodes {
 			i, seen := index[strings.ToLower(n.Name)]
 			if !seen {
-				index[strings.ToLower(n.Name)], union = len(union), append(union, n)
+				index[strings.ToLower(n.Name)] = len(union)
+				union = append(union, n)
 				continue
 			}
 			// Each context's --host brings its own slots; a hostfile describes the node.
-			if union[i].Inactive = union[i].Inactive && n.Inactive; len(hosts.Files) == 0 {
+			union[i].Inactive = union[i].Inactive && n.Inactive
+			if len(hosts.Files) == 0 {
 				union[i].Slots = addSlots(union[i].Slots, n.Slots)
 			} else if union[i].Slots != 0 {
 				union[i].Slots = max(union[i].Slots, n.Slots)
@@ -191,7 +196,8 @@ func choose(nodes []ras.Node, entries []hostfile.Entry, source string, limit boo
 		nodes[i].Inactive = !everything
 		pool.Add(&nodes[i], &nodes[i])
 	}
-	counts, excluded := map[*ras.Node]int{}, map[*ras.Node]bool{}
+	counts := map[*ras.Node]int{}
+	excluded := map[*ras.Node]bool{}
 	for _, e := range entries {
 		n, found := pool.Find(e.Name)
 		if e.Relative == hostfile.Nth && e.Index < len(nodes) {
@@ -199,9 +205,13 @@ func choose(nodes []ras.Node, entries []hostfile.Entry, source string, limit boo
 		}
 		switch {
 		case found && e.Exclude:
-			n.Inactive, excluded[n] = true, true
+			n.Inactive = true
+			excluded[n] = true
 		case found:
-			n.Inactive, n.User, n.Port, n.Weight = excluded[n], cmp.Or(e.User, n.User), cmp.Or(e.Port, n.Port), cmp.Or(e.Weight, n.Weight)
+			n.Inactive = excluded[n]
+			n.User = cmp.Or(e.User, n.User)
+			n.Port = cmp.Or(e.Port, n.Port)
+			n.Weight = cmp.Or(e.Weight, n.Weight)
 			counts[n] += e.Slots
 		case !e.Exclude && e.Relative != hostfile.Empty:
 			names := make([]string, len(nodes))
@@ -231,23 +241,27 @@ func (s *setup) findLocal(nodes []ras.Node) []ras.Node {
 		names.Complete()
 	}
 	// A site's daemons, and those within a job, are started on every node alike.
-	apart, local := s.KeyFile != "" || s.enclosing != nil, -1
+	apart := s.KeyFile != "" || s.enclosing != nil
+	local := -1
 	kept := nodes[:0]
 	for _, n := range nodes {
 		switch {
 		case apart || n.Port != 0 && n.Port != 22 || !names.Has(n.Name):
 			kept = append(kept, n)
 		case local < 0:
-			local, kept = len(kept), append(kept, n)
+			local = len(kept)
+			kept = append(kept, n)
 		default:
-			kept[local].Slots, kept[local].Inactive = addSlots(kept[local].Slots, n.Slots), kept[local].Inactive && n.Inactive
+			kept[local].Slots = addSlots(kept[local].Slots, n.Slots)
+			kept[local].Inactive = kept[local].Inactive && n.Inactive
 		}
 	}
 	if !apart {
 		s.state.LocalNames = names.List
 	}
 	if local >= 0 {
-		kept[local].Local, kept[local].Aliases = true, names.List
+		kept[local].Local = true
+		kept[local].Aliases = names.List
 		if localhost.IsLoopback(kept[local].Name) && len(kept) > 1 && !s.DoNotLaunch {
 			kept[local].Name = s.host // Other nodes are told this name.
 		}
@@ -282,7 +296,8 @@ func (s *setup) exclude() error {
 	var pool ras.Pool[*ras.Node]
 	byRank := map[int]*ras.Node{}
 	for i := range nodes {
-		if pool.Add(&nodes[i], &nodes[i]); nodes[i].Promise != nil {
+		pool.Add(&nodes[i], &nodes[i])
+		if nodes[i].Promise != nil {
 			byRank[nodes[i].Promise.Rank] = &nodes[i]
 		} else {
 			byRank[i] = &nodes[i]

@@ -59,11 +59,13 @@ func (s *setup) read() error {
 	s.state.Settings = &wire.Settings{
 		DVM: s.state.Status.Name, Purpose: s.Purpose, LaunchAgent: s.LaunchAgent,
 		Include: s.Network.Include, Exclude: s.Network.Exclude, Ports: s.Network.Ports,
-		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout), SysfsRoot: s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons,
+		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout),
+		SysfsRoot:   s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons,
 	}
 	s.state.Radix = cmp.Or(s.Radix, defaultRadix)
 	s.state.LaunchTimeout = cmp.Or(s.LaunchTimeout, defaultLaunchTimeout) + s.SSH.WaitForHosts
-	s.state.ExecAgent, s.state.Env = s.ExecAgent, s.Env
+	s.state.ExecAgent = s.ExecAgent
+	s.state.Env = s.Env
 	for _, step := range []func() error{s.readPolicies, s.readFeatures, s.readPool, s.chooseLauncher} {
 		if err := step(); err != nil {
 			return err
@@ -103,7 +105,8 @@ func (s *setup) readPolicies() (err error) {
 	default:
 		count, err := strconv.Atoi(word)
 		if err != nil || count < 1 {
-			return api.Errorf(api.CodeInvalid, "prte_set_default_slots is %q; use cores, hwthreads, packages, numas or a number", s.DefaultSlots)
+			return api.Errorf(api.CodeInvalid,
+				"prte_set_default_slots is %q; use cores, hwthreads, packages, numas or a number", s.DefaultSlots)
 		}
 		s.state.SlotsOf = func(*topo.Topology) int { return count }
 		return nil
@@ -143,15 +146,19 @@ func (s *setup) chooseLauncher() (err error) {
 	var why string
 	switch {
 	case s.DoNotLaunch:
-		s.state.Mode, s.state.Status.Launcher = state.OnPaper, "none"
+		s.state.Mode = state.OnPaper
+		s.state.Status.Launcher = "none"
 		return nil
 	case s.KeyFile != "":
-		s.state.Mode, s.launcher, why = state.BySite, "site", "a key file was given"
+		s.state.Mode = state.BySite
+		s.launcher = "site"
+		why = "a key file was given"
 		if s.secret, err = secure.ReadSecret(s.KeyFile); err != nil {
 			return usage(err)
 		}
 	case s.enclosing != nil:
-		s.launcher, why = "inherited", "this process was started by a rank of job "+os.Getenv(api.JobVar)
+		s.launcher = "inherited"
+		why = "this process was started by a rank of job " + os.Getenv(api.JobVar)
 	default:
 		if s.launcher, why, err = registry.Choose(os.Getenv, s.Launcher, s.allocation); err != nil {
 			return usage(err)
@@ -184,7 +191,8 @@ func (s *setup) useLogin() (err error) {
 		s.state.Radix = math.MaxInt
 	}
 	if s.launcher == "ssh" && strings.TrimSpace(s.SSH.Agent) == "" {
-		return api.Errorf(api.CodeInvalid, "plm_ssh_agent is empty; name a remote shell such as ssh, or leave the parameter out")
+		return api.Errorf(api.CodeInvalid,
+			"plm_ssh_agent is empty; name a remote shell such as ssh, or leave the parameter out")
 	}
 	s.state.LaunchTimeout = max(s.state.LaunchTimeout, 2*s.SSH.ConnectTimeout+s.SSH.WaitForHosts)
 	s.state.Settings.SSH, err = msgpack.Marshal(s.SSH)

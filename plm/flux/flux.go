@@ -36,7 +36,8 @@ func New(d plm.Daemon, resources []byte, opts batchlaunch.Options) (plm.Launcher
 	// A host with several brokers is reached through its first.
 	ranks := map[string]int{}
 	for i, n := range slices.Backward(r.Nodes) {
-		if ranks[n.Name] = n.Rank; job != "" {
+		ranks[n.Name] = n.Rank
+		if job != "" {
 			ranks[n.Name] = i // With --jobid, ranks count the job's nodes.
 		}
 	}

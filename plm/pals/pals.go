@@ -65,7 +65,8 @@ func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
 		}
 		// command runs the executable where it is, or has PALS send a copy.
 		command := func(targets []plm.Target, send bool) batchlaunch.Command {
-			count, hosts := strconv.Itoa(len(targets)), strings.Join(batchlaunch.Nodes(targets), ",")
+			count := strconv.Itoa(len(targets))
+			hosts := strings.Join(batchlaunch.Nodes(targets), ",")
 			args := []string{program, "--np", count, "--ppn", "1", "--hosts", hosts, "--cpu-bind", "none", "--no-transfer"}
 			if filepath.Base(program) == "aprun" {
 				args = []string{program, "-n", count, "-N", "1", "-L", hosts, "--cc", "none", "-b"}
@@ -76,8 +77,8 @@ func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
 			return batchlaunch.Command{Targets: targets, Args: slices.Concat(args, opts.Args, daemon)}
 		}
 		first := command(targets, false)
-		first.Instead = func(f batchlaunch.Failure) (batchlaunch.Command, bool) {
-			return command(f.Targets, true), f.Lacking && len(d.Command) == 0
+		first.Fallback = func(f batchlaunch.Failure) (batchlaunch.Command, bool) {
+			return command(f.Targets, true), f.DaemonMissing && len(d.Command) == 0
 		}
 		return []batchlaunch.Command{first}, nil
 	}

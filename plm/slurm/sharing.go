@@ -53,8 +53,8 @@ func sharingFor(version string, hinted bool) sharing {
 // is 0.
 func parseVersion(text string) (major, minor int) {
 	for line := range strings.Lines(text) {
-		if words := strings.Fields(line); len(words) >= 2 && strings.HasPrefix(strings.ToLower(words[0]), "slurm") {
-			if n, _ := fmt.Sscanf(words[1], "%d.%d", &major, &minor); n > 0 && major > 0 && major < 100 {
+		if output := strings.Fields(line); len(output) >= 2 && strings.HasPrefix(strings.ToLower(output[0]), "slurm") {
+			if n, _ := fmt.Sscanf(output[1], "%d.%d", &major, &minor); n > 0 && major > 0 && major < 100 {
 				return major, minor
 			}
 		}
@@ -92,9 +92,9 @@ func (s sharing) plainer() sharing {
 	return implicit
 }
 
-// rejected reports whether srun's words are a complaint about the flag. Their
-// language depends on the locale, but they always quote it.
-func (s sharing) rejected(words string) bool {
+// rejected reports whether srun's output is a complaint about the flag. Its
+// language depends on the locale, but it always quotes the flag.
+func (s sharing) rejected(output string) bool {
 	name, _, _ := strings.Cut(s.flag(), "=")
-	return name != "" && strings.Contains(words, name) && !strings.Contains(words, "task")
+	return name != "" && strings.Contains(output, name) && !strings.Contains(output, "task")
 }

@@ -29,9 +29,15 @@ func Find(getenv func(string) string) (string, error) {
 // --external-launcher or its like to suit the release of Slurm, and takes that
 // flag in opts.Args only as a sign that the release has it.
 func New(d plm.Daemon, job string, opts batchlaunch.Options) plm.Launcher {
-	l := &launcher{job: job, canSend: len(d.Command) == 0, args: slices.DeleteFunc(slices.Clone(opts.Args), IsExternalLauncher)}
+	l := &launcher{job: job, canSend: len(d.Command) == 0}
+	l.args = slices.DeleteFunc(slices.Clone(opts.Args), IsExternalLauncher)
 	l.hinted = len(l.args) < len(opts.Args)
-	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: l.commands, Drop: batchvars.ShapesSlurmStep, Casualties: casualties, Noise: noise})
+	return batchlaunch.New(d, opts, batchlaunch.Manager{
+		Commands:    l.commands,
+		Drop:        batchvars.ShapesSlurmStep,
+		FailedNodes: failedNodes,
+		Noise:       noise,
+	})
 }
 
 type launcher struct {
@@ -80,7 +86,8 @@ func (l *launcher) commands(ctx context.Context, targets []plm.Target, daemon []
 	}
 	var commands []batchlaunch.Command
 	for _, job := range jobs {
-		commands = append(commands, l.command(step{srun: srun, targets: byJob[job], daemon: daemon, sharing: l.atMost(named)}))
+		s := step{srun: srun, targets: byJob[job], daemon: daemon, sharing: l.atMost(named)}
+		commands = append(commands, l.command(s))
 	}
 	return commands, nil
 }
@@ -104,7 +111,8 @@ func (l *launcher) command(s step) batchlaunch.Command {
 		args = append(args, flag)
 	}
 	// The step must outlive any one node or task, and leave binding to us.
-	args = append(args, "--ntasks-per-node=1", "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--mpi=none", "--cpu-bind=none", "--export=ALL")
+	args = append(args, "--ntasks-per-node=1", "--no-kill", "--kill-on-bad-exit=0", "--wait=0",
+		"--mpi=none", "--cpu-bind=none", "--export=ALL")
 	args = append(append(args, l.args...), "--jobid="+job)
 	if isHet {
 		args = append(args, "--het-group="+component)
@@ -117,18 +125,18 @@ func (l *launcher) command(s step) batchlaunch.Command {
 	}
 	return batchlaunch.Command{
 		Targets: s.targets, Args: append(args, daemon...), Env: s.sharing.env(),
-		Instead: func(f batchlaunch.Failure) (batchlaunch.Command, bool) { return l.instead(s, f) },
+		Fallback: func(f batchlaunch.Failure) (batchlaunch.Command, bool) { return l.fallback(s, f) },
 	}
 }
 
-// instead tries a plainer command line if srun rejected ours, and sends the
+// fallback tries a plainer command line if srun rejected ours, and sends the
 // executable to nodes that lack it.
-func (l *launcher) instead(s step, f batchlaunch.Failure) (batchlaunch.Command, bool) {
-	cannotRunCopy := s.sent > 0 && strings.Contains(f.Words, destinations[s.sent-1]+"/prted-")
+func (l *launcher) fallback(s step, f batchlaunch.Failure) (batchlaunch.Command, bool) {
+	cannotRunCopy := s.sent > 0 && strings.Contains(f.Output, destinations[s.sent-1]+"/prted-")
 	switch {
-	case s.sharing.rejected(f.Words):
+	case s.sharing.rejected(f.Output):
 		s.sharing = l.atMost(s.sharing.plainer())
-	case l.canSend && s.sent < len(destinations) && (f.Lacking || cannotRunCopy):
+	case l.canSend && s.sent < len(destinations) && (f.DaemonMissing || cannotRunCopy):
 		s.sent++
 	default:
 		return batchlaunch.Command{}, false
@@ -140,15 +148,16 @@ func (l *launcher) instead(s step, f batchlaunch.Failure) (batchlaunch.Command, 
 // noise is srun's answer to --cpu-bind=none on a cluster that never binds, and its
 // remarks on the end of a job that was given back.
 func noise(line string) bool {
-	return strings.HasSuffix(line, "lacks support for cpu binding") || batchvars.Match(line, "srun: Job step aborted*", "srun: Force Terminated*")
+	return strings.HasSuffix(line, "lacks support for cpu binding") ||
+		batchvars.Match(line, "srun: Job step aborted*", "srun: Force Terminated*")
 }
 
-// casualties reads lines such as these:
+// failedNodes reads lines such as these:
 //
 //	srun: error: n[1-2]: tasks 0-1: Exited with exit code 2
 //	srun: error: n3: task 2: Killed
 //	srun: error: Node failure on n4
-func casualties(line string) (nodes []string, status int) {
+func failedNodes(line string) (nodes []string, status int) {
 	_, line, _ = strings.Cut(line, "srun: error: ")
 	list, found := strings.CutPrefix(line, "Node failure on ")
 	if !found {

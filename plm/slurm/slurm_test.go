@@ -30,12 +30,13 @@ func newBench(t *testing.T, version, script string, args ...string) *bench {
 	script = fmt.Sprintf("#!/bin/sh\necho \"$*\" >>%q\n[ $1 != --version ] || exec echo %q\n%s", b.log, version, script)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "srun"), []byte(script), 0o755))
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	b.Launcher = New(plm.Daemon{Executable: "/opt/prte", Args: []string{"--prted"}, Secret: "hush"}, "7", batchlaunch.Options{Args: args, Stderr: &b.stderr})
+	daemon := plm.Daemon{Executable: "/opt/prte", Args: []string{"--prted"}, Secret: "hush"}
+	b.Launcher = New(daemon, "7", batchlaunch.Options{Args: args, Stderr: &b.stderr})
 	return b
 }
 
 func (b *bench) Connected(plm.Target, io.ReadWriteCloser) {
-	b.t.Error("a callback launcher has no links")
+	b.t.Error("a batch launcher has no links")
 }
 
 func (b *bench) Failed(targets []plm.Target, err error) {
@@ -66,11 +67,13 @@ func TestCommandLine(t *testing.T) {
 	t.Setenv("SLURM_TRES_PER_TASK_HET_GROUP_1", "cpu=4")
 	t.Setenv("SLURM_NETWORK", "kept")
 	t.Setenv("PMIX_RANK", "0")
-	b := newBench(t, "slurm 23.11.4", `echo $PRTE_DVM_SECRET $SLURM_NETWORK $SLURM_CPUS_PER_TASK $SLURM_TRES_PER_TASK_HET_GROUP_1 $PMIX_RANK`,
+	b := newBench(t, "slurm 23.11.4",
+		`echo $PRTE_DVM_SECRET $SLURM_NETWORK $SLURM_CPUS_PER_TASK $SLURM_TRES_PER_TASK_HET_GROUP_1 $PMIX_RANK`,
 		"--external-launcher", "-v")
 	b.launch(t.Context(), 1, "n1", "n2")
 	b.launch(t.Context(), 2, "n3@7+1")
-	const common = "--external-launcher --ntasks-per-node=1 --no-kill --kill-on-bad-exit=0 --wait=0 --mpi=none --cpu-bind=none --export=ALL -v --jobid=7 "
+	const common = "--external-launcher --ntasks-per-node=1 --no-kill --kill-on-bad-exit=0 --wait=0 " +
+		"--mpi=none --cpu-bind=none --export=ALL -v --jobid=7 "
 	require.Equal(t, []string{
 		"--version",
 		common + "--nodes=2 --ntasks=2 --nodelist=n[1-2] /opt/prte --prted --launch 1 --node-var SLURMD_NODENAME",
@@ -101,7 +104,8 @@ func TestVersions(t *testing.T) {
 }
 
 func TestPlainerCommandLines(t *testing.T) {
-	b := newBench(t, "slurm 24.05.1", `case $1 in --ext* | --overlap) echo "srun: unrecognized option '$1'" >&2; exit 255; esac`)
+	b := newBench(t, "slurm 24.05.1",
+		`case $1 in --ext* | --overlap) echo "srun: unrecognized option '$1'" >&2; exit 255; esac`)
 	b.launch(t.Context(), 1, "a")
 	b.launch(t.Context(), 2, "b")
 	var first []string
@@ -109,13 +113,16 @@ func TestPlainerCommandLines(t *testing.T) {
 		word, _, _ := strings.Cut(strings.Fields(call)[0], "=")
 		first = append(first, word)
 	}
-	require.Equal(t, []string{"--version", "--external-launcher", "--external-launcher", "--overlap", "--ntasks-per-node", "--ntasks-per-node"}, first)
+	require.Equal(t, []string{
+		"--version", "--external-launcher", "--external-launcher", "--overlap", "--ntasks-per-node", "--ntasks-per-node",
+	}, first)
 	require.Empty(t, b.stderr.String())
 }
 
 func TestUsersMistakeIsNotRetried(t *testing.T) {
 	b := newBench(t, "slurm 24.05.1", `printf "srun: unrecognized option '--bogus'" >&2; exit 255`, "--bogus")
-	require.Equal(t, "[a] srun exited with status 255:\n  srun: unrecognized option '--bogus'", b.launch(t.Context(), 1, "a"))
+	require.Equal(t, "[a] srun exited with status 255:\n  srun: unrecognized option '--bogus'",
+		b.launch(t.Context(), 1, "a"))
 	require.Len(t, b.calls(), 2)
 }
 

@@ -84,13 +84,15 @@ func (l *launcher) Launch(ctx context.Context, plan plm.Plan, r plm.Reporter) {
 	dialer := login.NewDialer(l.program, l.options.ConnectTimeout)
 	deadline := time.Now().Add(l.options.WaitForHosts)
 	start := func(ctx context.Context, t plm.Target) (*deploy.Link, error) {
-		return l.persist(ctx, dialer, t, deadline)
+		return l.retry(ctx, dialer, t, deadline)
 	}
 	l.Run(ctx, plan, r, start, dialer.Close)
 }
 
-// persist tries t until it lets us in or the deadline passes.
-func (l *launcher) persist(ctx context.Context, dialer *login.Dialer, t plm.Target, deadline time.Time) (*deploy.Link, error) {
+// retry tries t until it lets us in or the deadline passes.
+func (l *launcher) retry(
+	ctx context.Context, dialer *login.Dialer, t plm.Target, deadline time.Time,
+) (*deploy.Link, error) {
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		link, err := l.try(ctx, dialer, t)
 		// A host that is starting may lack its name, its sshd or the user's key.

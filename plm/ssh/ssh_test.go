@@ -21,7 +21,7 @@ import (
 )
 
 // These tests reach "nodes" through a script that stands in for ssh and runs
-// the real bootstrap here. Those against sshd are in test/ssh.
+// the real deployment script here. Those against sshd are in test/ssh.
 
 func TestMain(m *testing.M) { deploytest.Main(m) }
 
@@ -88,10 +88,13 @@ func (s *site) fails(stage deploy.Stage, phrases ...string) {
 func TestEveryLoginShellBecomesTheDaemon(t *testing.T) {
 	for _, name := range []string{"sh", "bash", "zsh", "tcsh", "fish"} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, `echo $$ >pid; echo Welcome; head -c 99999 /dev/zero; printf quota >&2; login=`+need.Program(t, name))
+			const noisy = `echo $$ >pid; echo Welcome; head -c 99999 /dev/zero; printf quota >&2; `
+			s := newSite(t, noisy+"login="+need.Program(t, name))
 			const odd = `it's a "$dir" \n! *`
 			require.NoError(t, os.Mkdir(s.path(odd), 0o700))
-			s.options.Chdir, s.options.LibraryPath, s.options.CacheDir = "~/"+odd, "/lib/"+odd, s.path(odd+"/c")
+			s.options.Chdir = "~/" + odd
+			s.options.LibraryPath = "/lib/" + odd
+			s.options.CacheDir = s.path(odd + "/c")
 			for range 2 { // sent, then cached
 				var stderr strings.Builder
 				s.options.Stderr = &stderr
@@ -210,7 +213,8 @@ func TestNamedDaemonIsRunAsItIs(t *testing.T) {
 
 func TestAgentGetsArgumentsUserAndPort(t *testing.T) {
 	s := newSite(t, "")
-	s.daemon, s.options.Args = deploytest.Daemon(t), []string{"-z"}
+	s.daemon = deploytest.Daemon(t)
+	s.options.Args = []string{"-z"}
 	l, err := New(s.daemon, s.options)
 	require.NoError(t, err)
 	require.NoError(t, deploytest.Launch(t, l, plm.Target{Node: "N1.x", User: "u", Port: 23})[0].Err)
@@ -219,7 +223,8 @@ func TestAgentGetsArgumentsUserAndPort(t *testing.T) {
 
 func TestConcurrencyIsBounded(t *testing.T) {
 	s := newSite(t, "mkdir turn || exit; sleep 0.05; rmdir turn")
-	s.daemon, s.options.Concurrency = deploytest.Daemon(t), 1
+	s.daemon = deploytest.Daemon(t)
+	s.options.Concurrency = 1
 	for _, got := range s.launch(4) {
 		require.NoError(t, got.Err)
 	}
@@ -227,7 +232,8 @@ func TestConcurrencyIsBounded(t *testing.T) {
 
 func TestWaitForHosts(t *testing.T) {
 	s := newSite(t, `[ $(wc -l <logins) -ge 3 ] || { echo Connection refused >&2; exit 255; }`)
-	s.daemon, s.options.WaitForHosts = deploytest.Daemon(t), time.Minute
+	s.daemon = deploytest.Daemon(t)
+	s.options.WaitForHosts = time.Minute
 	s.start()
 	require.Len(t, s.take("logins"), 3)
 	s.options.WaitForHosts = time.Millisecond
@@ -243,7 +249,11 @@ func TestCloseEndsLoginsThatHang(t *testing.T) {
 	l, err := New(s.daemon, s.options)
 	require.NoError(t, err)
 	l.Launch(t.Context(), plm.Plan{Targets: deploytest.Targets(1)}, nil) // nothing may be reported
-	require.Eventually(t, func() bool { _, err := os.Stat(s.path("pid")); return err == nil }, time.Minute, time.Millisecond)
+	started := func() bool {
+		_, err := os.Stat(s.path("pid"))
+		return err == nil
+	}
+	require.Eventually(t, started, time.Minute, time.Millisecond)
 	pid := s.take("pid")
 	l.Close()
 	require.NoDirExists(t, "/proc/"+pid[0])

@@ -54,7 +54,8 @@ func hosts(getenv func(string) string) ([]ras.Grant, error) {
 		tally.Add(ras.Grant{Name: host, Slots: 1})
 	}
 	if len(tally.Nodes) == 0 {
-		return nil, errors.New("this looks like an LSF job, but none of LSB_MCPU_HOSTS, LSB_DJOB_HOSTFILE and LSB_HOSTS is set; " +
+		return nil, errors.New("this looks like an LSF job, but " +
+			"none of LSB_MCPU_HOSTS, LSB_DJOB_HOSTFILE and LSB_HOSTS is set; " +
 			"to ignore LSF, give --prtemca ras ^lsf")
 	}
 	return tally.Nodes, nil

@@ -13,7 +13,8 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 	id, file := getenv("PBS_JOBID"), "PBS_NODEFILE"
 	// Slurm's imitation of PBS sets the first two variables and no node file.
 	if id == "" || getenv("PBS_ENVIRONMENT") == "" || getenv(file) == "" && getenv("SLURM_JOB_ID") != "" {
-		if id, file = getenv("COBALT_JOBID"), "COBALT_NODEFILE"; id == "" {
+		id, file = getenv("COBALT_JOBID"), "COBALT_NODEFILE"
+		if id == "" {
 			return nil, nil
 		}
 	}

@@ -54,7 +54,8 @@ type job struct {
 // the new job, and make scontrol leave scripts in the working directory.
 func environ() []string {
 	return batchsys.Without(os.Environ(), func(name string) bool {
-		return batchvars.ShapesSlurmStep(name) || batchvars.Match(name, "SLURM_JOB*", "SLURM_STEP*", "SINFO_*", "SQUEUE_*", "SCANCEL_*", "SCONTROL_*")
+		return batchvars.ShapesSlurmStep(name) ||
+			batchvars.Match(name, "SLURM_JOB*", "SLURM_STEP*", "SINFO_*", "SQUEUE_*", "SCANCEL_*", "SCONTROL_*")
 	})
 }
 
@@ -73,7 +74,7 @@ func (g *grower) begin() (string, error) {
 	}
 	g.asked++
 	name := fmt.Sprintf("%s-%d", g.name, g.asked)
-	if err := g.watchdog.Tell(name); err != nil {
+	if err := g.watchdog.Register(name); err != nil {
 		return "", err
 	}
 	g.requests.Add(1)
@@ -115,7 +116,10 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 		return nil, err
 	}
 	args := []string{"salloc", "--no-shell", "--exclusive", "--job-name=" + name, "--nodes=" + strconv.Itoa(count)}
-	for _, option := range []string{"--partition=" + like.partition, "--account=" + like.account, "--qos=" + like.qos, "--time=" + like.left} {
+	inherited := []string{
+		"--partition=" + like.partition, "--account=" + like.account, "--qos=" + like.qos, "--time=" + like.left,
+	}
+	for _, option := range inherited {
 		if !strings.HasSuffix(option, "=") {
 			args = append(args, option)
 		}
@@ -220,9 +224,9 @@ func grants(details, id string, cpusPerTask int) ([]ras.Grant, error) {
 	return tally.Nodes, nil
 }
 
-// gather is how long a release waits for others of the same job. Nodes that leave
+// releaseDelay is how long a release waits for others of the same job. Nodes that leave
 // together then cost one call, and usually a plain scancel rather than a resize.
-const gather = 250 * time.Millisecond
+const releaseDelay = 250 * time.Millisecond
 
 func (g *grower) Release(ctx context.Context, id string, nodes []string) error {
 	g.mu.Lock()
@@ -235,7 +239,7 @@ func (g *grower) Release(ctx context.Context, id string, nodes []string) error {
 		return fmt.Errorf("this DVM holds no Slurm job %s", id)
 	}
 	select {
-	case <-time.After(gather):
+	case <-time.After(releaseDelay):
 	case <-ctx.Done():
 	}
 
@@ -277,11 +281,11 @@ func (g *grower) Close() error {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
 		if _, err := batchsys.Ask(ctx, environ(), args...); err != nil {
-			g.watchdog.Unleash() // to try once more
+			g.watchdog.Trigger() // to try once more
 			return fmt.Errorf("cannot give nodes back to Slurm; run %q: %w", strings.Join(args, " "), err)
 		}
 	}
-	g.watchdog.Dismiss()
+	g.watchdog.Cancel()
 	clear(g.held)
 	g.watchdog = nil
 	return nil

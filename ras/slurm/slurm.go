@@ -87,7 +87,8 @@ func (c component) cpusPerTask() (int, error) {
 func (c component) addNodes(tally *batchsys.Tally, cpusPerTask int) error {
 	listName, list := c.variable("SLURM_JOB_NODELIST", "SLURM_NODELIST")
 	if list == "" {
-		return fmt.Errorf("this looks like a Slurm job, but the variable %s is not set; to ignore Slurm, give --prtemca ras ^slurm", listName)
+		return fmt.Errorf("this looks like a Slurm job, but the variable %s is not set; "+
+			"to ignore Slurm, give --prtemca ras ^slurm", listName)
 	}
 	nodes, err := hostlist.ExpandSlurm(list)
 	if err == nil && len(nodes) == 0 {

@@ -1,6 +1,8 @@
-// Package batchlaunch is the launcher that all resource managers share. A manager
-// supplies command lines; this package runs them, hands the daemons the secret,
-// and reports failures in the command's own words.
+// Package batchlaunch starts daemons through a resource manager's own command, such as srun.
+//
+// It is the launcher that all managers share. A package under plm supplies the command
+// lines; this one runs them, hands the daemons the secret, and reports failures with
+// the command's own output. The daemons then dial the controller.
 package batchlaunch
 
 import (
@@ -40,9 +42,9 @@ type Manager struct {
 	Commands func(ctx context.Context, targets []plm.Target, daemon []string) ([]Command, error)
 	// Drop, if set, says which variables the commands must not see.
 	Drop func(name string) bool
-	// Casualties, if set, recognises a line in which a command says that its
+	// FailedNodes, if set, recognises a line in which a command says that its
 	// tasks on some nodes have ended while it goes on.
-	Casualties func(line string) (nodes []string, status int)
+	FailedNodes func(line string) (nodes []string, status int)
 	// Noise, if set, recognises a line that our own options provoke and that tells
 	// the user nothing.
 	Noise func(line string) bool
@@ -58,18 +60,18 @@ type Command struct {
 	Args []string
 	// Env is added to the environment.
 	Env []string
-	// Instead, if set, may answer a failure with another command to try.
-	Instead func(Failure) (next Command, ok bool)
+	// Fallback, if set, may answer a failure with another command to try.
+	Fallback func(Failure) (next Command, ok bool)
 }
 
 // A Failure is the end of some of a command's tasks, or of the command.
 type Failure struct {
 	Targets []plm.Target
 	Status  int
-	// Words are the command's latest lines.
-	Words string
-	// Lacking says that the nodes have no daemon to run, or not the right one.
-	Lacking bool
+	// Output is the command's latest lines.
+	Output string
+	// DaemonMissing says that the nodes have no daemon to run, or not the right one.
+	DaemonMissing bool
 }
 
 // PerNode returns a command for each target, whose daemon is told its name.
@@ -183,27 +185,28 @@ func (l *launcher) writeSecret() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err = watchdog.Tell(path); err == nil {
+	if err = watchdog.Register(path); err == nil {
 		err = os.WriteFile(path, []byte(l.daemon.Secret), 0o600)
 	}
 	if err != nil {
-		watchdog.Unleash()
+		watchdog.Trigger()
 		return "", err
 	}
-	l.secretFile, l.watchdog = path, watchdog
+	l.secretFile = path
+	l.watchdog = watchdog
 	return path, nil
 }
 
-// patience is how long Close lets commands end by themselves.
-const patience = 3 * time.Second
+// closeTimeout is how long Close lets commands end by themselves.
+const closeTimeout = 3 * time.Second
 
 func (l *launcher) Close() {
-	timer := time.AfterFunc(patience, l.expire)
+	timer := time.AfterFunc(closeTimeout, l.expire)
 	l.running.Wait()
 	timer.Stop()
 	l.expire()
 	if l.secretFile != "" {
 		os.Remove(l.secretFile)
-		l.watchdog.Dismiss()
+		l.watchdog.Cancel()
 	}
 }

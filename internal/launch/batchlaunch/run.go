@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/internal/transport/role"
@@ -21,13 +22,14 @@ import (
 )
 
 const (
-	// linger is how long output is held back to see whether it explains a
+	// outputDelay is how long output is held back to see whether it explains a
 	// failure. It also gathers the nodes that fail together.
-	linger = 200 * time.Millisecond
+	outputDelay = 200 * time.Millisecond
 	// grace is the time that a command gets to end its tasks after SIGTERM.
 	grace = 2 * time.Second
-	// maxWords is how many lines an error quotes, and maxLine their length.
-	maxWords, maxLine = 12, 4096
+	// maxQuotedLines is how many lines an error quotes, and maxLine their length.
+	maxQuotedLines = 12
+	maxLine        = 4096
 )
 
 // A launch is the commands of one plan.
@@ -45,9 +47,9 @@ type run struct {
 	Command
 	partial []byte   // a line without its end
 	held    []string // lines not yet shown
-	words   []string // the latest lines
-	// lacking is set once a line has said that the daemon cannot be executed.
-	lacking bool
+	tail    []string // the latest lines
+	// cannotExecute is set once a line has said that the daemon cannot be executed.
+	cannotExecute bool
 	// ended has the exit status of nodes whose failure is yet to be reported.
 	ended map[string]int
 }
@@ -62,7 +64,9 @@ func (s *launch) start(c Command) {
 		s.reporter.Failed(c.Targets, proc.Explain(err))
 		return
 	}
-	p, err := proc.Start(&proc.Command{Path: c.Args[0], Args: c.Args, Env: slices.Concat(s.env, c.Env), Files: []*os.File{nil, w, w}})
+	p, err := proc.Start(&proc.Command{
+		Path: c.Args[0], Args: c.Args, Env: slices.Concat(s.env, c.Env), Files: []*os.File{nil, w, w},
+	})
 	w.Close()
 	if err != nil {
 		out.Close()
@@ -81,20 +85,21 @@ func (s *launch) start(c Command) {
 func (r *run) follow(p *proc.Process, out *os.File) {
 	chunks := make(chan []byte)
 	go read(out, chunks)
-	var settle <-chan time.Time
+	var delay <-chan time.Time
 	for done := p.Done(); done != nil || chunks != nil; {
 		select {
 		case chunk, open := <-chunks:
 			if !open {
 				chunks = nil
 			}
-			if r.take(chunk); settle == nil && len(r.held) > 0 {
-				settle = time.After(linger)
+			r.take(chunk)
+			if delay == nil && len(r.held) > 0 {
+				delay = time.After(outputDelay)
 			}
-		case <-settle:
-			settle = nil
+		case <-delay:
+			delay = nil
 			if done != nil {
-				r.settle()
+				r.report()
 			}
 		case <-done:
 			done = nil
@@ -103,7 +108,7 @@ func (r *run) follow(p *proc.Process, out *os.File) {
 		}
 	}
 	r.take([]byte("\n"))
-	r.settleAll(p.Wait())
+	r.reportExit(p.Wait())
 }
 
 // read sends what out holds until its end or deadline, and closes chunks.
@@ -128,34 +133,41 @@ func (r *run) take(chunk []byte) {
 		if !whole && len(line) < maxLine {
 			return
 		}
-		if r.partial = rest; len(bytes.TrimSpace(line)) > 0 {
-			r.hear(strings.TrimSuffix(string(line), "\r"))
+		r.partial = rest
+		if len(bytes.TrimSpace(line)) > 0 {
+			r.handleLine(strings.TrimSuffix(string(line), "\r"))
 		}
 	}
 }
 
-func (r *run) hear(line string) {
+// saysCannotExecute reports whether a line has a shell's or the system's phrase for that.
+func saysCannotExecute(line string) bool {
+	line = strings.ToLower(line)
+	return strings.Contains(line, "no such file") || strings.Contains(line, "not found") ||
+		strings.Contains(line, "permission denied")
+}
+
+func (r *run) handleLine(line string) {
 	if r.manager.Noise != nil && r.manager.Noise(line) {
 		return
 	}
-	r.held, r.words = append(r.held, line), append(r.words, line)
-	r.words = r.words[max(0, len(r.words)-maxWords):]
-	if strings.Contains(line, r.daemon.Command[0]) {
-		r.lacking = r.lacking || slices.ContainsFunc([]string{"no such file", "not found", "permission denied"}, func(phrase string) bool {
-			return strings.Contains(strings.ToLower(line), phrase)
-		})
+	r.held = append(r.held, line)
+	r.tail = append(r.tail, line)
+	r.tail = r.tail[max(0, len(r.tail)-maxQuotedLines):]
+	if strings.Contains(line, r.daemon.Command[0]) && saysCannotExecute(line) {
+		r.cannotExecute = true
 	}
-	if r.manager.Casualties != nil {
-		nodes, status := r.manager.Casualties(line)
+	if r.manager.FailedNodes != nil {
+		nodes, status := r.manager.FailedNodes(line)
 		for _, node := range nodes {
 			r.ended[node] = status
 		}
 	}
 }
 
-// settle reports the nodes whose tasks have ended or, if none has, shows the
+// report tells the reporter of the nodes whose tasks have ended or, if none has, shows the
 // lines that were held back.
-func (r *run) settle() {
+func (r *run) report() {
 	byStatus := map[int][]plm.Target{}
 	var rest []plm.Target
 	for _, t := range r.Targets {
@@ -176,11 +188,11 @@ func (r *run) settle() {
 	r.held = nil
 }
 
-// settleAll reports the end of the command. The reporter ignores the daemons
-// that have called back, which after a good run is all of them.
-func (r *run) settleAll(status proc.Status) {
+// reportExit reports the end of the command. The reporter ignores the daemons
+// that have connected, which after a good run is all of them.
+func (r *run) reportExit(status proc.Status) {
 	if status.Code == 0 || len(r.ended) > 0 {
-		r.settle()
+		r.report()
 	}
 	if len(r.Targets) > 0 {
 		r.fail(r.Targets, status.Code, status.String())
@@ -199,24 +211,26 @@ func (r *run) fail(targets []plm.Target, status int, what string) {
 	if r.ctx.Err() != nil {
 		return
 	}
-	f := Failure{Targets: targets, Status: status, Words: strings.Join(r.words, "\n")}
+	f := Failure{Targets: targets, Status: status, Output: strings.Join(r.tail, "\n")}
 	// An exit status alone may be that of a daemon that ran, except for these.
-	f.Lacking = status == role.StatusWrongBuild || status == 126 || status == 127 || status != 0 && r.lacking
+	f.DaemonMissing = status == role.StatusWrongBuild || status == api.StatusNotExecutable ||
+		status == api.StatusNotFound || status != 0 && r.cannotExecute
 	message := filepath.Base(r.Args[0]) + " " + what
-	if f.Words != "" {
-		message += ":\n  " + strings.ReplaceAll(f.Words, "\n", "\n  ")
+	if f.Output != "" {
+		message += ":\n  " + strings.ReplaceAll(f.Output, "\n", "\n  ")
 	}
 	if status != 0 {
 		r.opts.Log.Info(message)
 	}
-	if r.Instead != nil && status != 0 {
-		if next, ok := r.Instead(f); ok {
+	if r.Fallback != nil && status != 0 {
+		if next, ok := r.Fallback(f); ok {
 			r.start(next)
 			return
 		}
 	}
-	if f.Lacking {
-		message += fmt.Sprintf("\ninstall this build of goprte there as %s, or say where it is with --prefix or --launch-agent", r.daemon.Command[0])
+	if f.DaemonMissing {
+		message += fmt.Sprintf("\ninstall this build of goprte there as %s, "+
+			"or say where it is with --prefix or --launch-agent", r.daemon.Command[0])
 	}
 	r.reporter.Failed(targets, errors.New(message))
 }

@@ -1,16 +1,15 @@
-// Package batchsys holds what the readers and launchers of all resource managers
-// have in common.
+// Package batchsys has helpers for reading a resource manager's variables and files, and for querying it.
+//
+// The packages under ras and plm use it to count slots, to run commands such as squeue
+// within a bound, and to undo things after a crash. It starts no daemon and knows no
+// particular manager.
 package batchsys
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/textfile"
 	"github.com/goprte/goprte/ras"
 )
@@ -30,7 +29,8 @@ func (t *Tally) Add(g ras.Grant) {
 	if t.index == nil {
 		t.index = map[string]int{}
 	}
-	t.index[g.Name], t.Nodes = len(t.Nodes), append(t.Nodes, g)
+	t.index[g.Name] = len(t.Nodes)
+	t.Nodes = append(t.Nodes, g)
 }
 
 // MaxCount is the largest number that Count accepts.
@@ -90,24 +90,4 @@ func SlotPerLine(getenv func(string) string, variable string) ([]ras.Grant, erro
 		err = fmt.Errorf("$%s: %s names no host", variable, getenv(variable))
 	}
 	return t.Nodes, err
-}
-
-// Patience is how long a manager's command may take to answer.
-const Patience = 30 * time.Second
-
-// Ask runs a manager's command for at most Patience, and returns its output. A
-// nil env is ours.
-func Ask(ctx context.Context, env []string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, Patience, fmt.Errorf("no answer within %v", Patience))
-	defer cancel()
-	out, err := proc.Run(ctx, &proc.Command{Args: args, Env: env})
-	return string(out), err
-}
-
-// Without removes from env, in place, the variables whose names drop accepts.
-func Without(env []string, drop func(name string) bool) []string {
-	return slices.DeleteFunc(env, func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return drop(name)
-	})
 }

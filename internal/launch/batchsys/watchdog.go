@@ -10,8 +10,8 @@ import (
 // A Watchdog is a shell that undoes things if this process dies, however that
 // happens. It waits on a pipe from us, in a session of its own.
 type Watchdog struct {
-	process  *proc.Process
-	lifeline *os.File
+	process *proc.Process
+	pipe    *os.File
 }
 
 // NewWatchdog starts one that will run the shell text undo for each thing that
@@ -22,7 +22,8 @@ func NewWatchdog(undo string, env []string) (*Watchdog, error) {
 		return nil, err
 	}
 	defer r.Close()
-	script := `trap '' HUP INT TERM; while IFS= read -r thing; do set -- "$thing" "$@"; done; for thing do ` + undo + "; done"
+	script := `trap '' HUP INT TERM; while IFS= read -r thing; do set -- "$thing" "$@"; done; ` +
+		`for thing do ` + undo + "; done"
 	p, err := proc.Start(&proc.Command{
 		Path: "/bin/sh", Args: []string{"sh", "-c", script, "goprte-watchdog"},
 		Env: env, Dir: "/", Files: []*os.File{r}, Outlive: true,
@@ -34,19 +35,19 @@ func NewWatchdog(undo string, env []string) (*Watchdog, error) {
 	return &Watchdog{p, w}, nil
 }
 
-// Tell names a thing to undo. Do it before the thing exists.
-func (w *Watchdog) Tell(thing string) error {
-	if _, err := fmt.Fprintln(w.lifeline, thing); err != nil {
+// Register names a thing to undo. Do it before the thing exists.
+func (w *Watchdog) Register(thing string) error {
+	if _, err := fmt.Fprintln(w.pipe, thing); err != nil {
 		return fmt.Errorf("the process that cleans up after a crash has gone: %w", err)
 	}
 	return nil
 }
 
-// Unleash lets it do its work now, and does not wait for that.
-func (w *Watchdog) Unleash() { w.lifeline.Close() }
+// Trigger lets it do its work now, and does not wait for that.
+func (w *Watchdog) Trigger() { w.pipe.Close() }
 
-// Dismiss ends it with nothing done.
-func (w *Watchdog) Dismiss() {
+// Cancel ends it with nothing done.
+func (w *Watchdog) Cancel() {
 	w.process.Stop(0)
-	w.lifeline.Close()
+	w.pipe.Close()
 }

@@ -21,7 +21,7 @@ const (
 // An Error says why a daemon did not start.
 type Error struct {
 	Stage  Stage
-	Reason string // with the words of ssh, the shell or the daemon
+	Reason string // with the output of ssh, the shell or the daemon
 	Remedy string // may be empty
 
 	// suspect means that an executable we had not verified was to blame.
@@ -35,17 +35,17 @@ func (e *Error) Error() string {
 	return e.Reason + "\n" + e.Remedy
 }
 
-// loginError classifies a failed login by its words, which are all that ssh gives.
-func loginError(words string) *Error {
+// loginError classifies a failed login by its output, which is all that ssh gives.
+func loginError(output string) *Error {
 	mentions := func(phrases ...string) bool {
 		for _, phrase := range phrases {
-			if strings.Contains(strings.ToLower(words), phrase) {
+			if strings.Contains(strings.ToLower(output), phrase) {
 				return true
 			}
 		}
 		return false
 	}
-	e := &Error{Stage: Login, Reason: words, Remedy: "Check that \"ssh HOST true\" works and asks nothing."}
+	e := &Error{Stage: Login, Reason: output, Remedy: "Check that \"ssh HOST true\" works and asks nothing."}
 	switch {
 	case mentions("host key verification failed"):
 		e.Stage = HostKey

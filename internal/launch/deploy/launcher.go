@@ -9,8 +9,8 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
-// closeFor is how long Close lets daemons take to exit.
-const closeFor = 5 * time.Second
+// closeTimeout is how long Close lets daemons take to exit.
+const closeTimeout = 5 * time.Second
 
 // A Launcher is the part of a login launcher that runs a plan's starts side by
 // side, reports them, and sees their sessions to the end.
@@ -32,9 +32,12 @@ func NewLauncher(stderr io.Writer) *Launcher {
 	return l
 }
 
+// A StartFunc starts the daemon of one target.
+type StartFunc func(context.Context, plm.Target) (*Link, error)
+
 // Run returns at once. It calls start for each target on a goroutine of its
 // own, and finish when all have returned.
-func (l *Launcher) Run(ctx context.Context, plan plm.Plan, r plm.Reporter, start func(context.Context, plm.Target) (*Link, error), finish func()) {
+func (l *Launcher) Run(ctx context.Context, plan plm.Plan, r plm.Reporter, start StartFunc, finish func()) {
 	l.tasks.Go(func() {
 		defer finish()
 		ctx, cancel := context.WithCancel(ctx)
@@ -77,10 +80,10 @@ func (l *Launcher) Close() {
 		l.tasks.Wait()
 		close(done)
 	}()
-	defer time.AfterFunc(closeFor, l.beginKilling).Stop()
+	defer time.AfterFunc(closeTimeout, l.beginKilling).Stop()
 	select {
 	case <-done:
-	case <-time.After(closeFor + exitFor): // stderr is blocked, or a process cannot be killed
+	case <-time.After(closeTimeout + exitTimeout): // stderr is blocked, or a process cannot be killed
 	}
 }
 

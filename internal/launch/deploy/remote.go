@@ -1,15 +1,14 @@
-// Package deploy turns a login into a running daemon. It finds this build on
-// the node or sends it there, sees past what login scripts print, and says why
-// when it fails. It also holds what the ssh and local launchers have in common.
+// Package deploy gets a daemon running over a login, and sends the executable if the node lacks it.
+//
+// It runs a script through package login that finds this build on the node or installs
+// it there, sees past what login scripts print, and says why when it fails. It also
+// holds what the ssh and local launchers have in common.
 package deploy
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,17 +16,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/goprte/goprte/internal/build"
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/launch/login"
 	"github.com/goprte/goprte/plm"
 )
 
 const (
-	// trustFor is how long an unverified executable has to greet. It might be
+	// unverifiedTimeout is how long an unverified executable has to greet. It might be
 	// some other program, and never do so.
-	trustFor = 10 * time.Second
-	// followFor is how long nodes wait for the first transfer.
-	followFor = 5 * time.Second
+	unverifiedTimeout = 10 * time.Second
+	// firstTransferWait is how long nodes wait for the first transfer.
+	firstTransferWait = 5 * time.Second
 
 	installRemedy = "install goprte on the node and name it with --prefix or --launch-agent."
 )
@@ -56,7 +55,10 @@ func NewRemote(d plm.Daemon, s Settings) (*Remote, error) {
 			return nil, fmt.Errorf("%q cannot pass through a login shell: it holds a newline or NUL", word)
 		}
 	}
-	return &Remote{Settings: s, daemon: d, executable: sync.OnceValues(readExecutable), leaderDone: make(chan struct{})}, nil
+	return &Remote{
+		Settings: s, daemon: d, executable: sync.OnceValues(readExecutable),
+		leaderDone: make(chan struct{}),
+	}, nil
 }
 
 // Start starts the daemon on t. Its errors are of type *Error.
@@ -79,31 +81,32 @@ func (r *Remote) attempt(ctx context.Context, dialer *login.Dialer, t plm.Target
 		return nil, loginError(err.Error())
 	}
 	// Login scripts may be slow, and a program has its own login still to do.
-	talk := converse(ctx, session, errOut, 2*dialer.Timeout(t))
-	stage, source := Login, ""
+	hs := newHandshake(ctx, session, errOut, 2*dialer.Timeout(t))
+	stage := Login
+	source := ""
 	for {
-		verb, argument := talk.next()
+		verb, argument := hs.next()
 		switch verb {
 		case greeted:
-			return talk.link(), nil
+			return hs.link(), nil
 		case ended:
-			return nil, r.explain(stage, source, talk.abandon())
-		case saidHello:
+			return nil, r.explain(stage, source, hs.abandon())
+		case verbHello:
 			stage = Start
-		case saidLost:
+		case verbNoDirectory:
 			stage = Directory
-		case saidNowhere:
+		case verbNoCache:
 			stage = Cache
-		case saidRun:
+		case verbRun:
 			if source = argument; source == sourceFound {
-				talk.allow(trustFor)
+				hs.allow(unverifiedTimeout)
 			}
-		case saidLacks, saidSend:
-			if verb == saidLacks && sameMachine(argument) && r.lead(ctx) {
+		case verbNoExecutable, verbSend:
+			if verb == verbNoExecutable && sameMachine(argument) && r.lead(ctx) {
 				defer close(r.leaderDone)
 			}
-			if err := r.supply(talk, verb, argument, verify); err != nil {
-				talk.kill()
+			if err := r.supply(hs, verb, argument, verify); err != nil {
+				hs.kill()
 				return nil, err
 			}
 		}
@@ -117,15 +120,15 @@ func (r *Remote) lead(ctx context.Context) bool {
 	}
 	select {
 	case <-r.leaderDone:
-	case <-time.After(followFor):
+	case <-time.After(firstTransferWait):
 	case <-ctx.Done():
 	}
 	return false
 }
 
 // supply sends the installer or the executable, whichever the node asked for.
-func (r *Remote) supply(talk *conversation, verb, machine string, verify bool) *Error {
-	if verb == saidLacks && !sameMachine(machine) {
+func (r *Remote) supply(hs *handshake, verb, machine string, verify bool) *Error {
+	if verb == verbNoExecutable && !sameMachine(machine) {
 		return &Error{
 			Stage:  Architecture,
 			Reason: fmt.Sprintf("the node is %s, and cannot run this build for %s/%s", machine, runtime.GOOS, runtime.GOARCH),
@@ -133,13 +136,17 @@ func (r *Remote) supply(talk *conversation, verb, machine string, verify bool) *
 		}
 	}
 	exe, err := r.executable()
-	if err == nil && verb == saidLacks {
-		err = talk.send(strings.NewReader(r.installer(exe, verify)))
+	if err == nil && verb == verbNoExecutable {
+		err = hs.send(strings.NewReader(r.installer(exe, verify)))
 	} else if err == nil {
-		err = talk.send(io.NewSectionReader(exe.file, 0, exe.size))
+		err = hs.send(io.NewSectionReader(exe.file, 0, exe.size))
 	}
 	if err != nil {
-		return &Error{Stage: Cache, Reason: "cannot read our own executable to send it: " + err.Error(), Remedy: "Make it readable, or " + installRemedy}
+		return &Error{
+			Stage:  Cache,
+			Reason: "cannot read our own executable to send it: " + err.Error(),
+			Remedy: "Make it readable, or " + installRemedy,
+		}
 	}
 	return nil
 }
@@ -161,11 +168,11 @@ func sameMachine(uname string) bool {
 }
 
 // explain says why a session ended at stage, perhaps while running source.
-func (r *Remote) explain(stage Stage, source string, end ending) *Error {
+func (r *Remote) explain(stage Stage, source string, end sessionEnd) *Error {
 	e := &Error{Stage: stage, Reason: end.describe("the daemon"), suspect: source == sourceFound}
 	switch {
-	case stage == Login && end.silentFor == 0 && end.status == 255 && end.words != "":
-		return loginError(end.words)
+	case stage == Login && end.silentFor == 0 && end.status == login.StatusConnectionFailed && end.output != "":
+		return loginError(end.output)
 	case stage == Login:
 		e.Reason = end.describe("the login")
 		e.Remedy = "Check that \"ssh HOST true\" works, and that no login script there exits or waits for input."
@@ -180,29 +187,10 @@ func (r *Remote) explain(stage Stage, source string, end ending) *Error {
 	case source == sourceNamed:
 		e.Reason = end.describe(r.daemon.Command[0])
 		e.Remedy = "Install this build of goprte there, or leave out --prefix and --launch-agent to have it sent."
-	case end.status == 126, end.status == 127, strings.Contains(end.words, "GLIBC_"):
-		e.Stage, e.Reason = Architecture, "the node cannot run this build"+end.quote()
+	case end.status == api.StatusNotExecutable, end.status == api.StatusNotFound, strings.Contains(end.output, "GLIBC_"):
+		e.Stage = Architecture
+		e.Reason = "the node cannot run this build" + end.quote()
 		e.Remedy = "Build goprte with CGO_ENABLED=0, which needs no library, or " + installRemedy
 	}
 	return e
-}
-
-// An executable is our own, kept open for the life of the process.
-type executable struct {
-	file *os.File
-	size int64
-	sum  []byte
-}
-
-func readExecutable() (*executable, error) {
-	file, err := os.Open(build.Self)
-	if err != nil {
-		return nil, err
-	}
-	hash := sha256.New()
-	size, err := io.Copy(hash, file)
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &executable{file: file, size: size, sum: hash.Sum(nil)}, nil
 }

@@ -17,12 +17,12 @@ const (
 	mark       = "goprte-bootstrap:"
 	stderrMark = "goprte-bootstrap begins"
 
-	saidHello   = "hello"   // the login is complete
-	saidLost    = "lost"    // it cannot enter the directory
-	saidRun     = "run"     // it becomes the daemon; the argument is a source
-	saidLacks   = "lacks"   // it waits for the installer; the argument is "uname -sm"
-	saidSend    = "send"    // the installer waits for the executable
-	saidNowhere = "nowhere" // the installer found no usable folder
+	verbHello        = "hello"   // the login is complete
+	verbNoDirectory  = "lost"    // it cannot enter the directory
+	verbRun          = "run"     // it becomes the daemon; the argument is a source
+	verbNoExecutable = "lacks"   // it waits for the installer; the argument is "uname -sm"
+	verbSend         = "send"    // the installer waits for the executable
+	verbNoCache      = "nowhere" // the installer found no usable folder
 )
 
 // Where the executable that runs came from.
@@ -39,7 +39,7 @@ var installScript string
 func (r *Remote) functions() string {
 	return `say() { echo; echo "` + mark + ` $*"; }; ` +
 		`ours() { if [ -h "$1" ]; then false; else [ -O "$1" ]; fi; }; ` +
-		`run() { say ` + saidRun + ` $1; shift; exec "$@" ` + shell.Join(r.daemon.Args) + `; }; `
+		`run() { say ` + verbRun + ` $1; shift; exec "$@" ` + shell.Join(r.daemon.Args) + `; }; `
 }
 
 // command is what the login shell runs. Whichever shell that is, it only has to
@@ -48,9 +48,9 @@ func (r *Remote) functions() string {
 // daemon ends up as sshd's own child. With verify it takes nothing on trust.
 func (r *Remote) command(verify bool) string {
 	var s strings.Builder
-	s.WriteString(r.functions() + "echo " + stderrMark + " >&2; say " + saidHello + "; ")
+	s.WriteString(r.functions() + "echo " + stderrMark + " >&2; say " + verbHello + "; ")
 	if r.Chdir != "" {
-		fmt.Fprintf(&s, "cd -- %s || { say %s; exit 1; }; ", remotePath(r.Chdir), saidLost)
+		fmt.Fprintf(&s, "cd -- %s || { say %s; exit 1; }; ", remotePath(r.Chdir), verbNoDirectory)
 	}
 	if r.LibraryPath != "" {
 		fmt.Fprintf(&s, `export LD_LIBRARY_PATH=%s"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; `, shell.Quote(r.LibraryPath))
@@ -63,7 +63,7 @@ func (r *Remote) command(verify bool) string {
 		// The cache comes first: it holds this build only if our own path failed.
 		s.WriteString(r.tryCache() + tryPath(r.daemon.Executable))
 	}
-	fmt.Fprintf(&s, "say %s $(uname -sm); exec /bin/sh -s", saidLacks)
+	fmt.Fprintf(&s, "say %s $(uname -sm); exec /bin/sh -s", verbNoExecutable)
 	return "exec /bin/sh -c " + shell.Quote(s.String())
 }
 

@@ -8,21 +8,21 @@ import (
 )
 
 const (
-	maxWords     = 4 << 10 // bytes kept for an error, and the longest line held back
-	maxWordLines = 20
+	maxTailBytes = 4 << 10 // bytes kept for an error, and the longest line held back
+	maxTailLines = 20
 )
 
-// words keeps the end of what a session says.
-type words []byte
+// outputTail keeps the end of what a session says.
+type outputTail []byte
 
-func (w *words) add(p []byte) {
-	if *w = append(*w, p...); len(*w) > maxWords {
-		*w = (*w)[len(*w)-maxWords:]
+func (w *outputTail) add(p []byte) {
+	if *w = append(*w, p...); len(*w) > maxTailBytes {
+		*w = (*w)[len(*w)-maxTailBytes:]
 	}
 }
 
 // String gives the last lines that are not blank, without control characters.
-func (w words) String() string {
+func (w outputTail) String() string {
 	var lines []string
 	for line := range strings.Lines(string(w)) {
 		line = strings.TrimSpace(strings.Map(func(r rune) rune {
@@ -35,7 +35,7 @@ func (w words) String() string {
 			lines = append(lines, line)
 		}
 	}
-	return strings.Join(lines[max(0, len(lines)-maxWordLines):], "\n")
+	return strings.Join(lines[max(0, len(lines)-maxTailLines):], "\n")
 }
 
 // A stderr takes a session's standard error. What the login scripts print is
@@ -43,8 +43,8 @@ func (w words) String() string {
 // error until the daemon has greeted, and from then on passed on in whole lines.
 type stderr struct {
 	mu      sync.Mutex
-	held    words
-	ours    bool      // the login scripts have had their say
+	held    outputTail
+	ours    bool      // the login scripts have finished printing
 	forward io.Writer // set by release
 }
 
@@ -54,7 +54,8 @@ func (s *stderr) Write(p []byte) (int, error) {
 	text := append(s.held, p...)
 	if !s.ours {
 		if _, after, found := bytes.Cut(text, []byte(stderrMark+"\n")); found {
-			text, s.ours = after, true
+			text = after
+			s.ours = true
 		}
 	}
 	s.held = nil
@@ -68,7 +69,7 @@ func (s *stderr) pass(text []byte) []byte {
 		return text
 	}
 	end := bytes.LastIndexByte(text, '\n') + 1
-	if len(text)-end >= maxWords {
+	if len(text)-end >= maxTailBytes {
 		end = len(text)
 	}
 	if end > 0 {

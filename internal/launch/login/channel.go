@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/sys/unix"
 
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/launch/sshconfig"
 )
 
@@ -39,7 +40,10 @@ func startChannel(c *client, host *sshconfig.Host, command string, stderr io.Wri
 		return nil, err
 	}
 	output, pipe := io.Pipe()
-	s := &channel{client: c, ssh: ch, output: output, closed: make(chan struct{}), done: make(chan struct{}), status: 255}
+	s := &channel{
+		client: c, ssh: ch, output: output,
+		closed: make(chan struct{}), done: make(chan struct{}), status: StatusConnectionFailed,
+	}
 	go func() {
 		_, err := io.Copy(pipe, ch)
 		pipe.CloseWithError(err)
@@ -109,7 +113,7 @@ func (s *channel) supervise(requests <-chan *ssh.Request, stderr io.Writer) {
 	select {
 	case <-s.done:
 	case <-exited:
-		await(s.done, drainFor)
+		await(s.done, drainTimeout)
 	case <-time.After(hangUpAfter):
 	}
 	s.client.close()
@@ -132,7 +136,7 @@ func exitStatus(request *ssh.Request) (int, bool) {
 	case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &exit) == nil:
 		return int(exit.Status), true
 	case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &signal) == nil:
-		return 128 + int(unix.SignalNum("SIG"+signal.Name)), true
+		return api.StatusSignalBase + int(unix.SignalNum("SIG"+signal.Name)), true
 	}
 	return 0, false
 }
@@ -156,7 +160,7 @@ func (s *channel) Close() error {
 		s.output.Close()
 		go func() {
 			// Only hanging up unblocks a write that the other end does not take.
-			stuck := time.AfterFunc(drainFor, s.client.close)
+			stuck := time.AfterFunc(drainTimeout, s.client.close)
 			s.writing.Lock()
 			defer s.writing.Unlock()
 			stuck.Stop()

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -31,7 +30,9 @@ func (e timeoutError) Error() string { return fmt.Sprintf("Connection timed out 
 func (e timeoutError) Unwrap() error { return os.ErrDeadlineExceeded }
 
 // startInProcess logs in to the last host of route and runs command.
-func (d *Dialer) startInProcess(ctx context.Context, route []*sshconfig.Host, timeout time.Duration, command string, stderr io.Writer) (Session, error) {
+func (d *Dialer) startInProcess(
+	ctx context.Context, route []*sshconfig.Host, timeout time.Duration, command string, stderr io.Writer,
+) (Session, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError{timeout})
 	defer cancel()
 	host := route[len(route)-1]
@@ -57,7 +58,8 @@ func (d *Dialer) connect(ctx context.Context, route []*sshconfig.Host) (*client,
 	if err != nil {
 		return nil, err
 	}
-	dial, release := dialTCP, func() {}
+	dial := dialTCP
+	release := func() {}
 	if len(route) > 1 {
 		var via *client
 		if via, release, err = d.jumps.acquire(ctx, d, route[:len(route)-1]); err != nil {
@@ -104,7 +106,9 @@ func reason(ctx context.Context, err error) error {
 
 // handshake owns conn. Its goroutine may outlast ctx while it waits for a key
 // agent, until the Dialer is closed.
-func handshake(ctx context.Context, conn net.Conn, host *sshconfig.Host, config *ssh.ClientConfig) (*ssh.Client, error) {
+func handshake(
+	ctx context.Context, conn net.Conn, host *sshconfig.Host, config *ssh.ClientConfig,
+) (*ssh.Client, error) {
 	var login *ssh.Client
 	result := make(chan error, 1)
 	go func() {
@@ -126,9 +130,10 @@ func handshake(ctx context.Context, conn net.Conn, host *sshconfig.Host, config 
 // clientConfig offers the cheapest of the sound algorithms that host allows.
 func (d *Dialer) clientConfig(host *sshconfig.Host) (*ssh.ClientConfig, error) {
 	trust := d.trustFor(host)
+	signers := func() ([]ssh.Signer, error) { return d.keys.signers(host), nil }
 	config := &ssh.ClientConfig{
 		User:              host.User,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeysCallback(func() ([]ssh.Signer, error) { return d.keys.signers(host), nil })},
+		Auth:              []ssh.AuthMethod{ssh.PublicKeysCallback(signers)},
 		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return trust.check(key) },
 		HostKeyAlgorithms: trust.algorithms(),
 		Config: ssh.Config{
@@ -177,67 +182,4 @@ func (c quickAck) Read(p []byte) (int, error) {
 		_ = c.raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
 	}
 	return n, err
-}
-
-// jumps shares one login to each jump host among all the hosts behind it, which
-// keeps a large launch under that host's MaxStartups.
-type jumps struct {
-	mu      sync.Mutex
-	byRoute map[string]*jump
-}
-
-type jump struct {
-	connect func() (*client, error)
-	users   int // byRoute counts as one
-}
-
-func (js *jumps) acquire(ctx context.Context, d *Dialer, route []*sshconfig.Host) (*client, func(), error) {
-	var key strings.Builder
-	for _, host := range route {
-		fmt.Fprintf(&key, "%s@%s ", host.User, host.Address())
-	}
-	js.mu.Lock()
-	j := js.byRoute[key.String()]
-	if j == nil {
-		j = &jump{users: 1, connect: sync.OnceValues(func() (*client, error) { return d.connect(ctx, route) })}
-		if js.byRoute == nil {
-			js.byRoute = map[string]*jump{}
-		}
-		js.byRoute[key.String()] = j
-	}
-	j.users++
-	js.mu.Unlock()
-
-	c, err := j.connect()
-	if err != nil {
-		js.mu.Lock()
-		defer js.mu.Unlock()
-		if js.byRoute[key.String()] == j {
-			delete(js.byRoute, key.String()) // so that a retry tries again
-		}
-		return nil, nil, err
-	}
-	return c, func() { js.release(j) }, nil
-}
-
-func (js *jumps) release(j *jump) {
-	js.mu.Lock()
-	j.users--
-	last := j.users == 0
-	js.mu.Unlock()
-	if last {
-		if c, err := j.connect(); err == nil {
-			c.close()
-		}
-	}
-}
-
-func (js *jumps) close() {
-	js.mu.Lock()
-	all := js.byRoute
-	js.byRoute = nil
-	js.mu.Unlock()
-	for _, j := range all {
-		js.release(j)
-	}
 }

@@ -99,7 +99,8 @@ func (t *trust) check(key ssh.PublicKey) error {
 	case isCert, holds(t.Keys, key):
 		return nil
 	case t.takesAny():
-		t.Keys, t.Listed = []ssh.PublicKey{key}, true
+		t.Keys = []ssh.PublicKey{key}
+		t.Listed = true
 		t.record(key)
 		return nil
 	default:
@@ -125,7 +126,8 @@ func (t *trust) record(key ssh.PublicKey) {
 	if len(t.host.UserKnownHosts) == 0 {
 		return
 	}
-	path, name := t.host.UserKnownHosts[0], t.host.KeyName()
+	path := t.host.UserKnownHosts[0]
+	name := t.host.KeyName()
 	if t.host.HashKnownHosts {
 		name = knownhosts.HashHostname(name)
 	}

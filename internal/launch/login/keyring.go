@@ -83,18 +83,19 @@ func signerOf(signers []ssh.Signer, key ssh.PublicKey) ssh.Signer {
 func allowed(signers []ssh.Signer, host *sshconfig.Host) (confined []ssh.Signer) {
 	for _, signer := range signers {
 		key, err := ssh.ParsePublicKey(signer.PublicKey().Marshal()) // an agent's keys are opaque
-		choosy, ok := signer.(ssh.AlgorithmSigner)
+		algorithmSigner, ok := signer.(ssh.AlgorithmSigner)
 		if err != nil || !ok {
 			continue
 		}
 		var suffix string
 		if cert, ok := key.(*ssh.Certificate); ok {
-			key, suffix = cert.Key, certSuffix
+			key = cert.Key
+			suffix = certSuffix
 		}
 		algorithms := slices.DeleteFunc(signatureAlgorithms(), func(algorithm string) bool {
 			return !signsWith(key, algorithm) || len(host.PublicKeys.Filter(algorithm+suffix)) == 0
 		})
-		if signer, err := ssh.NewSignerWithAlgorithms(choosy, algorithms); err == nil && !tooShort(key, host) {
+		if signer, err := ssh.NewSignerWithAlgorithms(algorithmSigner, algorithms); err == nil && !tooShort(key, host) {
 			confined = append(confined, signer)
 		}
 	}

@@ -1,6 +1,8 @@
-// Package login runs a command on another host. It speaks ssh in process where
-// it can do exactly what the user's configuration says, which saves a process a
-// host, and otherwise runs ssh itself or the program that the user named.
+// Package login runs one command on another host, by ssh, and knows nothing of daemons.
+//
+// It speaks ssh in process where it can do exactly what the user's configuration says,
+// which saves a process a host, and otherwise runs ssh itself or the program that the
+// user named.
 package login
 
 import (
@@ -25,10 +27,13 @@ const (
 	DefaultTimeout = 30 * time.Second
 	// hangUpAfter is how long a login lasts once its session is closed.
 	hangUpAfter = 3 * time.Second
-	// drainFor is how long we wait for the standard error of a command that has
+	// drainTimeout is how long we wait for the standard error of a command that has
 	// ended, in case a descendant holds it open.
-	drainFor = 100 * time.Millisecond
+	drainTimeout = 100 * time.Millisecond
 )
+
+// StatusConnectionFailed is what ssh exits with for a failure of its own.
+const StatusConnectionFailed = 255
 
 // A Session is a running command. Reads and writes are its standard output and
 // input. Close unblocks them and ends the input, after what was written.
@@ -39,7 +44,7 @@ type Session interface {
 	// Done is closed when the session has ended and its stderr is delivered.
 	Done() <-chan struct{}
 	// Status is valid after Done: the exit status, 128 plus the number of a
-	// fatal signal, or 255 if the connection failed.
+	// fatal signal, or StatusConnectionFailed.
 	Status() int
 }
 

@@ -76,7 +76,8 @@ func (p Program) start(t plm.Target, timeout time.Duration, command string, stde
 	env := append(slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "SSH_ASKPASS_REQUIRE=")
 	}), "SSH_ASKPASS_REQUIRE=never")
-	session, err := startProcess(proc.Command{Args: p.arguments(agent, t, timeout, command), Env: env, NoTerminal: true}, stderr)
+	args := p.arguments(agent, t, timeout, command)
+	session, err := startProcess(proc.Command{Args: args, Env: env, NoTerminal: true}, stderr)
 	if err != nil {
 		return nil, err
 	}

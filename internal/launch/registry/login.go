@@ -35,7 +35,7 @@ func Login(settings *wire.Settings, vpid wire.Vpid) (plm.Launcher, error) {
 		return nil, err
 	}
 	if vpid != 0 {
-		// The controller has more ways in and more patience, so hand back early.
+		// The controller has more ways in and longer timeouts, so hand back early.
 		options.WaitForHosts = 0
 		if options.ConnectTimeout == 0 {
 			options.ConnectTimeout = settings.LoginTimeout()

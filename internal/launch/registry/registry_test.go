@@ -69,7 +69,8 @@ func TestAllocation(t *testing.T) {
 		slurmJob + "SLURM_CPUS_PER_TASK=3": "slurm 7 n08:2 n09:2 n10:2 big:1 x3",
 		"SLURM_JOBID=7;SLURM_NODELIST=r[0-1]b[1];SLURM_JOB_CPUS_PER_NODE=8,4": "slurm 7 r0b1:8 r1b1:4",
 		// Inside a step that has one of the job's nodes.
-		slurmJob + "SLURM_STEP_NODELIST=big;SLURM_TASKS_PER_NODE=1;SLURM_JOB_CPUS_PER_NODE=8(x3),2;SLURM_CPUS_PER_TASK=2": "slurm 7 n08:4 n09:4 n10:4 big:1 x2",
+		slurmJob + "SLURM_STEP_NODELIST=big;SLURM_TASKS_PER_NODE=1;" +
+			"SLURM_JOB_CPUS_PER_NODE=8(x3),2;SLURM_CPUS_PER_TASK=2": "slurm 7 n08:4 n09:4 n10:4 big:1 x2",
 		hetJob: "slurm 7 a:3@7+0 b:2@7+1",
 		hetJob + "SLURM_CPUS_PER_TASK_HET_GROUP_0=4":                    "slurm 7 a:3@7+0 b:2@7+1 x4",
 		strings.ReplaceAll(hetJob, "HET", "PACK"):                       "slurm 7 a:3@7+0 b:2@7+1",
@@ -130,7 +131,9 @@ func TestFluxAllocation(t *testing.T) {
 }
 
 func TestRasParameter(t *testing.T) {
-	for param, want := range map[string]string{"": "lsf", "slurm": "slurm", "^lsf,alps": "slurm", "^lsf,slurm": "none", "tm": "none", "none": "none"} {
+	for param, want := range map[string]string{
+		"": "lsf", "slurm": "slurm", "^lsf,alps": "slurm", "^lsf,slurm": "none", "tm": "none", "none": "none",
+	} {
 		alloc, err := Allocation(env(t, slurmJob+lsfJob), param)
 		require.NoError(t, err)
 		require.Equal(t, want, strings.Fields(show(alloc))[0], param)
@@ -140,7 +143,8 @@ func TestRasParameter(t *testing.T) {
 }
 
 func TestChoose(t *testing.T) {
-	srun, tmrsh := program(t, "srun", ""), program(t, "pbs_tmrsh", "")
+	srun := program(t, "srun", "")
+	tmrsh := program(t, "pbs_tmrsh", "")
 	for _, c := range []struct{ manager, vars, param, name, why string }{
 		{"", "", "", "ssh", "no resource manager"},
 		{"", "", "local", "local", "asked for"},
@@ -193,7 +197,10 @@ func TestInjectedFlagDisplacesNothing(t *testing.T) {
 func FuzzVariables(f *testing.F) {
 	f.Add("n[1-3]", "2(x2),1", "a 1 b 2")
 	f.Fuzz(func(t *testing.T, nodes, tasks, pairs string) {
-		vars := map[string]string{"SLURM_JOB_ID": "1", "SLURM_NODELIST": nodes, "SLURM_TASKS_PER_NODE": tasks, "LSB_JOBID": "1", "LSB_MCPU_HOSTS": pairs}
+		vars := map[string]string{
+			"SLURM_JOB_ID": "1", "SLURM_NODELIST": nodes, "SLURM_TASKS_PER_NODE": tasks,
+			"LSB_JOBID": "1", "LSB_MCPU_HOSTS": pairs,
+		}
 		for _, manager := range []string{"slurm", "lsf"} {
 			if alloc, err := Allocation(func(name string) string { return vars[name] }, manager); err == nil {
 				require.NotEmpty(t, alloc.Nodes)

@@ -89,7 +89,8 @@ func (h *Host) set(keyword string, args []string) (err error) {
 	switch keyword {
 	case "hostname": // the lookup has worked it out
 	case "user":
-		if h.User = value; strings.ContainsAny(value, "%$") {
+		h.User = value
+		if strings.ContainsAny(value, "%$") {
 			err = errLeftToSSH // only some versions expand these
 		}
 	case "port":

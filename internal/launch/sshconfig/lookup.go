@@ -51,7 +51,10 @@ type lookup struct {
 // Lookup returns the settings for the destination name. user and port override
 // the configuration unless they are zero.
 func (c *Config) Lookup(name, user string, port int) (*Host, error) {
-	l := &lookup{account: c.account, original: name, name: name, first: map[string]directive{}, lists: map[string][]string{}}
+	l := &lookup{
+		account: c.account, original: name, name: name,
+		first: map[string]directive{}, lists: map[string][]string{},
+	}
 	if user != "" {
 		l.first["user"] = directive{args: []string{user}}
 	}
@@ -71,7 +74,8 @@ func (c *Config) Lookup(name, user string, port int) (*Host, error) {
 		if l.final || !l.wantsFinal {
 			return l.host(hostName)
 		}
-		l.final, l.name = true, hostName
+		l.final = true
+		l.name = hostName
 	}
 }
 

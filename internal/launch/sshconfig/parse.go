@@ -74,7 +74,8 @@ func Load(account Account, systemDir string, args []string) (*Config, error) {
 
 // read parses a file and those that it includes, whose names are relative to base.
 func (c *Config) read(path, base string, depth int) ([]directive, error) {
-	if c.files++; depth > maxDepth || c.files > maxFiles {
+	c.files++
+	if depth > maxDepth || c.files > maxFiles {
 		return nil, fmt.Errorf("%s: Include goes over %d levels or %d files", path, maxDepth, maxFiles)
 	}
 	info, err := os.Stat(path)

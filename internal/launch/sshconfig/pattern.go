@@ -31,7 +31,10 @@ func matchAny(patterns func(func(string) bool), text string) (matched bool) {
 
 // wildcard returns only to the latest star, so it never takes exponential time.
 func wildcard(pattern, text string) bool {
-	p, t, star, resume := 0, 0, -1, 0
+	p := 0
+	t := 0
+	star := -1
+	resume := 0
 	for t < len(text) {
 		switch {
 		case p < len(pattern) && pattern[p] == '*':
@@ -79,7 +82,8 @@ func expand(text, home string, known tokens) (string, error) {
 		return "", fmt.Errorf("cannot expand %q", text)
 	}
 	for rest != "" {
-		value, ok := rest[:1], true
+		value := rest[:1]
+		ok := true
 		switch {
 		case strings.HasPrefix(rest, "%%"):
 			rest = rest[2:]
