@@ -34,10 +34,10 @@ func (b *bench) prrte(name string, args ...string) []string { return b.peer("ope
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 
 // local is a row of ranks on this machine. Only PRRTE needs leave to oversubscribe.
-func (b *bench) local(name string, runs, ranks int, limit float64, program ...string) *work {
+func (b *bench) local(name string, runs, ranks int, limit float64, program ...string) *benchmark {
 	n := strconv.Itoa(ranks)
 	launch := append([]string{"-n", n}, program...)
-	return &work{name: name, runs: runs, rival: hydra, limit: limit, commands: [...][]string{
+	return &benchmark{name: name, runs: runs, baseline: hydra, limit: limit, commands: [...][]string{
 		ours:  b.own("prterun", launch...),
 		hydra: b.hydra(launch...),
 		prrte: b.prrte("prterun", append([]string{"--map-by", ":OVERSUBSCRIBE"}, launch...)...),
@@ -45,8 +45,8 @@ func (b *bench) local(name string, runs, ranks int, limit float64, program ...st
 	}}
 }
 
-func (b *bench) works() []*work {
-	return []*work{
+func (b *bench) benchmarks() []*benchmark {
+	return []*benchmark{
 		b.local("1 rank of `true`", 101, 1, 0.9, "/bin/true"),
 		b.local("64 ranks", 41, 64, 0.75, "/bin/true"),
 		b.local("512 ranks", 11, 512, 0.5, "/bin/true"),
@@ -56,7 +56,7 @@ func (b *bench) works() []*work {
 
 func nothing() {}
 
-func (b *bench) output() *work {
+func (b *bench) output() *benchmark {
 	w := b.local("4 ranks printing 50 MB each", 11, 4, 0.8, "/bin/cat", b.path("lines"))
 	w.commands[floor] = slices.Insert(w.commands[floor], 1, "-pipes")
 	w.setUp = func() (func(), error) {
@@ -73,7 +73,7 @@ func numbered(format string, count int) []string {
 	return names
 }
 
-func (b *bench) ssh() *work {
+func (b *bench) ssh() *benchmark {
 	hosts := numbered("node%d", 32)
 	cluster := func(args ...string) []string {
 		return append([]string{"env", "TESTCLUSTER=bench", "contrib/testcluster"}, args...)
@@ -85,14 +85,17 @@ func (b *bench) ssh() *work {
 		return cluster(append([]string{"run"}, command...)...)
 	}
 	list := strings.Join(hosts, ",")
-	return &work{name: "`hostname` on 32 hosts by ssh", runs: 15, rival: hydra, limit: 0.8, commands: [...][]string{
+	w := &benchmark{name: "`hostname` on 32 hosts by ssh", runs: 15, baseline: hydra, limit: 0.8}
+	w.commands = [...][]string{
 		ours:  onHead(b.own("prterun", "--host", list, "hostname")),
 		hydra: onHead(b.hydra("-hosts", list, "hostname")),
 		prrte: onHead(b.prrte("prterun", "--host", list, "--prefix", filepath.Join(b.peers, "openmpi5"), "hostname")),
 		floor: onHead(b.own("sshfloor", append([]string{"exec " + b.path("floor") + " 1 /bin/hostname"}, hosts...)...)),
-	}, setUp: func() (func(), error) {
+	}
+	w.setUp = func() (func(), error) {
 		return func() { _ = do(cluster("down")) }, do(cluster("up", "32"))
-	}}
+	}
+	return w
 }
 
 func do(args []string) error {
@@ -131,33 +134,39 @@ func (b *bench) compile(installation string) func() (func(), error) {
 	}
 }
 
-func (b *bench) openMPI() *work {
-	args := []string{"--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,sm,tcp", "-n", "16", b.path("openmpi5")}
-	return &work{name: "Open MPI 5 hello, 16 ranks", runs: 15, rival: prrte, limit: 0.9, setUp: b.compile("openmpi5"),
+func (b *bench) openMPI() *benchmark {
+	args := []string{
+		"--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,sm,tcp", "-n", "16", b.path("openmpi5"),
+	}
+	return &benchmark{name: "Open MPI 5 hello, 16 ranks", runs: 15, baseline: prrte, limit: 0.9,
+		setUp:    b.compile("openmpi5"),
 		commands: [contenders][]string{ours: b.own("prterun", args...), prrte: b.prrte("mpirun", args...)}}
 }
 
-func (b *bench) mpich() *work {
+func (b *bench) mpich() *benchmark {
 	args := []string{"-n", "8", b.path("mpich5")}
-	return &work{name: "MPICH 5 hello, 8 ranks", runs: 21, rival: hydra, limit: 1, setUp: b.compile("mpich5"),
+	return &benchmark{name: "MPICH 5 hello, 8 ranks", runs: 21, baseline: hydra, limit: 1, setUp: b.compile("mpich5"),
 		commands: [contenders][]string{ours: b.own("prterun", args...), hydra: b.hydra(args...)}}
 }
 
-func (b *bench) placing() *work {
+func (b *bench) placing() *benchmark {
 	const topology = "internal/resource/place/testdata/2pkg-4numa-8l3-16core.xml"
 	args := []string{"--hostfile", b.path("hosts"), "--display", "map", "-n", "16000", "true"}
-	return &work{name: "placing and printing 16,000 ranks on 1,000 nodes", runs: 7, rival: prrte, limit: 0.1, commands: [contenders][]string{
+	w := &benchmark{name: "placing and printing 16,000 ranks on 1,000 nodes", runs: 7, baseline: prrte, limit: 0.1}
+	w.commands = [contenders][]string{
 		ours: b.own("prterun", append([]string{"--do-not-launch", "--topology", topology}, args...)...),
 		prrte: b.prrte("prterun", append([]string{
 			"--prtemca", "hwloc_use_topo_file", topology, "--prtemca", "prte_do_not_resolve", "1",
 			"--prtemca", "plm_ssh_agent", "/bin/false", "--runtime-options", "donotlaunch",
 		}, args...)...),
-	}, setUp: func() (func(), error) {
+	}
+	w.setUp = func() (func(), error) {
 		return nothing, os.WriteFile(b.path("hosts"), []byte(strings.Join(numbered("n%d slots=16\n", 1000), "")), 0o600)
-	}}
+	}
+	return w
 }
 
-func (b *bench) pruns() *work {
+func (b *bench) pruns() *benchmark {
 	pid := func(who contender) string { return b.path(contenderNames[who] + ".pid") }
 	tool := func(who contender, name string, args ...string) []string {
 		if who == ours {
@@ -165,7 +174,7 @@ func (b *bench) pruns() *work {
 		}
 		return b.prrte(name, args...)
 	}
-	w := &work{name: "100 `prun -n 1 true` in turn", runs: 3, repeat: 100, rival: prrte, limit: 0.1}
+	w := &benchmark{name: "100 `prun -n 1 true` in turn", runs: 3, repeat: 100, baseline: prrte, limit: 0.1}
 	w.commands[floor] = b.own("floor", "1", "/bin/true")
 	w.setUp = func() (func(), error) {
 		var running []contender
@@ -189,11 +198,14 @@ func (b *bench) pruns() *work {
 	return w
 }
 
-func (b *bench) tasks(count int, limit float64) *work {
+func (b *bench) tasks(count int, limit float64) *benchmark {
 	file := b.path("tasks" + strconv.Itoa(count))
-	return &work{name: fmt.Sprintf("%d tasks of `true`", count), runs: 7, rival: floor, limit: limit, commands: [contenders][]string{
+	w := &benchmark{name: fmt.Sprintf("%d tasks of `true`", count), runs: 7, baseline: floor, limit: limit}
+	w.commands = [contenders][]string{
 		ours: b.own("prterun", "--tasks", file), floor: b.own("floor", strconv.Itoa(count), "/bin/true"),
-	}, setUp: func() (func(), error) {
+	}
+	w.setUp = func() (func(), error) {
 		return nothing, os.WriteFile(file, []byte(strings.Repeat("-n 1 /bin/true\n", count)), 0o600)
-	}}
+	}
+	return w
 }

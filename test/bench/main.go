@@ -41,18 +41,18 @@ const (
 
 var contenderNames = [contenders]string{"goprte", "Hydra", "PRRTE", "floor"}
 
-// A work is one row of the comparison.
-type work struct {
+// A benchmark is one row of the comparison.
+type benchmark struct {
 	name string
 	runs int
 	// commands has one for each contender that takes part. One run is repeat of
 	// them in turn, or one if that is 0.
 	commands [contenders][]string
 	repeat   int
-	// The goal is to take at most limit times as long as the rival. With no limit
+	// The goal is to take at most limit times as long as the baseline. With no limit
 	// the row is only for reference.
-	rival contender
-	limit float64
+	baseline contender
+	limit    float64
 	// setUp, if set, prepares the row and returns what undoes that.
 	setUp func() (func(), error)
 
@@ -82,7 +82,8 @@ func compare(peers, only, write string) error {
 	}
 	defer os.RemoveAll(dir)
 	build := exec.Command("go", "build", "-o", dir, "./cmd/...", "./test/bench/floor", "./test/bench/sshfloor")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func compare(peers, only, write string) error {
 	}
 
 	fmt.Print(tableHead)
-	for _, w := range (&bench{dir: dir, peers: peers}).works() {
+	for _, w := range (&bench{dir: dir, peers: peers}).benchmarks() {
 		if !wanted.MatchString(w.name) {
 			continue
 		}
@@ -102,7 +103,8 @@ func compare(peers, only, write string) error {
 			log.Printf("%s: left out: %v", w.name, err)
 			continue
 		}
-		if fmt.Println(w.row()); write != "" {
+		fmt.Println(w.row())
+		if write != "" {
 			if err := publish(write, w.row()); err != nil {
 				return err
 			}
@@ -113,7 +115,7 @@ func compare(peers, only, write string) error {
 
 // measure interleaves the contenders' runs, after one each to warm the caches. Who
 // goes first rotates, since each run leaves the kernel some work.
-func (w *work) measure() error {
+func (w *benchmark) measure() error {
 	if w.setUp != nil {
 		undo, err := w.setUp()
 		if err != nil {
@@ -152,7 +154,8 @@ func run(args []string, repeat int, limit time.Duration) (time.Duration, error) 
 	start := time.Now()
 	for range max(1, repeat) {
 		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-		cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		cmd.WaitDelay = time.Second
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 		// Hydra can die of SIGPIPE if its input ends before it has started.
 		stdin, err := cmd.StdinPipe()
@@ -168,7 +171,7 @@ func run(args []string, repeat int, limit time.Duration) (time.Duration, error) 
 }
 
 // median returns a contender's time in milliseconds, or 0 if it has none.
-func (w *work) median(who contender) float64 {
+func (w *benchmark) median(who contender) float64 {
 	times := slices.Sorted(slices.Values(w.times[who]))
 	if len(times) == 0 {
 		return 0

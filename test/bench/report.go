@@ -16,7 +16,7 @@ func milliseconds(ms float64) string {
 	return fmt.Sprintf("%.0f", ms)
 }
 
-func (w *work) cell(who contender) string {
+func (w *benchmark) cell(who contender) string {
 	var words []string
 	if ms := w.median(who); ms > 0 {
 		words = append(words, milliseconds(ms))
@@ -30,15 +30,16 @@ func (w *work) cell(who contender) string {
 	return strings.Join(words, " ")
 }
 
-func (w *work) row() string {
+func (w *benchmark) row() string {
 	cells := []string{w.name, fmt.Sprint(w.runs)}
 	for who := range contenders {
 		cells = append(cells, w.cell(who))
 	}
 	ratio, goal := "", ""
-	if w.median(ours) > 0 && w.median(w.rival) > 0 {
-		r := w.median(ours) / w.median(w.rival)
-		if ratio = fmt.Sprintf("%.2f x %s", r, contenderNames[w.rival]); w.limit > 0 && r <= w.limit {
+	if w.median(ours) > 0 && w.median(w.baseline) > 0 {
+		r := w.median(ours) / w.median(w.baseline)
+		ratio = fmt.Sprintf("%.2f x %s", r, contenderNames[w.baseline])
+		if w.limit > 0 && r <= w.limit {
 			goal = fmt.Sprint(w.limit, ", met")
 		} else if w.limit > 0 {
 			goal = fmt.Sprint(w.limit, ", **missed**")
@@ -103,10 +104,12 @@ func chart(rows []string) string {
 			}
 			y += line
 			length := max(1, int(width*ms/slices.Max(times[:])))
-			fmt.Fprintf(&body, `<text x="20" y="%d">%s</text><rect x="%d" y="%d" width="%d" height="12" fill="%s"/><text x="%d" y="%d">%s ms</text>`+"\n",
-				y, contenderNames[who], left, y-10, length, colours[who], left+length+6, y, milliseconds(ms))
+			fmt.Fprintf(&body, `<text x="20" y="%d">%s</text>`, y, contenderNames[who])
+			fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%d" height="12" fill="%s"/>`, left, y-10, length, colours[who])
+			fmt.Fprintf(&body, `<text x="%d" y="%d">%s ms</text>`+"\n", left+length+6, y, milliseconds(ms))
 		}
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12">`+"\n"+
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" `+
+		`font-family="sans-serif" font-size="12">`+"\n"+
 		`<rect width="100%%" height="100%%" fill="white"/>`+"\n%s</svg>\n", left+width+80, y+line, body.String())
 }

@@ -76,7 +76,8 @@ func TestASIGKILLThatFollowsFromAFailureIsNotBlamed(t *testing.T) {
 	const failsOnceReady = `[ $PMI_RANK = 1 ] || { until [ -e ready ]; do sleep 0.01; done; rm ready; exit 3; }; `
 	d := local(t)
 	for _, onTerm := range []string{`kill -9 $$`, ``} { // its own, and ours after the grace
-		d.Run("prun", "-N", "1", "sh", "-c", failsOnceReady+"trap '"+onTerm+"' TERM; : > ready; sleep 600 & wait").Exits(3, "rank 0 on a")
+		d.Run("prun", "-N", "1", "sh", "-c", failsOnceReady+"trap '"+onTerm+"' TERM; : > ready; sleep 600 & wait").
+			Exits(3, "rank 0 on a")
 	}
 	d.Run("prun", "-n", "1", "sh", "-c", pmi+`trap '' TERM; echo cmd=abort exitcode=7 >&3; kill -9 $$`).Exits(7, "aborted")
 	d.Stop()
@@ -88,9 +89,10 @@ func TestRanksThatTheirDaemonEndsOnASignalHaveNotSucceeded(t *testing.T) {
 		options, script string
 		status          int
 	}{
-		"the ranks die of it":   {"-n 1 --host b", `echo daemon $PPID; exec sleep 600`, 1},
-		"the ranks exit 0":      {"-n 1 --host b", `trap 'exit 0' TERM; echo daemon $PPID; sleep 600 & wait`, 1},
-		"survivors do not wait": {"-N 1 --enable-recovery", pmi + `[ $PMI_RANK = 0 ] || { echo daemon $PPID; exec sleep 600; }; say barrier_in; say finalize`, 0},
+		"the ranks die of it": {"-n 1 --host b", `echo daemon $PPID; exec sleep 600`, 1},
+		"the ranks exit 0":    {"-n 1 --host b", `trap 'exit 0' TERM; echo daemon $PPID; sleep 600 & wait`, 1},
+		"survivors do not wait": {"-N 1 --enable-recovery",
+			pmi + `[ $PMI_RANK = 0 ] || { echo daemon $PPID; exec sleep 600; }; say barrier_in; say finalize`, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := local(t)

@@ -34,7 +34,8 @@ func walk(t *testing.T, d *harness.DVM, from func(node string) *harness.Env, bre
 
 	id := strings.TrimSpace(d.Run("prtectl", "reserve", "--host", "node3").OK().Stdout)
 	inner := "prun --alloc-id " + id + " -n 1 sh -c '" + where + "'"
-	require.Equal(t, []string{"node3", "node3"}, from("node2").Run("prun", "--alloc-id", id, "-n", "1", "sh", "-c", where+"; "+inner).OK().Lines())
+	require.Equal(t, []string{"node3", "node3"},
+		from("node2").Run("prun", "--alloc-id", id, "-n", "1", "sh", "-c", where+"; "+inner).OK().Lines())
 	d.Run("prun", "-n", "1", "sh", "-c", inner).Exits(1, "no permission")
 	d.Run("prun", "--alloc-id", "0b0e8a3e-0000-4000-8000-000000000000", "true").Exits(1, "not found")
 	require.NotContains(t, d.Run("prun", "sh", "-c", where).OK().Lines(), "node3")
@@ -73,7 +74,8 @@ func TestGrowingAndReservingOnRealHosts(t *testing.T) {
 
 func TestGrowingAndReservingWithNoRootAndNoSshd(t *testing.T) {
 	e := harness.New(t)
-	agent := e.Write("agent", "#!/bin/sh\n[ -e "+e.Path("broken")+" ] && { echo out of order >&2; exit 1; }\nexec prted \"$@\"\n")
+	agent := e.Write("agent",
+		"#!/bin/sh\n[ -e "+e.Path("broken")+" ] && { echo out of order >&2; exit 1; }\nexec prted \"$@\"\n")
 	d := e.StartDVM("-v", "--launcher", "local", "--launch-agent", agent, "--host", "node1:2,node2:2")
 	walk(t, d, func(string) *harness.Env { return d.Env }, func() string {
 		e.Write("broken", "")
@@ -147,7 +149,8 @@ func TestKillDrainAndEvents(t *testing.T) {
 
 func TestAReservationForACommandEndsWithIt(t *testing.T) {
 	d := local(t)
-	require.Equal(t, []string{"c"}, d.Run("prtectl", "reserve", "--host", "c", "--inherit", "none", "--", "prun", "sh", "-c", where).OK().Lines()[1:])
+	require.Equal(t, []string{"c"},
+		d.Run("prtectl", "reserve", "--host", "c", "--inherit", "none", "--", "prun", "sh", "-c", where).OK().Lines()[1:])
 	harness.Eventually(t, "c to leave", func() bool { return len(d.Nodes()) == 2 })
 
 	id := strings.TrimSpace(d.Run("prtectl", "reserve", "--nodes", "1", "--alloc-refid", "mine").OK().Stdout)
@@ -172,7 +175,9 @@ func TestAKilledDVMMisleadsNobodyAndLeavesNothing(t *testing.T) {
 	job.AwaitLine("up")
 	d.Prte.Signal(syscall.SIGKILL)
 	job.Wait().Exits(1, "DVM")
-	harness.Eventually(t, "its daemons to go", func() bool { return !strings.Contains(e.Run("prtectl", "dvms").OK().Stdout, suffix+" ") })
+	harness.Eventually(t, "its daemons to go", func() bool {
+		return !strings.Contains(e.Run("prtectl", "dvms").OK().Stdout, suffix+" ")
+	})
 	e.Run("prun", "--dvm-uri", "file:uri", "true").Exits(1, "no DVM")
 }
 

@@ -18,7 +18,8 @@ const allowedCPUs = `echo $PMI_RANK $(sed -n 's/^Cpus_allowed_list:\s*//p' /proc
 
 func needTwoCores(t *testing.T, d *harness.DVM) {
 	var status client.Status
-	if d.JSON(&status, "status"); status.Slots < 2 {
+	d.JSON(&status, "status")
+	if status.Slots < 2 {
 		d.Stop()
 		need.Missing(t, "two cores")
 	}

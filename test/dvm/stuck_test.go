@@ -36,7 +36,8 @@ func TestAStuckJobShowsWhoHasNotReachedTheFence(t *testing.T) {
 	awaitRanks(t, d, "in_fence in_fence initialized in_fence")
 	d.Stop()
 
-	d.Run("prterun", "--launcher", "local", "--host", "a:2,b:2", "--timeout", "4", "--report-state-on-timeout", "sh", "-c", stuck).
+	d.Run("prterun", "--launcher", "local", "--host", "a:2,b:2",
+		"--timeout", "4", "--report-state-on-timeout", "sh", "-c", stuck).
 		Exits(110, "ranks 0-1,3: waiting in a fence", "rank 2: running, initialized, not yet at the fence")
 }
 

@@ -23,19 +23,19 @@ func TestMain(m *testing.M) {
 	harness.Main(m)
 }
 
-// impatient makes a silent link fail soon, for tests that must wait one out.
-const impatient = "PRTE_MCA_prte_link_timeout=4"
+// shortLinkTimeout makes a silent link fail soon, for tests that must wait one out.
+const shortLinkTimeout = "PRTE_MCA_prte_link_timeout=4"
 
 // ownTmp keeps daemons' files on their hosts, where a crash leaves them.
 const ownTmp = "PRTE_MCA_prte_remote_tmpdir_base=/dev/shm"
 
-const stayer = "setsid env -i sleep 600 & echo up; exec sleep 600"
+const sleepWithDetachedChild = "setsid env -i sleep 600 & echo up; exec sleep 600"
 
 // daemonOn returns the process id of a host's daemon.
 func daemonOn(t *testing.T, c *harness.Cluster, host string) int {
 	for _, line := range c.Processes(host) {
-		if fields := strings.Fields(line); strings.Contains(line, "--prted login") && !strings.Contains(line, "sh -c") {
-			pid, err := strconv.Atoi(fields[1])
+		if strings.Contains(line, "--prted login") && !strings.Contains(line, "sh -c") {
+			pid, err := strconv.Atoi(strings.Fields(line)[1])
 			require.NoError(t, err)
 			return pid
 		}
@@ -51,7 +51,8 @@ func awaitClean(t *testing.T, c *harness.Cluster, host string) {
 func TestADaemonKilledLeavesNoRanksAndFailsOnlyItsJobs(t *testing.T) {
 	c := harness.NewCluster(t, 3)
 	d := c.StartDVM("--host", "node1:2,node2:2")
-	across, beside := d.Start("prun", "--host", "node1,node2", "sh", "-c", stayer), d.Start("prun", "--host", "node1", "cat")
+	across := d.Start("prun", "--host", "node1,node2", "sh", "-c", sleepWithDetachedChild)
+	beside := d.Start("prun", "--host", "node1", "cat")
 	across.AwaitLines(2, "up")
 
 	require.NoError(t, syscall.Kill(daemonOn(t, c, "node2"), syscall.SIGKILL))
@@ -68,8 +69,8 @@ func TestADaemonKilledLeavesNoRanksAndFailsOnlyItsJobs(t *testing.T) {
 
 func TestACutCableIsNoticedByBothSidesAndTheNodeStaysOut(t *testing.T) {
 	c := harness.NewCluster(t, 3)
-	d := c.With(impatient).StartDVM("--host", "node1,node2")
-	job := d.Start("prun", "sh", "-c", stayer)
+	d := c.With(shortLinkTimeout).StartDVM("--host", "node1,node2")
+	job := d.Start("prun", "sh", "-c", sleepWithDetachedChild)
 	job.AwaitLines(2, "up")
 
 	c.Cut("node2")
@@ -81,19 +82,24 @@ func TestACutCableIsNoticedByBothSidesAndTheNodeStaysOut(t *testing.T) {
 	d.Stop()
 }
 
-// talker prints numbered lines without pause until the file "stop" exists, and then
+// printUntilStop prints numbered lines without pause until the file "stop" exists, and then
 // how many it printed.
-const talker = `i=0; until [ -e stop ]; do echo $PMI_RANK $i; i=$((i+1)); done; echo $PMI_RANK total $i; `
+const printUntilStop = `i=0; until [ -e stop ]; do echo $PMI_RANK $i; i=$((i+1)); done; echo $PMI_RANK total $i; `
 
 // requireExact checks that each rank's lines have all come, once and in order.
 func requireExact(t *testing.T, ranks int, lines []string) {
 	t.Helper()
-	next, totals := map[string]int{}, 0
+	next := map[string]int{}
+	totals := 0
 	for _, line := range lines {
 		rank, rest, _ := strings.Cut(line, " ")
-		if want := strconv.Itoa(next[rank]); rest == "total "+want {
+		want := strconv.Itoa(next[rank])
+		switch rest {
+		case "total " + want:
 			totals++
-		} else if next[rank]++; rest != want {
+		case want:
+			next[rank]++
+		default:
 			t.Fatalf("rank %s: got line %q in place of %s", rank, rest, want)
 		}
 	}
@@ -104,7 +110,7 @@ func requireExact(t *testing.T, ranks int, lines []string) {
 const barrier = `say() { echo "cmd=$1" >&3; read -r reply <&3; }
 say "init pmi_version=1 pmi_subversion=1"; say get_my_kvsname; kvs=${reply##*kvsname=}; kvs=${kvs%% *}
 say "put kvsname=$kvs key=k$PMI_RANK value=v$PMI_RANK"
-[ $PMI_RANK = 0 ] || { ` + talker + ` }
+[ $PMI_RANK = 0 ] || { ` + printUntilStop + ` }
 say barrier_in; say "get kvsname=$kvs key=k$((1-PMI_RANK))"
 case $reply in *v$((1-PMI_RANK))*) ;; *) exit 9;; esac
 say finalize; [ $PMI_RANK = 0 ] || exit 7`
@@ -114,7 +120,7 @@ func TestTheChildrenOfALostDaemonJoinAnAncestorAndLoseNothing(t *testing.T) {
 		for _, fault := range []string{"crash", "cut"} {
 			t.Run(launcher+" "+fault, func(t *testing.T) {
 				c := harness.NewSlurmCluster(t, 3)
-				e := c.With(impatient, ownTmp, "PRTE_MCA_routed_radix=1")
+				e := c.With(shortLinkTimeout, ownTmp, "PRTE_MCA_routed_radix=1")
 				if launcher == "slurm" {
 					out := c.Run("salloc", "--no-shell", "-N3").OK()
 					id := strings.Fields(out.Stderr[strings.Index(out.Stderr, "Granted job allocation"):])[3]
@@ -144,7 +150,7 @@ func TestTheChildrenOfALostDaemonJoinAnAncestorAndLoseNothing(t *testing.T) {
 
 func TestNeitherSuspensionNorBusyCPUsRaiseAFalseAlarm(t *testing.T) {
 	c := harness.NewCluster(t, 3)
-	job := c.With(impatient).Start("prterun", "--host", "node1:8,node2:8", "--prtemca", "routed_radix", "1",
+	job := c.With(shortLinkTimeout).Start("prterun", "--host", "node1:8,node2:8", "--prtemca", "routed_radix", "1",
 		"sh", "-c", "echo up; until [ -e stop ]; do :; done")
 	job.AwaitLines(16, "up")
 	const pastTheTimeout = 5 * time.Second // What is tested is that nothing happens in this time.
@@ -159,7 +165,7 @@ func TestNeitherSuspensionNorBusyCPUsRaiseAFalseAlarm(t *testing.T) {
 
 func TestASuspendedLauncherThatIsCutOffAndKilledLeavesNothing(t *testing.T) {
 	c := harness.NewCluster(t, 3)
-	job := c.With(impatient).Start("prterun", "--host", "node1,node2", "sh", "-c", stayer)
+	job := c.With(shortLinkTimeout).Start("prterun", "--host", "node1,node2", "sh", "-c", sleepWithDetachedChild)
 	job.AwaitLines(2, "up")
 	job.Signal(syscall.SIGTSTP)
 	harness.Eventually(t, "prterun to stop", func() bool { return status(t, job.Pid, "State") == "T" })
@@ -215,14 +221,16 @@ func TestRunningOutOfDescriptorsFailsOnlyTheJobAtHand(t *testing.T) {
 func TestRunningOutOfDescriptorsOnAnotherHostNamesIt(t *testing.T) {
 	c := harness.NewCluster(t, 3)
 	agent := c.Write("agent", "#!/bin/sh\nulimit -n 64\nexec "+harness.Bin(t, "prted")+" \"$@\"\n")
-	c.Run("prterun", "--launch-agent", agent, "--host", "node1:100", "sleep", "600").Exits(1, "on node1", "limit on open files is 64")
+	c.Run("prterun", "--launch-agent", agent, "--host", "node1:100", "sleep", "600").
+		Exits(1, "on node1", "limit on open files is 64")
 }
 
 func TestRunningOutOfProcessesNamesTheLimit(t *testing.T) {
 	e := harness.NewCluster(t, 3).On("node1")
 	prterun := sharedCopy(t, harness.Bin(t, "prterun"))
 	// This uid has no other processes, and the limit does not bind root.
-	e.Run(need.Program(t, "setpriv"), "--reuid", "64123", "--regid", "64123", "--clear-groups", need.Program(t, "prlimit"), "--nproc=60",
+	e.Run(need.Program(t, "setpriv"), "--reuid", "64123", "--regid", "64123", "--clear-groups",
+		need.Program(t, "prlimit"), "--nproc=60",
 		prterun, "--wdir", "/", "-n", "100", "sleep", "600").Exits(1, "limit on processes", "ulimit -u")
 }
 
@@ -230,7 +238,8 @@ func TestRunningOutOfDiskNamesTheCause(t *testing.T) {
 	c := harness.NewCluster(t, 3)
 	require.NoError(t, os.Mkdir(c.Path("small"), 0o755))
 	c.Mount("node1", "-t", "tmpfs", "-o", "size=64k", "tmpfs", c.Path("small"))
-	c.Run("prterun", "--host", "node1", "--output", "file=small/out:nocopy", "yes").Exits(1, "rank 0 on node1", "no space left", "free some disk")
+	c.Run("prterun", "--host", "node1", "--output", "file=small/out:nocopy", "yes").
+		Exits(1, "rank 0 on node1", "no space left", "free some disk")
 }
 
 func TestRunningOutOfMemoryNamesTheLimit(t *testing.T) {
@@ -240,7 +249,8 @@ func TestRunningOutOfMemoryNamesTheLimit(t *testing.T) {
 	beside := d.Start("prun", "-n", "1", "sh", "-c", "echo up; exec cat")
 	beside.AwaitLine("up")
 	// tail keeps a line whole. The abort is what a C++ program does then.
-	d.Run("prun", "-n", "1", "sh", "-c", "tail /dev/zero || kill -ABRT $$").Exits(134, "rank 0 on node1", `"ulimit -d" limits to 400 MiB`)
+	d.Run("prun", "-n", "1", "sh", "-c", "tail /dev/zero || kill -ABRT $$").
+		Exits(134, "rank 0 on node1", `"ulimit -d" limits to 400 MiB`)
 	// A cgroup's limit would end the rank with this signal. The test makes none.
 	d.Run("prun", "-n", "1", "sh", "-c", "kill -KILL $$").Exits(137, "memory")
 	require.NoError(t, beside.Stdin.Close())

@@ -19,24 +19,31 @@ var (
 	soakNodes = flag.Int("soak-nodes", 6, "on how many hosts")
 )
 
-// counter prints 200 numbered lines over about a second, as talker does.
-const counter = `i=0; while [ $i -lt 200 ]; do echo $PMI_RANK $i; i=$((i+1)); [ $((i%50)) != 0 ] || sleep 0.3; done; echo $PMI_RANK total $i`
+// counter prints 200 numbered lines over about a second, as printUntilStop does.
+const counter = `i=0; while [ $i -lt 200 ]; do echo $PMI_RANK $i; i=$((i+1)); ` +
+	`[ $((i%50)) != 0 ] || sleep 0.3; done; ` +
+	`echo $PMI_RANK total $i`
 
 func TestJobsUnderRandomFaults(t *testing.T) {
 	seed := rand.Uint64()
 	dice := rand.New(rand.NewPCG(seed, 0))
-	c, hosts := harness.NewCluster(t, *soakNodes), harness.Nodes(*soakNodes)
-	d := c.With(impatient, ownTmp).StartDVM("--prtemca", "routed_radix", "3", "--prtemca", "plm_ssh_connect_timeout", "3", "--host", strings.Join(hosts, ":4,")+":4")
+	c := harness.NewCluster(t, *soakNodes)
+	hosts := harness.Nodes(*soakNodes)
+	d := c.With(shortLinkTimeout, ownTmp).StartDVM(
+		"--prtemca", "routed_radix", "3", "--prtemca", "plm_ssh_connect_timeout", "3",
+		"--host", strings.Join(hosts, ":4,")+":4")
 	tally := map[string]int{}
 	broken := map[string]func(string){}
 	// Every command that is started must end, which is its one answer.
 	var pending []func()
 	for end := time.Now().Add(*soak); time.Now().Before(end); {
 		ranks := 1 + dice.IntN(4)
-		job := d.Start("prun", "-n", strconv.Itoa(ranks), "--map-by", "node", "--oversubscribe", "--host", someOf(dice, hosts, ranks), "sh", "-c", counter)
+		job := d.Start("prun", "-n", strconv.Itoa(ranks), "--map-by", "node", "--oversubscribe",
+			"--host", someOf(dice, hosts, ranks), "sh", "-c", counter)
 		pending = append(pending, func() {
 			result := job.Wait()
-			if tally[fmt.Sprint("jobs with status ", result.Status)]++; result.Status == 0 {
+			tally[fmt.Sprint("jobs with status ", result.Status)]++
+			if result.Status == 0 {
 				requireExact(t, ranks, result.Lines())
 			} else {
 				require.Regexp(t, `lost node node\d+|node node\d+ is down`, result.Exits(1).Stderr)
@@ -52,10 +59,12 @@ func TestJobsUnderRandomFaults(t *testing.T) {
 			pending = append(pending, func() { tally[fmt.Sprint("growths with status ", growth.Wait().Status)]++ })
 		case dice.IntN(12) == 0:
 			c.Crash(host)
-			broken[host], tally["crashes"] = c.Boot, tally["crashes"]+1
+			broken[host] = c.Boot
+			tally["crashes"]++
 		case dice.IntN(12) == 0:
 			c.Cut(host)
-			broken[host], tally["cuts"] = c.Mend, tally["cuts"]+1
+			broken[host] = c.Mend
+			tally["cuts"]++
 		}
 		for ; len(pending) > 6; pending = pending[1:] {
 			pending[0]()

@@ -39,7 +39,8 @@ func playStranger(part string, addresses []string) {
 		var conns []net.Conn
 		for _, address := range addresses {
 			for i := range 120 {
-				if conns = append(conns, dial(address)); i%2 == 0 {
+				conns = append(conns, dial(address))
+				if i%2 == 0 {
 					_, _ = conns[len(conns)-1].Write([]byte(strings.Repeat(rand.Text(), i))) // It may have hung up already.
 				}
 			}
@@ -98,9 +99,11 @@ func toolSocket(d *harness.DVM, vpid int) string {
 func TestAnotherUserIsRefused(t *testing.T) {
 	c := harness.NewCluster(t, 3)
 	d := c.StartDVM("--host", "node1")
-	node1, as := c.On("node1").With(d.Which), []string{need.Program(t, "setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"}
-	tools, pmix := toolSocket(d, 1), "127.0.0.1:"+strconv.Itoa(ports(t, daemonOn(t, c, "node1"))[0])
-	job := d.Start("prun", "-n", "1", "sh", "-c", talker)
+	node1 := c.On("node1").With(d.Which)
+	as := []string{need.Program(t, "setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"}
+	tools := toolSocket(d, 1)
+	pmix := "127.0.0.1:" + strconv.Itoa(ports(t, daemonOn(t, c, "node1"))[0])
+	job := d.Start("prun", "-n", "1", "sh", "-c", printUntilStop)
 	job.AwaitLine("0 0")
 
 	node1.Run(append(as, sharedCopy(t, harness.Bin(t, "pterm")))...).Exits(1, "permission denied")
@@ -145,7 +148,7 @@ func TestGarbageAndIdleConnectionsLeaveJobsUntouched(t *testing.T) {
 	d := c.StartDVM("--resources", "R", "--key-file", "key", "--prtemca", "prte_static_ipv4_ports", port)
 	prted := c.On("node1").Start("prted", "--controller", "head", "--key-file", "key")
 	harness.Eventually(t, "node1 to be up", func() bool { return d.Nodes()["node1"].State == "up" })
-	job := d.Start("prun", "sh", "-c", talker)
+	job := d.Start("prun", "sh", "-c", printUntilStop)
 	job.AwaitLine("0 0")
 
 	impostor := c.On("node2").Start("prted", "--controller", "head", "--key-file", "other")

@@ -26,10 +26,10 @@ var shared struct {
 
 	nodes int
 	slurm bool
-	// janitor takes the cluster down when its input, release, is closed: by
+	// teardown takes the cluster down when its input, release, is closed: by
 	// Main, or by the kernel if the test binary dies.
-	janitor *exec.Cmd
-	release io.Closer
+	teardown *exec.Cmd
+	release  io.Closer
 }
 
 var mayUnshare = sync.OnceValue(func() bool {
@@ -85,14 +85,15 @@ func clusterName() string { return "TESTCLUSTER=test" + strconv.Itoa(os.Getpid()
 
 func (c *Cluster) up(nodes int, slurm bool) {
 	c.t.Helper()
-	if shared.janitor == nil {
-		janitor := exec.Command("sh", "-c", `read -r _; exec "$0" down`, c.tool)
-		janitor.Env = append(os.Environ(), clusterName())
-		janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		release, err := janitor.StdinPipe()
+	if shared.teardown == nil {
+		teardown := exec.Command("sh", "-c", `read -r _; exec "$0" down`, c.tool)
+		teardown.Env = append(os.Environ(), clusterName())
+		teardown.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		release, err := teardown.StdinPipe()
 		require.NoError(c.t, err)
-		require.NoError(c.t, janitor.Start())
-		shared.janitor, shared.release = janitor, release
+		require.NoError(c.t, teardown.Start())
+		shared.teardown = teardown
+		shared.release = release
 	}
 	args := []string{"up", strconv.Itoa(nodes)}
 	if slurm {
@@ -100,15 +101,16 @@ func (c *Cluster) up(nodes int, slurm bool) {
 	}
 	shared.nodes = 0
 	c.do(args...)
-	shared.nodes, shared.slurm = nodes, slurm
+	shared.nodes = nodes
+	shared.slurm = slurm
 }
 
 func takeDown() (ok bool) {
-	if shared.janitor == nil {
+	if shared.teardown == nil {
 		return true
 	}
 	shared.release.Close()
-	err := shared.janitor.Wait()
+	err := shared.teardown.Wait()
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "cannot take down %s: %v\n", clusterName(), err)
 	}
@@ -142,7 +144,8 @@ func (c *Cluster) do(args ...string) string {
 	cmd := exec.CommandContext(ctx, c.tool, args...)
 	cmd.Env = append(os.Environ(), clusterName())
 	var stderr strings.Builder
-	cmd.Stderr, cmd.WaitDelay = &stderr, Bound
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = Bound
 	out, err := cmd.Output()
 	require.NoError(c.t, err, "testcluster %v: %s", args, &stderr)
 	return string(out)
@@ -165,16 +168,30 @@ func Nodes(n int) []string {
 }
 
 // Cut silently drops all of host's packets.
-func (c *Cluster) Cut(host string) { c.t.Helper(); c.damage(host); c.do("cut", host) }
+func (c *Cluster) Cut(host string) {
+	c.t.Helper()
+	c.damage(host)
+	c.do("cut", host)
+}
 
 // Mend undoes Cut.
-func (c *Cluster) Mend(host string) { c.t.Helper(); c.do("mend", host) }
+func (c *Cluster) Mend(host string) {
+	c.t.Helper()
+	c.do("mend", host)
+}
 
 // Crash kills every process on host, its sshd included.
-func (c *Cluster) Crash(host string) { c.t.Helper(); c.damage(host); c.do("crash", host) }
+func (c *Cluster) Crash(host string) {
+	c.t.Helper()
+	c.damage(host)
+	c.do("crash", host)
+}
 
 // Boot undoes Crash.
-func (c *Cluster) Boot(host string) { c.t.Helper(); c.do("boot", host) }
+func (c *Cluster) Boot(host string) {
+	c.t.Helper()
+	c.do("boot", host)
+}
 
 // OnlySSH makes hosts drop all but TCP port 22, for the rest of the test.
 func (c *Cluster) OnlySSH(hosts ...string) {

@@ -121,7 +121,8 @@ func (e *Env) Path(name string) string { return filepath.Join(e.Dir, name) }
 // begins with "#!" makes it executable.
 func (e *Env) Write(name, text string) string {
 	e.t.Helper()
-	path, mode := e.Path(name), os.FileMode(0o644)
+	path := e.Path(name)
+	mode := os.FileMode(0o644)
 	if strings.HasPrefix(text, "#!") {
 		mode = 0o755
 	}
@@ -136,7 +137,8 @@ func (e *Env) DescribeGPUs(root string, n int) {
 	e.t.Helper()
 	for i := range n {
 		address := fmt.Sprintf("0000:%x1:00.0", i)
-		e.Write(root+"/proc/driver/nvidia/gpus/"+address+"/information", fmt.Sprintf("GPU UUID: GPU-%d\nDevice Minor: %[1]d\n", i))
+		information := fmt.Sprintf("GPU UUID: GPU-%d\nDevice Minor: %[1]d\n", i)
+		e.Write(root+"/proc/driver/nvidia/gpus/"+address+"/information", information)
 		e.Write(root+"/sys/bus/pci/devices/"+address+"/class", "0x030200\n")
 	}
 	require.NoError(e.t, os.MkdirAll(e.Path(root+"/sys/devices"), 0o755))

@@ -29,7 +29,8 @@ type Result struct {
 
 // String shows the whole result, for a failure's message.
 func (r Result) String() string {
-	return fmt.Sprintf("$ %s\nstatus %d\n--- stdout\n%s--- stderr\n%s", r.command, r.Status, clip(r.Stdout), clip(r.Stderr))
+	return fmt.Sprintf("$ %s\nstatus %d\n--- stdout\n%s--- stderr\n%s",
+		r.command, r.Status, clip(r.Stdout), clip(r.Stderr))
 }
 
 func clip(text string) string {
@@ -106,7 +107,8 @@ func (e *Env) Start(args ...string) *Process {
 func (e *Env) Command(args ...string) *exec.Cmd {
 	// env looks the program up on the Env's PATH, and keeps the pid.
 	cmd := exec.Command("env", slices.Concat(e.prefix, args)...)
-	cmd.Dir, cmd.Env = e.Dir, slices.Clone(e.vars)
+	cmd.Dir = e.Dir
+	cmd.Env = slices.Clone(e.vars)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if e.input != nil {
 		cmd.Stdin = strings.NewReader(*e.input)

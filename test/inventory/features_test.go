@@ -129,7 +129,11 @@ func TestImpossibleConstraints(t *testing.T) {
 	e := local(t)
 	site(t, e, strings.ReplaceAll(rebooting, "RebootProgram", "#"), "nps1 nps1")
 	for constraint, reason := range map[string]string{
-		"nps1&nps4": "mutually exclusive", "gpu": "no node has the feature gpu", "nps1*3": "3 nodes", "nps4": "RebootProgram", "nps1&(": "expected a feature",
+		"nps1&nps4": "mutually exclusive",
+		"gpu":       "no node has the feature gpu",
+		"nps1*3":    "3 nodes",
+		"nps4":      "RebootProgram",
+		"nps1&(":    "expected a feature",
 	} {
 		out := e.Run("prun", "--queue", "--constraint", constraint, "true")
 		require.NotZero(t, out.Status)
@@ -148,15 +152,17 @@ func TestCounts(t *testing.T) {
 
 func TestWeightOutranksReadiness(t *testing.T) {
 	e := local(t)
-	site(t, e, rebootless+"NodeRebootWeight=10", "nps4 nps1", "--hostfile", e.Write("hosts", "node1 weight=100\nnode2 weight=1\n"))
+	site(t, e, rebootless+"NodeRebootWeight=10", "nps4 nps1",
+		"--hostfile", e.Write("hosts", "node1 weight=100\nnode2 weight=1\n"))
 	require.Equal(t, "node2", place(e, "nps4", "-n", "1"))
 }
 
 func TestKeyValueHelper(t *testing.T) {
 	e := local(t)
 	e.Write("sys/kernel/mm/transparent_hugepage/enabled", "always [madvise] never\n")
-	conf := "Feature=thp Flags=keyvalue,rebootless Helper=\"" + filepath.Join(harness.Root(t), "contrib/features/thp") + "\""
-	out := e.With("SYSFS="+e.Path("sys")).Run("prterun", "--features", e.Write("helpers.conf", conf), "--constraint", "thp=never", "-n", "1",
+	helper := filepath.Join(harness.Root(t), "contrib/features/thp")
+	conf := e.Write("helpers.conf", `Feature=thp Flags=keyvalue,rebootless Helper="`+helper+`"`)
+	out := e.With("SYSFS="+e.Path("sys")).Run("prterun", "--features", conf, "--constraint", "thp=never", "-n", "1",
 		"cat", "sys/kernel/mm/transparent_hugepage/enabled").OK()
 	require.Equal(t, "never\n", out.Stdout)
 }

@@ -79,14 +79,17 @@ func shares(t *testing.T, document string) string {
 
 // oneCoreEach is an R that every machine can honour.
 func oneCoreEach(ranks, hosts string) string {
-	return fmt.Sprintf(`{"version": 1, "execution": {"R_lite": [{"rank": %q, "children": {"core": "0"}}], "nodelist": [%q]}}`, ranks, hosts)
+	return fmt.Sprintf(
+		`{"version": 1, "execution": {"R_lite": [{"rank": %q, "children": {"core": "0"}}], "nodelist": [%q]}}`,
+		ranks, hosts)
 }
 
 func TestDiscovered(t *testing.T) {
 	c := harness.NewCluster(t, 3)
 	dvm(t, c.Env, "--hostfile", c.Write("hosts", "node[1-3]\n"), "--prtemca", "routed_radix", "1")
 	cores := strings.TrimSuffix(fmt.Sprintf("0-%d", nodes(t, c.Env)["node1"].Slots-1), "-0")
-	require.Regexp(t, fmt.Sprintf(`\d:node1:%s \d:node2:%[1]s \d:node3:%[1]s$`, cores), shares(t, c.Run("prtectl", "resources").OK().Stdout))
+	require.Regexp(t, fmt.Sprintf(`\d:node1:%s \d:node2:%[1]s \d:node3:%[1]s$`, cores),
+		shares(t, c.Run("prtectl", "resources").OK().Stdout))
 }
 
 const configured = `{"version": 1,
@@ -218,11 +221,13 @@ func TestNestedRunStaysWithinItsShare(t *testing.T) {
 	require.Equal(t, share, nested("prterun ./where").OK().Sorted())
 	require.Equal(t, share, nested("prterun --bind-to none ./where").OK().Sorted())
 	nested("prterun -n 3 true").Exits(1, "slots")
-	require.Equal(t, "0:node2:0 1:node3:0", shares(t, nested("prte --daemonize --report-pid pid && prtectl --dvm pid:file:pid resources").OK().Stdout))
+	require.Equal(t, "0:node2:0 1:node3:0",
+		shares(t, nested("prte --daemonize --report-pid pid && prtectl --dvm pid:file:pid resources").OK().Stdout))
 
 	// That inner DVM was never told to end, but its job has.
 	harness.Eventually(t, "the inner DVM to end", func() bool {
-		return len(c.On("node2").Run("prtectl", "dvms").OK().Lines()) == len(c.On("node1").Run("prtectl", "dvms").OK().Lines())
+		dvms := func(host string) int { return len(c.On(host).Run("prtectl", "dvms").OK().Lines()) }
+		return dvms("node2") == dvms("node1")
 	})
 }
 
@@ -235,7 +240,8 @@ func TestNestedRunStaysOnItsGPUs(t *testing.T) {
 	prun := []string{"prun", "--map-by", "device=gpu", "--bind-to", "none", "-n", "2", "sh", "-c"}
 	e.Start(append(prun, "echo holding; sleep 1000")...).AwaitLines(2, "holding")
 	nested := func(command string) harness.Result { return e.Run(append(prun, "[ $PMI_RANK != 0 ] || "+command)...) }
-	require.Equal(t, []string{"GPU-2", "GPU-3"}, nested("prterun --map-by device=gpu --bind-to none printenv CUDA_VISIBLE_DEVICES").OK().Sorted())
+	require.Equal(t, []string{"GPU-2", "GPU-3"},
+		nested("prterun --map-by device=gpu --bind-to none printenv CUDA_VISIBLE_DEVICES").OK().Sorted())
 	require.Equal(t, "GPU-2,GPU-3\n", nested("prterun -n 1 printenv CUDA_VISIBLE_DEVICES").OK().Stdout)
 }
 
@@ -266,7 +272,8 @@ func TestExampleScheduler(t *testing.T) {
 	c.Run("prtectl", "drain", "node2").OK()
 
 	// The first command keeps node1 until a node that is not there yet has run the second.
-	p := c.Input("echo first on $(hostname); until [ -e done ]; do sleep 0.05; done\necho second on $(hostname); touch done\n").Start(scheduler)
+	p := c.Input("echo first on $(hostname); until [ -e done ]; do sleep 0.05; done\n" +
+		"echo second on $(hostname); touch done\n").Start(scheduler)
 	p.AwaitLine("first on node1")
 	c.Run("prtectl", "grow", "node3").OK()
 	require.Equal(t, []string{"first on node1", "second on node3"}, p.Wait().OK().Lines())

@@ -42,11 +42,13 @@ func slots(t *testing.T, e *harness.Env) map[string]int {
 	t.Helper()
 	var nodes []client.Node
 	require.NoError(t, json.Unmarshal([]byte(e.Run("prtectl", "nodes", "--json").OK().Stdout), &nodes))
-	slots, vpids := map[string]int{}, map[uint32]string{}
+	slots := map[string]int{}
+	vpids := map[uint32]string{}
 	for _, n := range nodes {
 		if n.State == "up" && n.Slots > 0 {
 			require.Empty(t, vpids[*n.Vpid], "has the vpid of %s", n.Name)
-			slots[n.Name], vpids[*n.Vpid] = n.Slots, n.Name
+			slots[n.Name] = n.Slots
+			vpids[*n.Vpid] = n.Name
 		}
 	}
 	return slots

@@ -48,7 +48,9 @@ func awaitIdle(t *testing.T, c *harness.Cluster) {
 
 func awaitJobs(t *testing.T, c *harness.Cluster, n int) {
 	t.Helper()
-	harness.Eventually(t, fmt.Sprint(n, " jobs in squeue"), func() bool { return len(c.Run("squeue", "-h").OK().Lines()) == n })
+	harness.Eventually(t, fmt.Sprint(n, " jobs in squeue"), func() bool {
+		return len(c.Run("squeue", "-h").OK().Lines()) == n
+	})
 }
 
 func words(text string, more ...string) []string { return append(strings.Fields(text), more...) }
@@ -101,11 +103,13 @@ func TestCPUsPerTask(t *testing.T) {
 }
 
 func TestInsideAStep(t *testing.T) {
-	require.Equal(t, map[string]int{"node1": 4, "node2": 2, "node3": 1}, hosts(slurm(t).Env, words("salloc -Q -N3 -n7 srun -N1 -n1 prterun")...))
+	require.Equal(t, map[string]int{"node1": 4, "node2": 2, "node3": 1},
+		hosts(slurm(t).Env, words("salloc -Q -N3 -n7 srun -N1 -n1 prterun")...))
 }
 
 func TestHeterogeneousJob(t *testing.T) {
-	require.Equal(t, map[string]int{"node1": 1, "node2": 2, "node3": 2}, hosts(slurm(t).Env, words("salloc -Q -w node1 -n1 : -w node[2-3] -n4 -c2 prterun")...))
+	require.Equal(t, map[string]int{"node1": 1, "node2": 2, "node3": 2},
+		hosts(slurm(t).Env, words("salloc -Q -w node1 -n1 : -w node[2-3] -n4 -c2 prterun")...))
 }
 
 func TestScancelLeavesNothing(t *testing.T) {
@@ -120,7 +124,8 @@ func TestScancelLeavesNothing(t *testing.T) {
 			})
 			require.Regexp(t, `(?m)^prterun node\[[12]-3\]$`, c.Run("squeue", "-h", "-s", "-o", "%j %N").OK().Stdout)
 			c.Run("scancel", "--name=job").OK()
-			if out := p.Wait(); strings.HasPrefix(submit, "salloc") {
+			out := p.Wait()
+			if strings.HasPrefix(submit, "salloc") {
 				require.NotZero(t, out.Status, out.String())
 			}
 		})
@@ -206,7 +211,8 @@ func TestTreeOutlivesOneTask(t *testing.T) {
 }
 
 func TestSrunsOwnWords(t *testing.T) {
-	slurm(t).Run(words("salloc -Q -N2 prterun --prtemca plm_slurm_args --bogus true")...).Exits(1, "unrecognized option '--bogus'")
+	slurm(t).Run(words("salloc -Q -N2 prterun --prtemca plm_slurm_args --bogus true")...).
+		Exits(1, "unrecognized option '--bogus'")
 }
 
 func TestExecutableIsBroadcast(t *testing.T) {

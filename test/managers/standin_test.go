@@ -38,17 +38,20 @@ func standIn(t *testing.T, c *harness.Cluster, dir string) *harness.Env {
 		return e.With("JOB_ID=42", "SGE_ROOT="+c.Dir, "ARC=lx-amd64", "PE_HOSTFILE="+c.Write("pe",
 			"node1 1 q@node1 UNDEFINED\nnode2 2 q@node2 UNDEFINED\nnode3 1 q@node3 UNDEFINED\nnode4 2 q@node4 UNDEFINED\n"))
 	case "flux":
-		return e.With("FLUX_URI=local:///flux", "STANDIN_R="+c.Write("R", `{"version": 1, "execution": {"nodelist": ["node[1-4]"],
+		return e.With("FLUX_URI=local:///flux",
+			"STANDIN_R="+c.Write("R", `{"version": 1, "execution": {"nodelist": ["node[1-4]"],
 			"R_lite": [{"rank": "0,2", "children": {"core": "0"}}, {"rank": "1,3", "children": {"core": "0-1"}}]}}`))
 	case "torque":
 		e = e.With("PBS_VERSION=TORQUE-6.1.3")
 	}
-	return e.With("PBS_JOBID=42.head", "PBS_ENVIRONMENT=PBS_BATCH", "PBS_NODEFILE="+c.Write("nodes", "node1\nnode2\nnode2\nnode3\nnode4\nnode4\n"))
+	return e.With("PBS_JOBID=42.head", "PBS_ENVIRONMENT=PBS_BATCH",
+		"PBS_NODEFILE="+c.Write("nodes", "node1\nnode2\nnode2\nnode3\nnode4\nnode4\n"))
 }
 
 func TestStandIns(t *testing.T) {
 	for dir, launcher := range map[string]string{
-		"slurm": "slurm", "lsf": "lsf", "pals": "pals", "aprun": "pals", "pbs": "pbs", "torque": "pbs", "sge": "sge", "flux": "flux",
+		"slurm": "slurm", "lsf": "lsf", "pals": "pals", "aprun": "pals",
+		"pbs": "pbs", "torque": "pbs", "sge": "sge", "flux": "flux",
 	} {
 		t.Run(dir, func(t *testing.T) {
 			c := cluster(t)
@@ -61,7 +64,8 @@ func TestStandIns(t *testing.T) {
 			require.Equal(t, uneven, slots(t, e))
 			require.Equal(t, uneven, hosts(e, "prun"))
 			require.Equal(t, []string{"node1 vni-node1 gpu-node1", "node2 vni-node2 gpu-node2"},
-				e.Run("prun", "--host", "node1,node2", "sh", "-c", "echo $(hostname) $SLINGSHOT_VNIS $CUDA_VISIBLE_DEVICES $PRTE_DVM_SECRET").OK().Sorted())
+				e.Run("prun", "--host", "node1,node2", "sh", "-c",
+					"echo $(hostname) $SLINGSHOT_VNIS $CUDA_VISIBLE_DEVICES $PRTE_DVM_SECRET").OK().Sorted())
 			require.NotContains(t, e.Read("calls"), secret(t, c))
 
 			e.Run("pterm").OK()
@@ -147,14 +151,16 @@ func TestFluxJobTakesItsOwnR(t *testing.T) {
 	e := standIn(t, cluster(t), "flux").With("FLUX_JOB_ID=f1")
 	dvm(t, e, "prte")
 	require.Equal(t, map[string]int{"node2": 1, "node4": 1}, hosts(e, "prun"))
-	require.JSONEq(t, `{"version": 1, "execution": {"nodelist": ["node[2,4]"], "R_lite": [{"rank": "0-1", "children": {"core": "0"}}]}}`,
+	require.JSONEq(t,
+		`{"version": 1, "execution": {"nodelist": ["node[2,4]"], "R_lite": [{"rank": "0-1", "children": {"core": "0"}}]}}`,
 		e.Run("prtectl", "resources").OK().Stdout)
 }
 
 func TestFluxBrokersThatShareAHost(t *testing.T) {
 	c := cluster(t)
 	e := standIn(t, c, "flux").With("STANDIN_HOSTS=node1 node1 node2")
-	c.Write("R", `{"version": 1, "execution": {"nodelist": ["node[1,1,2]"], "R_lite": [{"rank": "0-2", "children": {"core": "0"}}]}}`)
+	c.Write("R",
+		`{"version": 1, "execution": {"nodelist": ["node[1,1,2]"], "R_lite": [{"rank": "0-2", "children": {"core": "0"}}]}}`)
 	dvm(t, e, "prte")
 	require.Equal(t, map[string]int{"node1": 2, "node2": 1}, hosts(e, "prun"))
 	require.Contains(t, e.Run("prtectl", "resources").OK().Stdout, `"nodelist":["node[1-2]"]`)
@@ -163,7 +169,8 @@ func TestFluxBrokersThatShareAHost(t *testing.T) {
 func TestLSFAffinityFile(t *testing.T) {
 	c := cluster(t)
 	cpus := allowedCPUs(t)
-	e := standIn(t, c, "lsf").With("LSB_AFFINITY_HOSTFILE=" + c.Write("pins", fmt.Sprintf("node4 %d\nnode3 %d 0 2\n", cpus[1], cpus[0])))
+	pins := c.Write("pins", fmt.Sprintf("node4 %d\nnode3 %d 0 2\n", cpus[1], cpus[0]))
+	e := standIn(t, c, "lsf").With("LSB_AFFINITY_HOSTFILE=" + pins)
 	require.Equal(t, []string{fmt.Sprint("0 node4 ", cpus[1]), fmt.Sprint("1 node3 ", cpus[0])},
 		e.Run("prterun", "sh", "-c", "echo $PMI_RANK $(hostname) "+binding).OK().Sorted())
 
@@ -180,5 +187,6 @@ func TestMalformedVariable(t *testing.T) {
 
 func TestMissingDaemonSaysWhatToInstall(t *testing.T) {
 	e := standIn(t, cluster(t), "lsf")
-	e.Run("prterun", "--launch-agent", "/nowhere/prted", "--host", "node4", "true").Exits(1, "node4", "No such file", "install")
+	e.Run("prterun", "--launch-agent", "/nowhere/prted", "--host", "node4", "true").
+		Exits(1, "node4", "No such file", "install")
 }

@@ -16,7 +16,8 @@ import (
 
 // lastWords returns the commands of lastwords.* for a version of Open MPI, by language.
 func lastWords(t *testing.T, library string) map[string][]string {
-	fortran, python := []string{"mpif90.openmpi"}, "/usr/bin/python3"
+	fortran := []string{"mpif90.openmpi"}
+	python := "/usr/bin/python3"
 	if library == openMPI5 {
 		prefix := need.Peer(t, library)
 		fortran = []string{"gfortran", "-I" + prefix + "/include", "-L" + prefix + "/lib", "-Wl,-rpath," + prefix + "/lib"}
@@ -38,7 +39,8 @@ func lastWords(t *testing.T, library string) map[string][]string {
 func TestLastWordsAreKept(t *testing.T) {
 	const words = "the mesh is tangled\n"
 	each(t, []string{openMPI4, openMPI5}, func(t *testing.T, library string) {
-		programs, e := lastWords(t, library), oneHost(t, library)
+		programs := lastWords(t, library)
+		e := oneHost(t, library)
 		mpirun := e.Path("mpirun")
 		require.NoError(t, os.Symlink(harness.Bin(t, "prterun"), mpirun))
 		wrapper := e.Write("wrapper", "#!/bin/sh\n\"$@\"\n")
@@ -66,7 +68,8 @@ func TestACrashOutranksTheAbortsThatItProvokes(t *testing.T) {
 }
 
 func TestPMIxLogWaitsForAStalledReader(t *testing.T) {
-	client, e := build(t, pmix5, "client"), harness.New(t)
+	client := build(t, pmix5, "client")
+	e := harness.New(t)
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
 	defer r.Close()

@@ -74,14 +74,16 @@ func TestPretendHosts(t *testing.T) {
 func TestAppNumbersAndUniverse(t *testing.T) {
 	each(t, everyMPI, func(t *testing.T, library string) {
 		program := build(t, library, "basics")
-		out := prterun(oneHost(t, library), "--host localhost:5 -n 1", program, "attributes", ":", "-n", "2", program, "attributes")
+		out := prterun(oneHost(t, library), "--host localhost:5 -n 1",
+			program, "attributes", ":", "-n", "2", program, "attributes")
 		assert.Equal(t, []string{"0: app 0 universe 5", "1: app 1 universe 5", "2: app 1 universe 5"}, out.OK().Sorted())
 	})
 }
 
 func TestFailuresEndTheJob(t *testing.T) {
 	each(t, everyMPI, func(t *testing.T, library string) {
-		program, e := build(t, library, "basics"), oneHost(t, library)
+		program := build(t, library, "basics")
+		e := oneHost(t, library)
 		prterun(e, "-n 2", program, "unfinalized").Exits(1, "rank 1", "Finalize")
 		prterun(e, "-n 2", program, "abort", "0").Exits(1, "rank 1")
 		prterun(e, "-n 1", program, ":", "-n", "1", "true").Exits(1, "rank 1", "without joining")
@@ -126,7 +128,8 @@ func TestSpawn(t *testing.T) {
 	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
 		program := build(t, library, "dynamic")
 		c := harness.NewCluster(t, 3)
-		e, here := c.With(quick...), filepath.Base(c.Dir)
+		e := c.With(quick...)
+		here := filepath.Base(c.Dir)
 		child := func(rank int, word string, app int, node, dir string, total int) string {
 			return fmt.Sprintf("child %d (%s) app %d on %s in %s: %d", rank, word, app, node, dir, total)
 		}
@@ -137,14 +140,16 @@ func TestSpawn(t *testing.T) {
 		assert.Equal(t, []string{child(0, "two words", 0, "node2", "elsewhere", 2), "spawn 0: 2"},
 			spawn("1", "host", "node2", "wdir", e.Path("elsewhere")))
 		if library == mpich5 { // Open MPI does not pass this key on
-			assert.Equal(t, []string{child(0, "two words", 0, "node1", here, 2), "spawn 0: 2"}, spawn("1", "path", filepath.Dir(program)))
+			assert.Equal(t, []string{child(0, "two words", 0, "node1", here, 2), "spawn 0: 2"},
+				spawn("1", "path", filepath.Dir(program)))
 		}
 		assert.Equal(t, []string{child(0, "two words", 0, "node2", here, 2), "spawn 0: 2"},
 			spawn("1", "hostfile", e.Write("hosts", "node2\n")))
 		assert.Equal(t, []string{child(0, "two words", 0, "node3", here, 2), "spawn 0: 2"},
 			spawn("1", "add-host", "node3:1", "host", "node3"))
-		assert.Equal(t, []string{child(0, "two words", 0, "node1", here, 3), child(1, "two words", 0, "node2", here, 3), "spawn 0: 3"},
-			spawn("2", "map_by", "node"))
+		assert.Equal(t, []string{
+			child(0, "two words", 0, "node1", here, 3), child(1, "two words", 0, "node2", here, 3), "spawn 0: 3",
+		}, spawn("2", "map_by", "node"))
 
 		assert.Equal(t, []string{
 			child(0, "a", 0, "node1", here, 5), child(1, "b", 1, "node2", here, 5), child(2, "b", 1, "node2", here, 5),
@@ -157,7 +162,8 @@ func TestSpawn(t *testing.T) {
 
 func TestSpawnOfNoMPIProgram(t *testing.T) {
 	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
-		program, e := build(t, library, "dynamic"), oneHost(t, library)
+		program := build(t, library, "dynamic")
+		e := oneHost(t, library)
 		out := prterun(e, "--host localhost:2 -n 1", program, "other", "/no/such/program")
 		assert.Equal(t, []string{"refused"}, out.Exits(0, "/no/such/program").Lines(), "only the call fails")
 		prterun(e, "--host localhost:2 -n 1", program, "other", "true").Exits(1, "without calling MPI_Init")
@@ -177,11 +183,13 @@ func TestConnectAndAccept(t *testing.T) {
 }
 
 func TestVariables(t *testing.T) {
-	e := harness.New(t).With("MPIR_CVAR_PMI_VERSION=2", "PMI_RANK=9", "PMI_PORT=elsewhere:1", "PMIX_SERVER_URI4=elsewhere", "MASTER_PORT=1234")
+	e := harness.New(t).With(
+		"MPIR_CVAR_PMI_VERSION=2", "PMI_RANK=9", "PMI_PORT=elsewhere:1", "PMIX_SERVER_URI4=elsewhere", "MASTER_PORT=1234")
 	out := prterun(e, "--launcher local --host a:1,b:2 --personality torch", "sh", "-c",
 		`echo $PMI_RANK $OMPI_COMM_WORLD_LOCAL_RANK $MPIR_CVAR_PMI_VERSION ${PMI_PORT-no} ${PMIX_SERVER_URI4-no} `+
 			`$RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $MASTER_PORT`)
-	assert.Equal(t, []string{"0 0 2 no no 0/3 0/1 1234", "1 0 2 no no 1/3 0/2 1234", "2 1 2 no no 2/3 1/2 1234"}, out.OK().Sorted())
+	assert.Equal(t, []string{"0 0 2 no no 0/3 0/1 1234", "1 0 2 no no 1/3 0/2 1234", "2 1 2 no no 2/3 1/2 1234"},
+		out.OK().Sorted())
 }
 
 // Slurm's variables make each library look for Slurm's own PMI.

@@ -44,7 +44,8 @@ var (
 // that are not about its defaults. For MPICH, it keeps UCX's address short
 // enough for a port name, and UCX's warnings out of the output.
 var quick = []string{
-	"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_mtl=^ofi,psm,psm2", "OMPI_MCA_osc=^ucx", "OMPI_MCA_coll=^ucc",
+	"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_mtl=^ofi,psm,psm2",
+	"OMPI_MCA_osc=^ucx", "OMPI_MCA_coll=^ucc",
 	"UCX_TLS=self,tcp", "UCX_LOG_LEVEL=error",
 }
 
@@ -73,7 +74,8 @@ func compiler(t *testing.T, library string) (before, after []string) {
 		return []string{need.Program(t, "mpicc.mpich")}, nil
 	case openMPI5, mpich5:
 		prefix := need.Peer(t, library)
-		return []string{"env", "OMPI_CC=" + cc, "MPICH_CC=" + cc, prefix + "/bin/mpicc"}, []string{"-Wl,-rpath," + prefix + "/lib"}
+		return []string{"env", "OMPI_CC=" + cc, "MPICH_CC=" + cc, prefix + "/bin/mpicc"},
+			[]string{"-Wl,-rpath," + prefix + "/lib"}
 	case slurmPMI:
 		if _, err := os.Stat("/usr/include/slurm/pmi2.h"); err != nil {
 			need.Missing(t, "Slurm's libpmi2, with its header")

@@ -46,7 +46,8 @@ func measure(t *testing.T, client string, size int) (start, get int) {
 				answer := &wire.Fetched{ID: fetch.ID}
 				for rank := size - 1000; rank < size; rank++ { // more than a client is sent at once
 					card := new(pack.Writer).Value(pack.Uint(pack.TypeUint32, rank)).Bytes()
-					answer.Data = append(answer.Data, wire.RankData{Job: "dvm@1", Rank: rank, Entries: []wire.Entry{{Key: "card", Value: card}}})
+					entries := []wire.Entry{{Key: "card", Value: card}}
+					answer.Data = append(answer.Data, wire.RankData{Job: "dvm@1", Rank: rank, Entries: entries})
 				}
 				go server.Deliver(answer)
 			}

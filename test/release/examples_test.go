@@ -16,7 +16,7 @@ import (
 var exampleFunction = regexp.MustCompile(`(?m)^func Example\w*\(\)`)
 
 // examplesCompile builds the release's examples as a module of their own, so
-// that they reach no more of today's code than a user's program does.
+// that they use no more of today's code than a user's program does.
 func examplesCompile(t *testing.T, r release) {
 	e := harness.New(t)
 	var programs, functions int

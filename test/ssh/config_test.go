@@ -32,8 +32,9 @@ func TestConfigurationForms(t *testing.T) {
 		{name: "algorithms", config: "KexAlgorithms ecdh-sha2-nistp256\nCiphers aes256-ctr", host: "node1", want: "node1"},
 		{name: "jumps", config: "Host in\nHostName node4\nProxyJump root@node2:2222,node3", host: "in", want: "node4"},
 
-		{name: "proxy command", config: "Host in\nHostKeyAlias node4\nProxyCommand " + need.Program(t, "ssh") + " -W node4:22 node1",
-			host: "in", want: "node4", bySSH: 1},
+		{name: "proxy command",
+			config: "Host in\nHostKeyAlias node4\nProxyCommand " + need.Program(t, "ssh") + " -W node4:22 node1",
+			host:   "in", want: "node4", bySSH: 1},
 		{name: "match exec", config: "Match exec true\nHostName node2", host: "x", want: "node2", bySSH: 1},
 		{name: "cipher we lack", config: "MACs umac-128-etm@openssh.com", host: "node1", want: "node1", bySSH: 1},
 		{name: "forced terminal", config: "RequestTTY force\nCheckHostIP yes", host: "node1", want: "node1", bySSH: 1},
@@ -95,14 +96,16 @@ func TestHostKeys(t *testing.T) {
 		{name: "unknown", known: "node2 " + right, fault: refused, bySSH: 1},
 		{name: "negated", known: "node*,!node1 " + right, fault: refused, bySSH: 1},
 		{name: "changed", known: "node1 " + wrong, fault: "HAS CHANGED", bySSH: 1},
-		{name: "changed, not new", known: "node1 " + wrong, config: "StrictHostKeyChecking accept-new", fault: refused, bySSH: 1},
+		{name: "changed, not new", known: "node1 " + wrong, config: "StrictHostKeyChecking accept-new",
+			fault: refused, bySSH: 1},
 		{name: "revoked", known: "node1 " + right + "@revoked * " + right, fault: "revoked", bySSH: 1},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			e := c.For(t)
 			e.Write("dot/config", test.config)
 			e.Write("dot/known_hosts", test.known)
-			if got := hostnames(e, "node1"); test.fault == "" {
+			got := hostnames(e, "node1")
+			if test.fault == "" {
 				require.Equal(t, "node1\n", got.OK().Stdout)
 			} else {
 				require.Empty(t, got.Exits(1, "node1", test.fault, "known_hosts").Stdout)
@@ -167,7 +170,8 @@ func TestIdentities(t *testing.T) {
 				e = withAgent.For(t)
 			}
 			e.Write("dot/config", test.config)
-			if got := hostnames(e, "node1"); test.denied {
+			got := hostnames(e, "node1")
+			if test.denied {
 				got.Exits(1, "node1", "Permission denied (publickey)", "ssh-add")
 				require.Equal(t, 1, sshRuns(e), "ssh gets its try at a refused login")
 			} else {
@@ -180,7 +184,8 @@ func TestIdentities(t *testing.T) {
 	t.Run("forwarded", func(t *testing.T) {
 		e := withAgent.For(t)
 		e.Write("dot/config", "ForwardAgent yes")
-		got := e.Run("prterun", "--host", "node1", "sh", "-c", `export $(grep -z ^SSH_AUTH_SOCK= /proc/$PPID/environ | tr -d '\0'); ssh-add -L`)
+		got := e.Run("prterun", "--host", "node1", "sh", "-c",
+			`export $(grep -z ^SSH_AUTH_SOCK= /proc/$PPID/environ | tr -d '\0'); ssh-add -L`)
 		require.Equal(t, e.Read("dot/id_ed25519.pub"), got.OK().Stdout)
 		require.Zero(t, sshRuns(e))
 	})

@@ -40,7 +40,8 @@ func TestDoctorGroupsFaults(t *testing.T) {
 		}
 	}
 	require.Equal(t, []string{
-		"login node1,node2", "host key node3", "directory node4", "connections node4,node6", "connections node5", "program node4",
+		"login node1,node2", "host key node3", "directory node4",
+		"connections node4,node6", "connections node5", "program node4",
 	}, faults, got)
 }
 

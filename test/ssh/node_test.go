@@ -26,7 +26,8 @@ func daemonFolders(e *harness.Env, hosts string, options ...string) (folders []s
 
 func TestNothingInstalled(t *testing.T) {
 	c := newCluster(t)
-	bin, cache := harness.BinDir(t), c.Path("cache")
+	bin := harness.BinDir(t)
+	cache := c.Path("cache")
 	require.Equal(t, []string{bin, bin}, daemonFolders(c.Env, "node1,node2"))
 	require.NoDirExists(t, cache, "nothing is sent to a node that has this build")
 
@@ -43,7 +44,8 @@ func TestNothingInstalled(t *testing.T) {
 	// With a cache each and a chain of daemons, each sends to the next.
 	for _, agent := range []string{"ssh : rsh", "ssh"} {
 		private := "/run/" + agent[len(agent)-3:]
-		got := daemonFolders(c.With("PRTE_MCA_plm_ssh_cache_dir="+private, "PRTE_MCA_plm_ssh_agent="+agent), nodeList(3), param("routed_radix", "1")...)
+		got := daemonFolders(c.With("PRTE_MCA_plm_ssh_cache_dir="+private, "PRTE_MCA_plm_ssh_agent="+agent),
+			nodeList(3), param("routed_radix", "1")...)
 		require.Equal(t, []string{private, private, private}, got)
 	}
 }
@@ -65,7 +67,8 @@ func TestLaunchesRaceForASharedCache(t *testing.T) {
 
 func TestDefaultCacheFallsBack(t *testing.T) {
 	c := newCluster(t)
-	home, user := c.Path("home"), fmt.Sprint("test", os.Getpid())
+	home := c.Path("home")
+	user := fmt.Sprint("test", os.Getpid())
 	spare := "/tmp/goprte-cache-" + user
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(spare)) })
 	require.NoError(t, os.Mkdir(home, 0o700))
@@ -86,7 +89,8 @@ func TestDefaultCacheFallsBack(t *testing.T) {
 
 func TestAnotherProgramAtOurPath(t *testing.T) {
 	c := newCluster(t)
-	prterun, cache := harness.Bin(t, "prterun"), c.Path("cache")
+	prterun := harness.Bin(t, "prterun")
+	cache := c.Path("cache")
 	c.Mount("node1", "--bind", harness.Bin(t, "prte"), prterun) // another build
 	c.Mount("node2", "--bind", need.Program(t, "true"), prterun)
 	got := hostnames(c.Env, "node1,node2").OK()
@@ -104,7 +108,8 @@ func TestAnotherArchitecture(t *testing.T) {
 
 // setLoginShell changes root's shell on host.
 func setLoginShell(c *harness.Cluster, host, path string) {
-	passwd := regexp.MustCompile(`(?m)^(root:.*:).*$`).ReplaceAllString(c.Run("cat", "/etc/passwd").OK().Stdout, "${1}"+path)
+	rootShell := regexp.MustCompile(`(?m)^(root:.*:).*$`)
+	passwd := rootShell.ReplaceAllString(c.Run("cat", "/etc/passwd").OK().Stdout, "${1}"+path)
 	c.Mount(host, "--bind", c.Write(host+".passwd", passwd), "/etc/passwd")
 }
 
@@ -113,8 +118,9 @@ func TestNoisyLogins(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			program := need.Program(t, name)
 			c := newCluster(t)
-			setLoginShell(c, "node1", c.Write("login", "#!/bin/sh\necho Welcome; seq 20000; echo quota >&2; printf '\\0\\377$ '\n"+
-				"XDG_CONFIG_HOME=/run XDG_DATA_HOME=/run XDG_CACHE_HOME=/run exec "+program+` "$@"`))
+			setLoginShell(c, "node1", c.Write("login",
+				"#!/bin/sh\necho Welcome; seq 20000; echo quota >&2; printf '\\0\\377$ '\n"+
+					"XDG_CONFIG_HOME=/run XDG_DATA_HOME=/run XDG_CACHE_HOME=/run exec "+program+` "$@"`))
 			c.Hide("node1", harness.BinDir(t))
 			for _, agent := range []string{"ssh : rsh", "ssh"} {
 				got := hostnames(c.Env, "node1", param("plm_ssh_agent", agent)...).OK()
@@ -128,14 +134,16 @@ func TestNoisyLogins(t *testing.T) {
 func TestLoginScriptThatAsksIsNotWaitedFor(t *testing.T) {
 	c := newCluster(t)
 	setLoginShell(c, "node1", c.Write("login", "#!/bin/sh\nprintf 'Which project? '; read project"))
-	hostnames(c.Env, "node1", param("plm_ssh_connect_timeout", "2")...).Exits(1, "node1", "did not answer", "Which project?")
+	hostnames(c.Env, "node1", param("plm_ssh_connect_timeout", "2")...).
+		Exits(1, "node1", "did not answer", "Which project?")
 }
 
 func TestDaemonSurroundings(t *testing.T) {
 	c := newCluster(t)
 	e := c.With("PRTE_MCA_plm_ssh_chdir=/usr", "PRTE_MCA_plm_ssh_pass_libpath=/my lib")
 	got := e.Run("prterun", "--host", "node1", "sh", "-c",
-		`readlink /proc/$PPID/cwd; tr '\0' '\n' </proc/$PPID/environ | grep ^LD_LIB; ps -o tty= -o comm= $(ps -o ppid= $PPID)`)
+		`readlink /proc/$PPID/cwd; tr '\0' '\n' </proc/$PPID/environ | grep ^LD_LIB; `+
+			`ps -o tty= -o comm= $(ps -o ppid= $PPID)`)
 	require.Regexp(t, `^/usr\nLD_LIBRARY_PATH=/my lib\n\? +sshd`, got.OK().Stdout)
 }
 

@@ -50,7 +50,8 @@ func TestEveryCountAndRadixWithOnlyPort22(t *testing.T) {
 
 func TestNoTreeSpawn(t *testing.T) {
 	c := newCluster(t)
-	from := parents(c.With("PRTE_MCA_plm_ssh_no_tree_spawn=1", "PRTE_MCA_plm_ssh_num_concurrent=1"), nodeList(3), param("routed_radix", "1")...)
+	from := parents(c.With("PRTE_MCA_plm_ssh_no_tree_spawn=1", "PRTE_MCA_plm_ssh_num_concurrent=1"),
+		nodeList(3), param("routed_radix", "1")...)
 	require.Equal(t, map[string]string{"node1": head, "node2": head, "node3": head}, from)
 }
 
@@ -80,7 +81,8 @@ func TestFailingHostIsNamed(t *testing.T) {
 		{"node4", "node4", "timed out after 1s", param("plm_ssh_args", "-o ConnectTimeout=1")},
 		// The failure does not wait for a host that would take an hour.
 		{"node4,node3", "node3", "Connection refused", param("plm_ssh_connect_timeout", "3600")},
-		{"node4,node3", "node3", "Connection refused", append(param("plm_ssh_connect_timeout", "3600"), param("plm_ssh_agent", "ssh")...)},
+		{"node4,node3", "node3", "Connection refused",
+			append(param("plm_ssh_connect_timeout", "3600"), param("plm_ssh_agent", "ssh")...)},
 	} {
 		got := hostnames(c.Env, test.hosts, test.options...).Exits(1, test.culprit, test.reason)
 		require.Empty(t, got.Stdout)
@@ -123,7 +125,8 @@ func TestSIGKILLLeavesNothing(t *testing.T) {
 	for name, agent := range map[string]string{"in process": "ssh : rsh", "by ssh": "ssh"} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
-			p := c.With("PRTE_MCA_plm_ssh_agent="+agent, "PRTE_MCA_routed_radix=2").Start("prterun", "--host", "head,"+nodeList(5),
+			e := c.With("PRTE_MCA_plm_ssh_agent="+agent, "PRTE_MCA_routed_radix=2")
+			p := e.Start("prterun", "--host", "head,"+nodeList(5),
 				"sh", "-c", `trap '' TERM HUP; setsid sleep 1000 & echo ready; wait`)
 			p.AwaitLines(6, "ready")
 			p.Signal(syscall.SIGKILL)
@@ -167,10 +170,13 @@ func TestDaemonsOutliveTheLoginThatStartedThem(t *testing.T) {
 func TestABrokenLoginCostsOnlyItsOwnNode(t *testing.T) {
 	c := newCluster(t)
 	options := []string{"--host", nodeList(3), "--prtemca", "routed_radix", "1", "--prtemca", "plm_ssh_agent", "ssh"}
-	const rank = `[ $(hostname) = node3 ] || exec sleep 600; echo ready; until [ -e go ]; do sleep 0.02; done; echo still here`
+	const rank = `[ $(hostname) = node3 ] || exec sleep 600; echo ready; ` +
+		`until [ -e go ]; do sleep 0.02; done; echo still here`
 	breakLogin := func(job *harness.Process) {
 		job.AwaitLine("ready")
-		logins := slices.DeleteFunc(c.Processes("head"), func(line string) bool { return filepath.Base(strings.Fields(line)[2]) != "ssh" })
+		logins := slices.DeleteFunc(c.Processes("head"), func(line string) bool {
+			return filepath.Base(strings.Fields(line)[2]) != "ssh"
+		})
 		require.Len(t, logins, 1)
 		c.Run("sh", "-c", "kill -KILL "+strings.Fields(logins[0])[1]).OK()
 		harness.Eventually(t, "node1's daemon to end", func() bool { return len(c.Processes("node1")) == 0 })
@@ -182,7 +188,8 @@ func TestABrokenLoginCostsOnlyItsOwnNode(t *testing.T) {
 	d := c.StartDVM(options...)
 	breakLogin(d.Start("prun", "--host", "node3", "sh", "-c", rank))
 	d.Stop()
-	breakLogin(c.Start(slices.Concat([]string{"prterun", "--enable-recovery"}, options, []string{"sh", "-c", `[ $(hostname) != node2 ] || exit 0; ` + rank})...))
+	program := []string{"sh", "-c", `[ $(hostname) != node2 ] || exit 0; ` + rank}
+	breakLogin(c.Start(slices.Concat([]string{"prterun", "--enable-recovery"}, options, program)...))
 }
 
 func TestSlowLaunchShowsProgressOnATerminal(t *testing.T) {
@@ -199,6 +206,7 @@ func TestBulkDataCrossesTheLinks(t *testing.T) {
 	c := newCluster(t)
 	c.Sh("head -c 6000000 /dev/urandom >data").OK()
 	for _, agent := range []string{"ssh : rsh", "ssh"} {
-		c.With("PRTE_MCA_plm_ssh_agent=" + agent).Sh("prterun --prtemca routed_radix 1 --stdin 1 --host node1,node2 cat <data >copy && cmp data copy").OK()
+		c.With("PRTE_MCA_plm_ssh_agent=" + agent).
+			Sh("prterun --prtemca routed_radix 1 --stdin 1 --host node1,node2 cat <data >copy && cmp data copy").OK()
 	}
 }

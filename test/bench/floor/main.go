@@ -56,7 +56,8 @@ func run(args, env []string, piped bool) {
 	}
 	var status syscall.WaitStatus
 	_, err = syscall.Wait4(pid, &status, 0, nil)
-	if check(err); status != 0 {
+	check(err)
+	if status != 0 {
 		os.Exit(1)
 	}
 }
