@@ -62,7 +62,8 @@ func (f *Family) makeCgroup() {
 		_ = os.Remove(dir)
 		return
 	}
-	f.cgroup, f.cgroupFd = dir, fd
+	f.cgroup = dir
+	f.cgroupFd = fd
 	f.keeper.ledger.add(entry{cgroupEntry, dir})
 }
 

@@ -119,7 +119,8 @@ func (c *Command) arrange(s *script) {
 	if !c.Outlive {
 		s.call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL))
 		parent := s.call(unix.SYS_GETPPID) // in case we died before that
-		parent.Least, parent.Most = self, self
+		parent.Least = self
+		parent.Most = self
 	}
 }
 
@@ -134,7 +135,8 @@ func (s *script) descriptors(fds []uintptr) (spare []int, err error) {
 			if err != nil {
 				return spare, err
 			}
-			from, spare = uintptr(moved), append(spare, moved)
+			from = uintptr(moved)
+			spare = append(spare, moved)
 		}
 		s.call(unix.SYS_DUP3, from, uintptr(to), 0)
 	}
@@ -163,7 +165,8 @@ func (c *Command) execute(s *script, path string, env []string) error {
 	if c.Hold {
 		s.call(unix.SYS_PTRACE, unix.PTRACE_TRACEME)
 	}
-	s.call(unix.SYS_EXECVE, s.hold(unsafe.Pointer(names[1])), s.hold(unsafe.Pointer(&argv[0])), s.hold(unsafe.Pointer(&envp[0])))
+	program := s.hold(unsafe.Pointer(names[1]))
+	s.call(unix.SYS_EXECVE, program, s.hold(unsafe.Pointer(&argv[0])), s.hold(unsafe.Pointer(&envp[0])))
 	return nil
 }
 
@@ -233,7 +236,8 @@ func (s *script) run() int {
 // until the child has reached it or has gone.
 func leaveStopped(pid int) {
 	for range 5000 {
-		_, _, errno := syscall.Syscall6(syscall.SYS_PTRACE, syscall.PTRACE_DETACH, uintptr(pid), 0, uintptr(syscall.SIGSTOP), 0, 0)
+		const stop = uintptr(syscall.SIGSTOP)
+		_, _, errno := syscall.Syscall6(syscall.SYS_PTRACE, syscall.PTRACE_DETACH, uintptr(pid), 0, stop, 0, 0)
 		if errno != syscall.ESRCH || syscall.Kill(pid, 0) != nil {
 			return
 		}

@@ -104,7 +104,8 @@ func (s *sweep) owns(p stat) bool {
 	if m, _ := markOf(p.pid); m != unmarked {
 		return m.keeper() == s.keeper
 	}
-	if cgroups := s.ledger.list(cgroupEntry); len(cgroups) > 0 && slices.ContainsFunc(cgroups, membershipOf(p.pid).within) {
+	cgroups := s.ledger.list(cgroupEntry)
+	if len(cgroups) > 0 && slices.ContainsFunc(cgroups, membershipOf(p.pid).within) {
 		return true
 	}
 	// The daemon's orphans have passed to whoever has adopted us. Without that test a

@@ -107,14 +107,16 @@ func (k *Keeper) start() error {
 	}
 	process, err := Start(c)
 	if errors.Is(err, os.ErrNotExist) {
-		c.Path, c.Args = keeperExecutable, k.args
+		c.Path = keeperExecutable
+		c.Args = k.args
 		process, err = Start(c)
 	}
 	if err != nil {
 		alive.Close()
 		return err
 	}
-	k.process, k.alive = process, alive
+	k.process = process
+	k.alive = alive
 	return nil
 }
 

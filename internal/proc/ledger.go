@@ -97,7 +97,8 @@ func (l *ledger) drop(entries ...entry) {
 	for e := range l.entries {
 		text = e.appendTo(text)
 	}
-	l.stale, l.unwritten = 0, nil
+	l.stale = 0
+	l.unwritten = nil
 	_, _ = l.file.WriteAt(text, 0)
 	_ = l.file.Truncate(int64(len(text)))
 	_, _ = l.file.Seek(0, io.SeekEnd)

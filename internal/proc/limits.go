@@ -20,7 +20,8 @@ func Explain(err error) error {
 	}
 	switch {
 	case errors.Is(err, syscall.EMFILE):
-		return fmt.Errorf(`%w: the limit on open files is %d and each rank takes three; raise "ulimit -Hn"`, err, limit(unix.RLIMIT_NOFILE))
+		const text = `%w: the limit on open files is %d and each rank takes three; raise "ulimit -Hn"`
+		return fmt.Errorf(text, err, limit(unix.RLIMIT_NOFILE))
 	case errors.Is(err, syscall.ENFILE):
 		return fmt.Errorf("%w: raise the limit fs.file-max", err)
 	case errors.Is(err, syscall.EAGAIN):
@@ -62,7 +63,9 @@ func memoryKills(mount string, m membership) string {
 	events, limit := "memory.events", "memory.max"
 	group, version1 := m.group("memory")
 	if version1 {
-		mount, events, limit = mount+"/memory", "memory.oom_control", "memory.limit_in_bytes"
+		mount = mount + "/memory"
+		events = "memory.oom_control"
+		limit = "memory.limit_in_bytes"
 	}
 	kills := cgroupNumber(filepath.Join(mount, group), events, "oom_kill ")
 	if kills == 0 {

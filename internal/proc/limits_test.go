@@ -24,9 +24,11 @@ func TestAKillForLackOfMemoryNamesTheTightestLimit(t *testing.T) {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o644))
 	}
-	assert.Equal(t, "the kernel has killed 2 of its cgroup's processes for lack of memory; raise the memory.max of /job, which is 64 MiB",
+	assert.Equal(t, "the kernel has killed 2 of its cgroup's processes for lack of memory; "+
+		"raise the memory.max of /job, which is 64 MiB",
 		memoryKills(root, "0::/job/step\n"))
-	assert.Contains(t, memoryKills(root, "4:memory:/old\n0::/job/step\n"), "the memory.limit_in_bytes of /old, which is 1024 MiB")
+	assert.Contains(t, memoryKills(root, "4:memory:/old\n0::/job/step\n"),
+		"the memory.limit_in_bytes of /old, which is 1024 MiB")
 	assert.Contains(t, memoryKills(root, "0::/free\n"), "the node has too little")
 	assert.Empty(t, memoryKills(root, "0::/job/calm\n"))
 	assert.Empty(t, memoryKills(root, ""))

@@ -80,6 +80,13 @@ func (f *Family) terminateGroup(group int, members []member) {
 				f.passedOver[m.pid] = writer
 			}
 		}
+		// What a rank has left hard at work may be a filter that has gone on to its last step.
+		draining = draining || m.busy && rank != nil && !rankLives
+		if !draining && !rankLives && slices.Contains(filters, m.parent) {
+			// It is a filter's next step, unless it is what feeds that filter.
+			writer, _ := inputState(f.filterInput(m.parent))
+			draining = !writer
+		}
 		if draining {
 			filters = append(filters, m.pid)
 		} else {
@@ -111,26 +118,31 @@ func (f *Family) TerminateNew(p *Process) {
 
 // TerminateFilters sends SIGTERM to those that Terminate passed over in a rank's group
 // and that have outlived their input, since they may be the program itself. Unless all
-// is set, that is only those whose input had ended by then.
-func (f *Family) TerminateFilters(all bool) {
+// is set, that is only those whose input had ended by then. It returns the others.
+func (f *Family) TerminateFilters(all bool) (cutShort []Victim) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.passedOver) == 0 {
-		return
+		return nil
 	}
 	for _, m := range f.members(false) {
 		hadWriter, passedOver := f.passedOver[m.pid]
 		if !passedOver || hadWriter && !all {
 			continue
 		}
-		if writer, _ := inputState(m.input); !writer {
-			delete(f.passedOver, m.pid)
-			terminate(m.pid)
+		if writer, _ := inputState(m.input); writer {
+			continue
+		}
+		delete(f.passedOver, m.pid)
+		terminate(m.pid)
+		if hadWriter {
+			cutShort = append(cutShort, Victim{m.pid, m.name})
 		}
 	}
+	return cutShort
 }
 
-// A Victim is a process that was killed.
+// A Victim is a process that was ended before it had finished.
 type Victim struct {
 	Pid  int
 	Name string

@@ -22,7 +22,8 @@ func Null() (uintptr, error) {
 		if err != nil {
 			return 0, &os.PathError{Op: "open", Path: os.DevNull, Err: err}
 		}
-		null.fd, null.open = fd, true
+		null.fd = fd
+		null.open = true
 	}
 	return uintptr(null.fd), nil
 }

@@ -20,8 +20,8 @@ type stat struct {
 	pid, parent, group, session int
 	name                        string
 	flags, threads              int
-	// dead says that all its threads have exited.
-	dead bool
+	// dead says that all its threads have exited, and busy that it runs or waits for a disk.
+	dead, busy bool
 }
 
 // The flags of a process that has begun to end: PF_EXITING, PF_DUMPCORE, PF_SIGNALED.
@@ -45,6 +45,7 @@ func readStat(pid int) (stat, error) {
 	s := stat{pid: pid, parent: number(1), group: number(2), session: number(3), flags: number(6), threads: number(17)}
 	s.name = string(text[bytes.IndexByte(text, '(')+1 : nameEnd])
 	s.dead = (fields[0] == "Z" || fields[0] == "X") && s.threads <= 1
+	s.busy = fields[0] == "R" || fields[0] == "D"
 	return s, nil
 }
 

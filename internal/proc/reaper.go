@@ -30,7 +30,8 @@ func (t *table) forking() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.live == nil {
-		t.live, t.early = map[int]*Process{}, map[int]Status{}
+		t.live = map[int]*Process{}
+		t.early = map[int]Status{}
 	}
 	t.forks++
 }
@@ -52,7 +53,8 @@ func (t *table) forked(p *Process) {
 			go t.reap()
 		}
 	}
-	if t.forks--; t.forks == 0 {
+	t.forks--
+	if t.forks == 0 {
 		clear(t.early)
 	}
 	t.mu.Unlock()
@@ -95,7 +97,8 @@ func (t *table) rest(started uint64) bool {
 func (t *table) deliver(pid int, status Status) {
 	t.mu.Lock()
 	p := t.live[pid]
-	if delete(t.live, pid); p == nil && t.forks > 0 {
+	delete(t.live, pid)
+	if p == nil && t.forks > 0 {
 		t.early[pid] = status
 	}
 	if t.reaped != nil {

@@ -51,7 +51,8 @@ func Run(ctx context.Context, c *Command) ([]byte, error) {
 		}
 		defer r.Close()
 		defer w.Close()
-		readers[i], command.Files[i+1] = r, w
+		readers[i] = r
+		command.Files[i+1] = w
 	}
 	p, err := Start(&command)
 	if err != nil {

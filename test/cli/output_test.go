@@ -44,6 +44,28 @@ func TestFiltersDrainAfterAFailure(t *testing.T) {
 	})
 }
 
+func TestAFailedRanksFilterGetsToItsLastStep(t *testing.T) {
+	need.Program(t, "bash")
+	for _, step := range []string{
+		`sh -c 'echo >go; sleep 0.5; cat' <tmp >log; true`,
+		`exec sh -c ': >go; i=0; while [ $i -lt 500000 ]; do i=$((i+1)); done; cat' <tmp >log`,
+	} {
+		e := harness.New(t)
+		script := `[ $PMIX_RANK = 0 ] || { until [ -e go ]; do sleep 0.01; done; exit 7; }
+			exec > >(cat >tmp; ` + step + `); echo text`
+		e.Run("prterun", "--grace", "600", "-H", "localhost:2", "bash", "-c", script).Exits(7)
+		assert.Equal(t, "text\n", e.Read("log"), step)
+	}
+}
+
+func TestAFilterThatIsCutShortIsNamed(t *testing.T) {
+	const script = `{ echo up >&2; sleep 600; } | sh -c 'cat; exec tail -f /dev/null'`
+	p := harness.New(t).Start("prterun", "--grace", "1.5", "-n", "1", "sh", "-c", script)
+	p.AwaitLine("up")
+	p.Signal(syscall.SIGTERM)
+	p.Wait().Exits(143, "tail (pid ", "--grace")
+}
+
 func TestAProgramInAPipelineIsStillAskedToStop(t *testing.T) {
 	need.Program(t, "bash")
 	for _, pipeline := range []string{

@@ -57,6 +57,14 @@ func TestLastWordsAreKept(t *testing.T) {
 	})
 }
 
+func TestAProgramOutlivesItsWrapperToSaveItsState(t *testing.T) {
+	program := build(t, openMPI4, "checkpoint")
+	p := oneHost(t, openMPI4).Start("prterun", "--grace", "50", "-n", "1", "sh", "-c", program+"; exit")
+	p.AwaitLine("up")
+	p.Signal(syscall.SIGTERM)
+	assert.Equal(t, "up\nsaved\n", p.Wait().Exits(143).Stdout)
+}
+
 func TestACrashOutranksTheAbortsThatItProvokes(t *testing.T) {
 	program := build(t, openMPI5, "basics")
 	e := harness.NewCluster(t, 3).With(quick...)

@@ -17,7 +17,7 @@ type fault struct{ name, file, right, wrong, caught string }
 var faults = []fault{
 	{
 		"no replay after adoption", "internal/node/core/parent.go",
-		"d.replay()", "", "",
+		"d.replay()", "", "was left waiting",
 	},
 	{
 		"no heartbeats", "internal/node/core/heartbeat.go",

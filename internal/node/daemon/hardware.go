@@ -36,7 +36,8 @@ type hardware struct {
 
 // discover reads the CPUs. It returns the reason if it had to guess them.
 func (h *hardware) discover() (fault string) {
-	h.allowed, h.described = topo.Allowed(), h.root != ""
+	h.allowed = topo.Allowed()
+	h.described = h.root != ""
 	within := h.allowed
 	if h.described {
 		within = nil
@@ -64,8 +65,11 @@ func (h *hardware) scan() []topo.Device {
 		h.log.Warn("cannot read the devices", "node", h.node, "error", err)
 	}
 	h.mu.Lock()
-	before, first, tell := h.found, !h.scanned, h.reported
-	h.found, h.scanned = found, true
+	before := h.found
+	first := !h.scanned
+	tell := h.reported
+	h.found = found
+	h.scanned = true
 	h.mu.Unlock()
 	switch {
 	case !tell:
@@ -102,7 +106,8 @@ func (h *hardware) watch() <-chan struct{} {
 func (h *hardware) assume(devices []topo.Device) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.described, h.assumed = true, append([]topo.Device{}, devices...)
+	h.described = true
+	h.assumed = append([]topo.Device{}, devices...)
 }
 
 // Devices implements runner.Hardware.

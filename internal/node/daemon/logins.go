@@ -86,7 +86,8 @@ type loginReporter struct {
 }
 
 func (r loginReporter) Connected(t plm.Target, stream io.ReadWriteCloser) {
-	d, child := r.daemon, link.New(stream)
+	d := r.daemon
+	child := link.New(stream)
 	id := d.register(child)
 	d.apply(core.Connected{Login: r.login, Vpid: t.Vpid, Link: id})
 	go d.read(id, child, d.apply)

@@ -64,7 +64,8 @@ func takeStdio() (io.ReadWriteCloser, error) {
 		}
 		s.files[fd] = os.NewFile(uintptr(own), "link")
 	}
-	s.Reader, s.Writer = s.files[0], s.files[1]
+	s.Reader = s.files[0]
+	s.Writer = s.files[1]
 	return s, nil
 }
 

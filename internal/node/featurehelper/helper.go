@@ -33,7 +33,8 @@ func Read(ctx context.Context, conf *features.Config, node string) (features.Sta
 		if _, asked := answers[key]; !asked {
 			out, err := run(ctx, conf, node, args)
 			if err != nil {
-				out, failure = "", errors.Join(failure, fmt.Errorf("cannot read features: %w", err))
+				out = ""
+				failure = errors.Join(failure, fmt.Errorf("cannot read features: %w", err))
 			}
 			answers[key] = strings.Fields(out)
 		}
@@ -58,7 +59,8 @@ func Read(ctx context.Context, conf *features.Config, node string) (features.Sta
 		case 1:
 			state.Active = append(state.Active, prefix+strings.TrimPrefix(values[0], prefix))
 		default:
-			failure = errors.Join(failure, fmt.Errorf("cannot read features: %s gave %d values for the key %s, which can have one",
+			const text = "cannot read features: %s gave %d values for the key %s, which can have one"
+			failure = errors.Join(failure, fmt.Errorf(text,
 				f.Helper, len(values), f.Name))
 		}
 	}
@@ -87,14 +89,16 @@ func Reboot(ctx context.Context, conf *features.Config, node string, set []strin
 		return errors.New("cannot reboot: the features file names no RebootProgram")
 	}
 	// Stopping a slow shutdown halfway would help nobody. BootTime is its bound.
-	ctx, cancel := context.WithTimeoutCause(ctx, conf.BootTime, fmt.Errorf("still running after BootTime (%v)", conf.BootTime))
+	late := fmt.Errorf("still running after BootTime (%v)", conf.BootTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, conf.BootTime, late)
 	defer cancel()
 	_, err := proc.Run(ctx, &proc.Command{
 		Args: conf.RebootProgram, Outlive: true,
 		Env: environ(nodeVar+node, "PRTE_NODE_FEATURES="+strings.Join(set, ",")),
 	})
 	var exit *proc.ExitError
-	if err == nil || errors.As(err, &exit) && (exit.Status.Signal == syscall.SIGTERM || exit.Status.Signal == syscall.SIGKILL) {
+	killed := errors.As(err, &exit) && (exit.Status.Signal == syscall.SIGTERM || exit.Status.Signal == syscall.SIGKILL)
+	if err == nil || killed {
 		return nil
 	}
 	return fmt.Errorf("cannot reboot: %w", err)
@@ -103,7 +107,8 @@ func Reboot(ctx context.Context, conf *features.Config, node string, set []strin
 const nodeVar = "PRTE_NODE_NAME="
 
 func run(ctx context.Context, conf *features.Config, node string, args []string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, conf.ExecTime, fmt.Errorf("still running after ExecTime (%v)", conf.ExecTime))
+	late := fmt.Errorf("still running after ExecTime (%v)", conf.ExecTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, conf.ExecTime, late)
 	defer cancel()
 	out, err := proc.Run(ctx, &proc.Command{Args: args, Env: environ(nodeVar + node)})
 	return string(out), err

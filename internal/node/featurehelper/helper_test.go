@@ -46,7 +46,8 @@ func TestKeyValueConvention(t *testing.T) {
 		`case $1 in '') printf '%s\n' nps=1 nps=4 mig=on x=y;; nps) echo 4;; mig) echo mig=on $MORE;; esac`)
 	state, err := Read(t.Context(), c, "n1")
 	require.NoError(t, err)
-	require.Equal(t, features.State{Active: []string{"nps=4", "mig=on"}, Available: []string{"nps=1", "nps=4", "mig=on"}}, state)
+	want := features.State{Active: []string{"nps=4", "mig=on"}, Available: []string{"nps=1", "nps=4", "mig=on"}}
+	require.Equal(t, want, state)
 	t.Setenv("MORE", "mig=off")
 	_, err = Read(t.Context(), c, "n1")
 	require.ErrorContains(t, err, "2 values for the key mig")

@@ -134,7 +134,8 @@ func (f *Files) Close() (err error) {
 		f.inUse.Store(&name)
 		err = errors.Join(err, file.Close())
 	}
-	f.open, f.unfinished = nil, nil
+	f.open = nil
+	f.unfinished = nil
 	return err
 }
 

@@ -185,7 +185,8 @@ func (p *Pump) whole(data []byte) int {
 
 // lend emits the n bytes that were read where they lie, unless lines are too long.
 func (p *Pump) lend(b *buffer, n int) bool {
-	start, end := headroom-len(p.partial), headroom+p.whole(b[headroom:][:n])
+	start := headroom - len(p.partial)
+	end := headroom + p.whole(b[headroom:][:n])
 	if start < 0 || end-start < largeRead {
 		return false
 	}

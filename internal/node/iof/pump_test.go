@@ -51,13 +51,15 @@ func TestLinesAreWholeThoughBuffersAreRecycled(t *testing.T) {
 		var want, got []byte
 		p := &Pump{Emit: func(data []byte, _ bool, recycle func()) {
 			require.True(t, bytes.HasSuffix(data, []byte("\n")))
-			if got = append(got, data...); recycle != nil {
+			got = append(got, data...)
+			if recycle != nil {
 				clear(data)
 				recycle()
 				lent++
 			}
 		}}
-		for i, length := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 100, headroom, headroom + 1, 3 * largeRead}), 1, 20).Draw(t, "lines") {
+		lengths := rapid.SampledFrom([]int{1, 100, headroom, headroom + 1, 3 * largeRead})
+		for i, length := range rapid.SliceOfN(lengths, 1, 20).Draw(t, "lines") {
 			want = append(want, bytes.Repeat(append(bytes.Repeat([]byte{'a' + byte(i)}, length), '\n'), 1+largeRead/length)...)
 		}
 		for rest := want; len(rest) > 0; {

@@ -24,6 +24,9 @@ func (j *Job) Fails(number int, exit Exit) bool {
 	return exit.Status != 0 && !ignored
 }
 
+// Excused reports whether a rank was asked to end, so that its exit decides nothing.
+func (j *Job) Excused(number int) bool { return j.stopping && j.ranks[number].excused }
+
 func (j *Job) rankExited(e RankExited) {
 	r, spec := j.ranks[e.Rank], j.launch.Spec
 	switch {
@@ -76,6 +79,7 @@ func (j *Job) report(number int, how wire.Failure, err *api.Error) {
 	if j.failed && !blame.Replaces(j.blame) {
 		return
 	}
-	j.failed, j.blame = how.Ends(j.launch.Spec), blame
+	j.failed = how.Ends(j.launch.Spec)
+	j.blame = blame
 	j.send(&wire.RankFailed{Job: j.launch.Job, Rank: number, How: how, Err: err})
 }

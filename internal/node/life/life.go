@@ -97,7 +97,8 @@ func (j *Job) MayStart() bool { return !j.halted }
 
 // Apply takes an event that happened at the given time, and returns what to do.
 func (j *Job) Apply(now time.Time, event Event) []Action {
-	j.now, j.actions = now, nil
+	j.now = now
+	j.actions = nil
 	if j.phase == ended {
 		if _, late := event.(RankStarted); late { // Its exec had hung, and was given up on.
 			j.do(Kill{Filters: true})

@@ -91,7 +91,8 @@ func (j *Job) plan(kind stepKind, delay time.Duration) {
 
 func (j *Job) stop(grace time.Duration, hurry bool) {
 	first := !j.stopping
-	j.stopping, j.hurry = true, j.hurry || hurry
+	j.stopping = true
+	j.hurry = j.hurry || hurry
 	switch {
 	case j.phase == flushing:
 		j.plan(checkFlow, max(grace, stallTime))
@@ -176,7 +177,8 @@ func (j *Job) kill(whom killed, warn bool) {
 	if whom <= j.killed {
 		return
 	}
-	j.killed, j.halted = whom, true
+	j.killed = whom
+	j.halted = true
 	j.do(Kill{Filters: whom == killedAll, Warn: warn})
 	switch {
 	case whom == killedOthers:

@@ -88,7 +88,8 @@ func (t target) present(dir string) bool {
 }
 
 func (l *Lease) place(t target) error {
-	r, path := l.register, filepath.Join(l.register.dir, t.name)
+	r := l.register
+	path := filepath.Join(l.register.dir, t.name)
 	if t.present(r.dir) {
 		return r.hold(t.name)
 	}

@@ -28,7 +28,7 @@ func (j *job) terminate(patient bool) {
 	for _, r := range j.ranks {
 		switch {
 		case r.process == nil || r.status != nil || r.process.Ending():
-		case patient && j.exchange.Disconnected(r.number):
+		case patient && j.service.Disconnected(r.number):
 			wrappers = append(wrappers, r.process)
 		default:
 			j.applyLocked(life.RankExcused{Rank: r.number})
@@ -39,8 +39,13 @@ func (j *job) terminate(patient bool) {
 }
 
 func (j *job) terminateFilters(all bool) {
-	if j.family != nil {
-		j.family.TerminateFilters(all)
+	if j.family == nil {
+		return
+	}
+	if victims := j.family.TerminateFilters(all); len(victims) > 0 {
+		const text = "sent SIGTERM to what was still at work on %s after its input had ended: %s; " +
+			"--grace SECONDS gives it longer"
+		j.warn(fmt.Sprintf(text, j.node.Node, nameVictims(victims)))
 	}
 }
 
@@ -59,12 +64,16 @@ func (j *job) warnOfVictims() {
 	if len(j.victims) == 0 {
 		return
 	}
+	j.warn(fmt.Sprintf("killed what the ranks on %s left running for over %v: %s; --grace SECONDS gives it longer",
+		j.node.Node, api.GracePeriod(j.Spec.Grace), nameVictims(j.victims)))
+}
+
+func nameVictims(victims []proc.Victim) string {
 	var names []string
-	for _, v := range j.victims {
+	for _, v := range victims {
 		names = append(names, fmt.Sprintf("%s (pid %d)", v.Name, v.Pid))
 	}
-	j.warn(fmt.Sprintf("killed what the ranks on %s left running for over %v: %s; --grace SECONDS gives it longer",
-		j.node.Node, api.GracePeriod(j.Spec.Grace), someOf(names)))
+	return someOf(names)
 }
 
 // someOf lists the first few of many names.

@@ -58,7 +58,8 @@ func (e *environ) unset(pattern string) {
 }
 
 func (e *environ) edit(edit api.EnvEdit) {
-	value, present := edit.Value, e.get(edit.Name)
+	value := edit.Value
+	present := e.get(edit.Name)
 	switch {
 	case edit.Op == api.EnvUnset:
 		e.unset(edit.Name)
@@ -77,7 +78,8 @@ func (e *environ) edit(edit api.EnvEdit) {
 // get their daemon's and not their submitter's.
 func ofHost(name string) bool {
 	switch name {
-	case "HOSTNAME", "HOST", "DISPLAY", "XAUTHORITY", "KRB5CCNAME", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "DBUS_SESSION_BUS_ADDRESS":
+	case "HOSTNAME", "HOST", "DISPLAY", "XAUTHORITY", "KRB5CCNAME",
+		"XDG_RUNTIME_DIR", "XDG_SESSION_ID", "DBUS_SESSION_BUS_ADDRESS":
 		return true
 	}
 	return strings.HasPrefix(name, "SSH_") || batchvars.NodeVariable(name)
@@ -96,7 +98,8 @@ func (n *Node) readEnv() (e nodeEnv) {
 		if service.Stale(name) || name == role.SecretVar {
 			continue
 		}
-		if e.all = append(e.all, v); ofHost(name) {
+		e.all = append(e.all, v)
+		if ofHost(name) {
 			e.ofHost = append(e.ofHost, v)
 		} else if n.Starter == wire.ByManager && n.Vpid != 0 && batchvars.GrantVariable(name) {
 			e.granted = append(e.granted, v)
@@ -123,7 +126,8 @@ func (j *job) inherited() environ {
 
 // appEnv returns the variables that an app's ranks share. first is one of them.
 func (j *job) appEnv(app *api.App, first *rank) environ {
-	env, vars := j.inherited(), j.exchange.Env()
+	env := j.inherited()
+	vars := j.service.Env()
 	for _, v := range vars.Defaults {
 		if env.index(nameOf(v)) < 0 {
 			env = append(env, v)
@@ -136,14 +140,14 @@ func (j *job) appEnv(app *api.App, first *rank) environ {
 		api.JobVar + "=" + j.Namespace, api.DaemonVar + "=" + strconv.Itoa(int(j.node.Vpid)), api.NodeVar + "=" + j.node.Node,
 	})
 	ours := make(map[string]bool, 64)
-	for _, v := range slices.Concat(forced, j.exchange.RankEnv(first.number)) {
+	for _, v := range slices.Concat(forced, j.service.RankEnv(first.number)) {
 		ours[nameOf(v)] = true
 	}
 	return append(slices.DeleteFunc(env, func(v string) bool { return ours[nameOf(v)] }), forced...)
 }
 
 func (j *job) rankEnv(p *program, r *rank) []string {
-	env := slices.Concat(p.env, j.exchange.RankEnv(r.number))
+	env := slices.Concat(p.env, j.service.RankEnv(r.number))
 	if len(r.seat.Devices) == 0 {
 		return env
 	}

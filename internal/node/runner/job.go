@@ -25,8 +25,8 @@ import (
 type job struct {
 	node *Node
 	*wire.Launch
-	exchange *service.Job
-	ranks    []*rank
+	service *service.Job
+	ranks   []*rank
 	// programs has one for each app with ranks here.
 	programs []*program
 
@@ -42,6 +42,10 @@ type job struct {
 
 	// work has what run is to do for ranks. It is closed when the last has gone.
 	work mailbox.Box[rankWork]
+	// stillServed has the ranks that ended when told to. Each may have been a wrapper,
+	// whose program would not survive the loss of its PMIx connection for long enough
+	// to save its state. It belongs to run.
+	stillServed []int
 	// claimed takes the controller's answer about the output files.
 	claimed chan []uint64
 	// started is closed when every rank that is going to start has, and processesOver
@@ -119,11 +123,14 @@ func (j *job) run() {
 			continue
 		}
 		j.logged(w.rank.number, api.Stderr, w.notice)
-		j.exchange.RankRestarted(w.rank.number)
+		j.service.RankRestarted(w.rank.number)
 		j.start(w.rank)
 	}
 	j.drain()
-	j.exchange.Close()
+	for _, number := range j.stillServed {
+		j.service.RankExited(number, true)
+	}
+	j.service.Close()
 	j.flush()
 	j.cleanUp()
 	j.apply(life.Flushed{})
@@ -189,15 +196,22 @@ func (j *job) do(action life.Action) {
 func (j *job) reaped(r *rank, status proc.Status) {
 	exit := life.Exit{Status: status.Code, Signalled: status.Signal != 0}
 	if status.Code != 0 {
-		exit.Text, exit.Detail = status.String(), status.Suspicion()
+		exit.Text = status.String()
+		exit.Detail = status.Suspicion()
 	}
 	if status.Core {
 		exit.Text += " and dumped core on " + j.node.Node
 	}
 	j.mu.Lock()
 	fails := j.life.Fails(r.number, exit)
+	excused := j.life.Excused(r.number)
 	j.mu.Unlock()
-	unfinalized := j.exchange.RankExited(r.number, fails)
+	unfinalized := false
+	if excused {
+		j.stillServed = append(j.stillServed, r.number)
+	} else {
+		unfinalized = j.service.RankExited(r.number, fails)
+	}
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -252,7 +266,7 @@ func (j *job) signal(s *wire.Signal) {
 	}
 	j.mu.Unlock()
 	if syscall.Signal(s.Signal) == syscall.SIGCONT {
-		j.exchange.Continue()
+		j.service.Continue()
 	}
 }
 
@@ -282,7 +296,7 @@ func (j *job) describe() []api.RankInfo {
 	for i, r := range j.ranks {
 		infos[i] = api.RankInfo{
 			Rank: r.number, App: r.app, Node: j.node.Node,
-			Program: j.Spec.Apps[r.app].Command[0], State: j.exchange.Phase(r.number),
+			Program: j.Spec.Apps[r.app].Command[0], State: j.service.Phase(r.number),
 		}
 	}
 	j.mu.Lock()

@@ -86,7 +86,8 @@ func (l *lazy[T]) get() (T, error) {
 		if err != nil {
 			return value, err
 		}
-		l.value, l.made = value, true
+		l.value = value
+		l.made = true
 	}
 	return l.value, nil
 }
@@ -102,7 +103,9 @@ func (l *lazy[T]) peek() (T, bool) {
 func New(c Config) *Node {
 	n := &Node{Config: c, jobs: map[wire.JobID]*job{}}
 	n.keeper.make = func() (*proc.Keeper, error) { return proc.NewKeeper(c.KeeperArgs...) }
-	n.server.make, n.sessionDir.make, n.env = n.newServer, n.newSessionDir, sync.OnceValue(n.readEnv)
+	n.server.make = n.newServer
+	n.sessionDir.make = n.newSessionDir
+	n.env = sync.OnceValue(n.readEnv)
 	n.running.Go(func() { _, _ = n.keeper.get() })
 	return n
 }
@@ -142,7 +145,8 @@ func (n *Node) newSessionDir() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir, err := filepath.Abs(filepath.Join(cmp.Or(n.TmpDir, os.TempDir()), fmt.Sprintf("prte.%d.%s", os.Getpid(), rand.Text()[:8])))
+	name := fmt.Sprintf("prte.%d.%s", os.Getpid(), rand.Text()[:8])
+	dir, err := filepath.Abs(filepath.Join(cmp.Or(n.TmpDir, os.TempDir()), name))
 	if err == nil {
 		err = os.Mkdir(dir, 0o700)
 	}
@@ -196,7 +200,7 @@ func (n *Node) launch(l *wire.Launch) {
 	j := newJob(n, l)
 	server, err := n.server.get()
 	if err == nil {
-		j.exchange, err = server.AddJob(l)
+		j.service, err = server.AddJob(l)
 	}
 	if err != nil {
 		first := j.ranks[0].number

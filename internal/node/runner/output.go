@@ -43,7 +43,8 @@ func (j *job) pump(from *os.File, origin api.Output) {
 	p.Prompt = options.Prompt && (options.PromptOn == 0 || options.PromptOn == origin.Stream)
 	p.Emit = func(data []byte, continued bool, recycle func()) {
 		o := &wire.Output{Output: origin, Recycle: recycle}
-		o.Data, o.Continued = data, continued
+		o.Data = data
+		o.Continued = continued
 		j.emit(o)
 	}
 	j.pumps = append(j.pumps, p)
@@ -56,7 +57,9 @@ func (j *job) emit(o *wire.Output) {
 		return
 	}
 	defer j.passed.Add(int64(len(o.Data)))
-	o.Job, o.Output.Job, o.Node = j.Job, j.Namespace, j.node.Node
+	o.Job = j.Job
+	o.Output.Job = j.Namespace
+	o.Node = j.node.Node
 	if j.files != nil {
 		j.cannotWrite(o.Rank, j.files.Write(&o.Output))
 	}

@@ -39,14 +39,16 @@ func (p *plumbing) open(j *job, r *rank) error {
 		makers[2] = nil
 	}
 	for fd, maker := range makers {
-		if p.theirs[fd] = null; maker == nil {
+		p.theirs[fd] = null
+		if maker == nil {
 			continue
 		}
 		ours, theirs, err := maker()
 		if err != nil {
 			return err
 		}
-		p.pairs[fd], p.theirs[fd] = &[2]int{ours, theirs}, uintptr(theirs)
+		p.pairs[fd] = &[2]int{ours, theirs}
+		p.theirs[fd] = uintptr(theirs)
 		// Only our end: the rank's must block.
 		if _, err := unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK); err != nil {
 			return err

@@ -80,7 +80,8 @@ func (j *job) newProgram(first *rank, private string) (*program, error) {
 
 func (j *job) findProgram(p *program, app *api.App, private string) (string, error) {
 	// As under mpirun, the working directory is searched too, and last.
-	search, name := cmp.Or(p.env.get("PATH"), "/usr/local/bin:/usr/bin:/bin")+":.", p.args[0]
+	search := cmp.Or(p.env.get("PATH"), "/usr/local/bin:/usr/bin:/bin") + ":."
+	name := p.args[0]
 	if app.Path != "" {
 		search = app.Path + ":" + search
 	}

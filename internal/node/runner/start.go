@@ -30,7 +30,8 @@ func (j *job) startAll() {
 	j.mu.Lock()
 	j.applyLocked(life.Launched{})
 	early := j.early
-	j.early, j.launched = nil, true
+	j.early = nil
+	j.launched = true
 	j.mu.Unlock()
 	for _, s := range early {
 		j.signal(s)
@@ -73,10 +74,12 @@ func (j *job) start(r *rank) {
 		return
 	}
 
-	j.exchange.ServePMI(r.number, p.take(pmiFd))
+	j.service.ServePMI(r.number, p.take(pmiFd))
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	r.process, r.stdin, r.status = process, p.take(0), nil
+	r.process = process
+	r.stdin = p.take(0)
+	r.status = nil
 	for _, stream := range []api.Stream{api.Stdout, api.Stderr} {
 		if from := p.take(int(stream)); from != nil {
 			j.pump(from, api.Output{Rank: r.number, Pid: process.Pid, Stream: stream})
@@ -96,7 +99,8 @@ func (j *job) fork(r *rank, p *plumbing) (*proc.Process, error) {
 	process, err := proc.Start(c)
 	if errors.Is(err, syscall.ENOEXEC) && isText(program.path) {
 		// A shell runs a script that does not name its interpreter, and so do we.
-		c.Path, c.Args = "/bin/sh", slices.Concat([]string{"sh", program.path}, program.args[1:])
+		c.Path = "/bin/sh"
+		c.Args = slices.Concat([]string{"sh", program.path}, program.args[1:])
 		return proc.Start(c)
 	}
 	return process, err
@@ -119,7 +123,8 @@ func (j *job) cannotStart(r *rank, err error) {
 
 // startFailure explains why a rank could not start, with the status that a shell would give.
 func startFailure(rank int, node string, err error) *api.Error {
-	status, cause := api.StatusFailure, proc.Explain(err).Error()
+	status := api.StatusFailure
+	cause := proc.Explain(err).Error()
 	failure, isPath := errors.AsType[*os.PathError](err)
 	switch {
 	case !isPath || failure.Op != "find" && failure.Op != "start":

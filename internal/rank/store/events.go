@@ -56,7 +56,7 @@ func (n *Node) announce(m *wire.Notification) {
 	}
 	for _, j := range n.jobs {
 		named := slices.ContainsFunc(m.Targets, func(t wire.Members) bool { return t.Job == j.Namespace })
-		if !j.closed && (named || len(m.Targets) == 0) {
+		if !j.closed() && (named || len(m.Targets) == 0) {
 			j.announce(m)
 		}
 	}
@@ -68,7 +68,8 @@ func (j *Job) announce(m *wire.Notification) {
 	}
 	for _, rank := range j.Share().Ranks() {
 		p := j.peer(rank)
-		if p.tell(m); m.Code == wire.NotifyDebuggerRelease && p.wants(m) {
+		p.tell(m)
+		if m.Code == wire.NotifyDebuggerRelease && p.wants(m) {
 			p.release()
 		}
 	}

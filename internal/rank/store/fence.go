@@ -51,9 +51,9 @@ type Result struct {
 	Jobs []*Job
 }
 
-// A gathering is this node's part in one collective. It waits first for the
+// An operation is this node's part in one collective. It waits first for the
 // local members, and then, if there are others, for the board.
-type gathering struct {
+type operation struct {
 	Collective
 	key     string
 	jobs    []*Job // one for each of Members
@@ -112,16 +112,19 @@ func (p *Peer) Enter(c Collective, done func(Result)) {
 		refuse(wire.OutcomeInvalid)
 		return
 	}
-	jobs, unknown := make([]*Job, len(c.Members)), len(c.Members)
+	jobs := make([]*Job, len(c.Members))
+	unknown := len(c.Members)
 	outcome := wire.OutcomeOK
 	for i, m := range c.Members {
 		n.withJob(m.Job, func(j *Job) {
-			if jobs[i] = j; j == nil {
+			jobs[i] = j
+			if j == nil {
 				outcome = wire.OutcomeUnreachable
 			} else if len(m.Ranks) > 0 && (m.Ranks[0] < 0 || m.Ranks[len(m.Ranks)-1] >= j.Layout.Size) {
 				outcome = wire.OutcomeInvalid
 			}
-			if unknown--; unknown > 0 {
+			unknown--
+			if unknown > 0 {
 				return
 			}
 			if outcome != wire.OutcomeOK {
@@ -136,87 +139,89 @@ func (p *Peer) Enter(c Collective, done func(Result)) {
 func (p *Peer) among(m wire.Members) bool { return m.Job == p.Job && m.Has(p.Rank) }
 
 func (n *Node) arrive(p *Peer, c Collective, key string, jobs []*Job, done func(Result)) {
-	var g *gathering
-	i := slices.IndexFunc(n.gatherings[key], func(g *gathering) bool { return g.missing[p] })
+	var op *operation
+	i := slices.IndexFunc(n.operations[key], func(op *operation) bool { return op.missing[p] })
 	if i >= 0 {
-		g = n.gatherings[key][i]
+		op = n.operations[key][i]
 	} else {
-		g = n.open(c, key, jobs)
+		op = n.open(c, key, jobs)
 	}
-	delete(g.missing, p)
-	g.waiters[p] = done
+	delete(op.missing, p)
+	op.waiters[p] = done
 	p.entries++
 	p.unsentEntries++
-	g.Collect, g.WantID = g.Collect || c.Collect, g.WantID || c.WantID
-	if c.Timeout > 0 && g.timer == nil {
-		g.deadline = n.cfg.Clock.Now().Add(c.Timeout)
-		g.timer = n.after(c.Timeout, func() {
-			if !g.sent {
-				n.finish(g, Result{Outcome: wire.OutcomeTimeout})
+	op.Collect = op.Collect || c.Collect
+	op.WantID = op.WantID || c.WantID
+	if c.Timeout > 0 && op.timer == nil {
+		op.deadline = n.cfg.Clock.Now().Add(c.Timeout)
+		op.timer = n.after(c.Timeout, func() {
+			if !op.sent {
+				n.finish(op, Result{Outcome: wire.OutcomeTimeout})
 			}
 		})
 	}
 	if i < 0 {
-		for _, member := range g.local {
+		for _, member := range op.local {
 			if member.absent {
-				n.doWithout(g, member)
+				n.doWithout(op, member)
 			}
 		}
 	}
-	n.advance(g)
+	n.advance(op)
 }
 
-func (n *Node) open(c Collective, key string, jobs []*Job) *gathering {
-	g := &gathering{Collective: c, key: key, jobs: jobs, missing: map[*Peer]bool{}, waiters: map[*Peer]func(Result){}}
+func (n *Node) open(c Collective, key string, jobs []*Job) *operation {
+	op := &operation{Collective: c, key: key, jobs: jobs, missing: map[*Peer]bool{}, waiters: map[*Peer]func(Result){}}
 	for i, j := range jobs {
 		if j.Here < 0 {
 			continue
 		}
 		for _, rank := range j.Share().Ranks() {
 			if c.Members[i].Has(rank) {
-				g.local = append(g.local, j.peer(rank))
-				g.missing[j.peer(rank)] = true
+				op.local = append(op.local, j.peer(rank))
+				op.missing[j.peer(rank)] = true
 			}
 		}
 	}
-	n.gatherings[key] = append(n.gatherings[key], g)
-	return g
+	n.operations[key] = append(n.operations[key], op)
+	return op
 }
 
-// allGatherings lists them in a fixed order, so that the same events give the same messages.
-func (n *Node) allGatherings() (list []*gathering) {
-	for _, key := range slices.Sorted(maps.Keys(n.gatherings)) {
-		list = append(list, n.gatherings[key]...)
+// allOperations lists them in a fixed order, so that the same events give the same messages.
+func (n *Node) allOperations() (list []*operation) {
+	for _, key := range slices.Sorted(maps.Keys(n.operations)) {
+		list = append(list, n.operations[key]...)
 	}
 	return list
 }
 
-// unsent returns the gatherings that still wait for local members.
-func (n *Node) unsent() []*gathering {
-	return slices.DeleteFunc(n.allGatherings(), func(g *gathering) bool { return g.sent })
+// unsent returns the operations that still wait for local members.
+func (n *Node) unsent() []*operation {
+	return slices.DeleteFunc(n.allOperations(), func(op *operation) bool { return op.sent })
 }
 
 // markAbsent says that p will enter no more collectives.
 func (n *Node) markAbsent(p *Peer) {
-	if p.absent = true; !p.everInit && p.job.awaited {
+	p.absent = true
+	if !p.everInit && p.job.awaited {
 		n.cfg.Send(&wire.Desertion{Proc: p.Proc})
 	}
-	p.job.settleHolds()
-	for _, g := range n.unsent() {
-		n.doWithout(g, p)
-		n.advance(g)
+	p.job.settleGets()
+	for _, op := range n.unsent() {
+		n.doWithout(op, p)
+		n.advance(op)
 	}
 }
 
 // doWithout applies the same rules to a local member as the board does to a node.
-func (n *Node) doWithout(g *gathering, p *Peer) {
+func (n *Node) doWithout(op *operation, p *Peer) {
 	switch {
-	case g.ended || !g.missing[p]:
+	case op.ended || !op.missing[p]:
 	case p.job.Spec.Recover:
-		delete(g.missing, p)
-		g.partial = true
-	case len(g.jobs) > 1:
-		n.finish(g, Result{Outcome: wire.OutcomeUnreachable})
+		delete(op.missing, p)
+		op.partial = true
+	case len(op.jobs) > 1:
+		n.finish(op, Result{Outcome: wire.OutcomeUnreachable})
 	default:
 		n.cfg.Send(&wire.Desertion{Proc: p.Proc})
 	}
@@ -225,108 +230,112 @@ func (n *Node) doWithout(g *gathering, p *Peer) {
 // withdraw takes a failed rank out of what it had entered, since its next
 // process, if it gets one, will enter again.
 func (n *Node) withdraw(p *Peer) {
-	for _, g := range n.unsent() {
-		if g.waiters[p] != nil {
-			delete(g.waiters, p)
-			g.missing[p] = true
+	for _, op := range n.unsent() {
+		if op.waiters[p] != nil {
+			delete(op.waiters, p)
+			op.missing[p] = true
 			p.entries--
 			p.unsentEntries--
 		}
 	}
 }
 
-// advance moves a gathering on if every local member has arrived.
-func (n *Node) advance(g *gathering) {
-	if g.ended || len(g.missing) > 0 {
+// advance moves an operation on if every local member has arrived.
+func (n *Node) advance(op *operation) {
+	if op.ended || len(op.missing) > 0 {
 		return
 	}
 	size := 0
-	for i, m := range g.Members {
-		if size += len(m.Ranks); len(m.Ranks) == 0 {
-			size += g.jobs[i].Layout.Size
+	for i, m := range op.Members {
+		size += len(m.Ranks)
+		if len(m.Ranks) == 0 {
+			size += op.jobs[i].Layout.Size
 		}
 	}
-	if size == len(g.local) && !g.WantID || len(g.waiters) == 0 {
+	if size == len(op.local) && !op.WantID || len(op.waiters) == 0 {
 		result := Result{}
-		if g.partial {
+		if op.partial {
 			result.Outcome = wire.OutcomePartial
 		}
-		n.finish(g, result)
+		n.finish(op, result)
 		return
 	}
-	n.cfg.Send(g.contribution(n.cfg.Clock.Now()))
-	g.leaveLocalStage()
+	n.cfg.Send(op.contribution(n.cfg.Clock.Now()))
+	op.leaveLocalStage()
 }
 
-func (g *gathering) contribution(now time.Time) *wire.Contribution {
-	m := &wire.Contribution{Key: g.key, Members: g.Members, WantID: g.WantID, Partial: g.partial}
-	if g.timer != nil {
-		m.Timeout = max(g.deadline.Sub(now), 1)
+func (op *operation) contribution(now time.Time) *wire.Contribution {
+	m := &wire.Contribution{Key: op.key, Members: op.Members, WantID: op.WantID, Partial: op.partial}
+	if op.timer != nil {
+		m.Timeout = max(op.deadline.Sub(now), 1)
 	}
-	wholeJob := len(g.Members) == 1 && len(g.Members[0].Ranks) == 0
-	for _, p := range g.local {
+	wholeJob := len(op.Members) == 1 && len(op.Members[0].Ranks) == 0
+	for _, p := range op.local {
 		// Without Collect, data still goes along if stale copies of it are about.
 		d := &p.data
-		if d.unshared && (g.Collect || d.copied) || d.committed && g.Collect && len(g.jobs) > 1 {
+		if d.unshared && (op.Collect || d.copied) || d.committed && op.Collect && len(op.jobs) > 1 {
 			m.Data = append(m.Data, p.export())
 			d.unshared = d.unshared && !wholeJob
 		}
 	}
-	if g.Kind == Barrier {
-		store := &g.jobs[0].pairs
-		if m.Pairs = slices.Clip(store.fresh); wholeJob {
+	if op.Kind == Barrier {
+		store := &op.jobs[0].pairs
+		m.Pairs = slices.Clip(store.fresh)
+		if wholeJob {
 			store.fresh = nil
 		}
 	}
 	return m
 }
 
-func (g *gathering) leaveLocalStage() {
-	g.sent = true
-	stop(g.timer)
-	for p := range g.waiters {
+func (op *operation) leaveLocalStage() {
+	op.sent = true
+	stop(op.timer)
+	for p := range op.waiters {
 		p.unsentEntries--
 	}
-	for _, j := range g.jobs {
+	for _, j := range op.jobs {
 		j.reportExits()
 	}
 }
 
 func (n *Node) completion(m *wire.Completion) {
-	i := slices.IndexFunc(n.gatherings[m.Key], func(g *gathering) bool { return g.sent })
+	i := slices.IndexFunc(n.operations[m.Key], func(op *operation) bool { return op.sent })
 	if i < 0 {
 		return
 	}
-	g := n.gatherings[m.Key][i]
+	op := n.operations[m.Key][i]
 	if m.Overflow {
-		for _, j := range g.jobs {
+		for _, j := range op.jobs {
 			clear(j.remote)
 		}
 	}
 	n.store(m.Data)
 	for _, pair := range m.Pairs {
-		g.jobs[0].pairs.set(pair.Key, string(pair.Value))
+		op.jobs[0].pairs.set(pair.Key, string(pair.Value))
 	}
-	n.finish(g, Result{Outcome: m.Outcome, ID: m.ID})
+	n.finish(op, Result{Outcome: m.Outcome, ID: m.ID})
 }
 
-func (n *Node) finish(g *gathering, result Result) {
-	if g.ended {
+func (n *Node) finish(op *operation, result Result) {
+	if op.ended {
 		return
 	}
-	if g.ended = true; !g.sent {
-		g.leaveLocalStage()
+	op.ended = true
+	if !op.sent {
+		op.leaveLocalStage()
 	}
-	queue := slices.DeleteFunc(n.gatherings[g.key], func(other *gathering) bool { return other == g })
-	if n.gatherings[g.key] = queue; len(queue) == 0 {
-		delete(n.gatherings, g.key)
+	queue := slices.DeleteFunc(n.operations[op.key], func(other *operation) bool { return other == op })
+	n.operations[op.key] = queue
+	if len(queue) == 0 {
+		delete(n.operations, op.key)
 	}
 	if result.Outcome.Succeeded() {
-		result.Jobs = g.jobs
-		n.apply(g)
+		result.Jobs = op.jobs
+		n.apply(op)
 	}
-	for _, p := range g.local {
-		if done := g.waiters[p]; done != nil {
+	for _, p := range op.local {
+		if done := op.waiters[p]; done != nil {
 			p.entries--
 			n.later(func() { done(result) })
 		}
@@ -334,16 +343,16 @@ func (n *Node) finish(g *gathering, result Result) {
 }
 
 // apply makes the lasting change that a kind of collective stands for.
-func (n *Node) apply(g *gathering) {
-	switch g.Kind {
+func (n *Node) apply(op *operation) {
+	switch op.Kind {
 	case Construct:
-		n.groups[g.Name] = g.Members
+		n.groups[op.Name] = op.Members
 	case Destruct:
-		delete(n.groups, g.Name)
+		delete(n.groups, op.Name)
 	case Connect, Disconnect:
-		for _, j := range g.jobs {
-			for _, other := range g.jobs {
-				if j != other && g.Kind == Connect {
+		for _, j := range op.jobs {
+			for _, other := range op.jobs {
+				if j != other && op.Kind == Connect {
 					j.linked[other.Namespace] = true
 				} else {
 					delete(j.linked, other.Namespace)

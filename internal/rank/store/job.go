@@ -19,20 +19,33 @@ type Job struct {
 	peers  map[int]*Peer        // local ranks, made on first mention
 	remote map[int][]wire.Entry // what other nodes' ranks have committed
 	dead   map[int]bool
-	holds  []*hold
+	gets   []*pendingGet
 	pairs  pairs
 	events []*wire.Notification
 	linked map[string]bool // jobs that it is connected to
 
-	shared     bool  // some rank or node has used the exchange for it
+	shared     bool  // some rank or node has used the store for it
 	watched    bool  // the board waits for a CleanExits
 	unreported []int // clean exits that the board has not heard of
 	held       int   // local ranks that have stopped for a debugger
 	released   bool
 	awaited    bool // see Peer.AwaitNeighbours
-	closed     bool // none of its ranks runs here
-	kept       bool // closed, and the board was told that it is kept
+	presence   presence
 }
+
+// A presence is how far a job has come on this node. It only ever grows.
+type presence uint8
+
+const (
+	running presence = iota
+	// kept is after its ranks here have ended, while others may ask for their data.
+	kept
+	// absent is for a job with nothing here that the board knows of.
+	absent
+)
+
+// closed reports whether none of the job's ranks runs here.
+func (j *Job) closed() bool { return j.presence != running }
 
 // AddJob takes on a job with ranks on this node.
 func (n *Node) AddJob(launch *wire.Launch) *Job {
@@ -69,7 +82,9 @@ func (j *Job) Peer(rank int) *Peer {
 func (j *Job) peer(rank int) *Peer {
 	p := j.peers[rank]
 	if p == nil {
-		p = &Peer{Proc: wire.Proc{Job: j.Namespace, Rank: rank}, job: j, node: j.node, exited: j.closed, absent: j.closed}
+		p = &Peer{Proc: wire.Proc{Job: j.Namespace, Rank: rank}, job: j, node: j.node}
+		p.exited = j.closed()
+		p.absent = j.closed()
 		j.peers[rank] = p
 	}
 	return p
@@ -80,33 +95,34 @@ func (j *Job) peer(rank int) *Peer {
 func (j *Job) Close() {
 	n := j.node
 	defer n.lock().unlock()
-	if j.closed {
+	if j.closed() {
 		return
 	}
-	j.closed, j.events = true, nil
+	j.events = nil
 	if !j.shared || len(j.Layout.Shares) == 1 && !j.watched {
 		j.drop()
 		return
 	}
-	j.kept = true
-	j.settleHolds()
+	j.presence = kept
+	j.settleGets()
 	n.cfg.Send(&wire.CleanExits{Job: j.Namespace, Ranks: j.unreported, Keeps: true})
-	j.unreported, j.watched = nil, false
+	j.unreported = nil
+	j.watched = false
 }
 
 // drop forgets the job, and ends every wait for it.
 func (j *Job) drop() {
 	n := j.node
-	j.closed = true
+	j.presence = absent
 	if n.jobs[j.Namespace] == j {
 		delete(n.jobs, j.Namespace)
 	}
-	j.settleHolds()
+	j.settleGets()
 	n.failFetches(j, func(int) bool { return true })
-	for _, g := range n.allGatherings() {
+	for _, op := range n.allOperations() {
 		// The board answers the rest, in which other jobs wait.
-		if slices.Contains(g.jobs, j) && (!g.sent || len(g.jobs) == 1) {
-			n.finish(g, Result{Outcome: wire.OutcomeUnreachable})
+		if slices.Contains(op.jobs, j) && (!op.sent || len(op.jobs) == 1) {
+			n.finish(op, Result{Outcome: wire.OutcomeUnreachable})
 		}
 	}
 	maps.DeleteFunc(n.groups, func(_ string, members []wire.Members) bool {
@@ -130,7 +146,8 @@ func (j *Job) reportExits() {
 		}
 	}
 	if len(now) > 0 {
-		j.watched, j.unreported = false, later
+		j.watched = false
+		j.unreported = later
 		j.node.cfg.Send(&wire.CleanExits{Job: j.Namespace, Ranks: now})
 	}
 }
@@ -185,7 +202,8 @@ func (j *Job) joinedTo(parent *Job) bool { return j.Spec.Joined && j.Parent == p
 // port on which it waits for every rank to connect.
 func (j *Job) parentWaits() bool {
 	openMPI := func(e api.EnvEdit) bool { return e.Name == "OMPI_PARENT_PORT" && e.Value != "" }
-	return j.Spec.Joined && (j.Spec.Preput["PARENT_ROOT_PORT_NAME"] != "" || slices.ContainsFunc(j.Spec.Apps[0].Env, openMPI))
+	mpich := j.Spec.Preput["PARENT_ROOT_PORT_NAME"] != ""
+	return j.Spec.Joined && (mpich || slices.ContainsFunc(j.Spec.Apps[0].Env, openMPI))
 }
 
 // Continue lets go the ranks that are held for a debugger, and those that would be.

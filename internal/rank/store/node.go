@@ -26,7 +26,7 @@ type Config struct {
 	Devices func(j *Job, rank int) []wire.Entry
 }
 
-// A Node holds the exchange's state on one daemon. It is safe for concurrent use.
+// A Node holds the store's state on one daemon. It is safe for concurrent use.
 type Node struct {
 	cfg Config
 
@@ -34,7 +34,7 @@ type Node struct {
 	deferred   []func()   // to run once mu is released
 	jobs       map[string]*Job
 	describing map[string][]func() // who waits for each JobDescription
-	gatherings map[string][]*gathering
+	operations map[string][]*operation
 	groups     map[string][]wire.Members
 	tools      map[string]*Peer
 	lastID     uint64
@@ -48,7 +48,7 @@ func New(cfg Config) *Node {
 		cfg:        cfg,
 		jobs:       map[string]*Job{},
 		describing: map[string][]func(){},
-		gatherings: map[string][]*gathering{},
+		operations: map[string][]*operation{},
 		groups:     map[string][]wire.Members{},
 		tools:      map[string]*Peer{},
 		fetches:    map[uint64]*fetch{},
@@ -101,10 +101,11 @@ func (n *Node) Deliver(m wire.ExchangeMessage) {
 	case *wire.Completion:
 		n.completion(m)
 	case *wire.WatchExits:
-		if j := n.jobs[m.Job]; j != nil && !j.closed {
-			j.watched, j.shared = true, true
+		if j := n.jobs[m.Job]; j != nil && !j.closed() {
+			j.watched = true
+			j.shared = true
 			j.reportExits()
-		} else if j == nil || !j.kept {
+		} else if j == nil || j.presence != kept {
 			n.cfg.Send(&wire.CleanExits{Job: m.Job, All: true})
 		}
 	case *wire.RanksDead:
@@ -154,7 +155,7 @@ func (n *Node) described(m *wire.JobDescription) {
 	if m.Launch != nil && n.jobs[m.Job] == nil {
 		// Its launch came first, so any ranks that it had here have ended.
 		j := n.addJob(m.Launch)
-		j.closed = true
+		j.presence = absent
 		for _, rank := range m.Dead {
 			j.dead[rank] = true
 		}
@@ -169,7 +170,7 @@ func (n *Node) described(m *wire.JobDescription) {
 // Rank returns a running rank of this node, or nil.
 func (n *Node) Rank(namespace string, rank int) *Peer {
 	defer n.lock().unlock()
-	if j := n.jobs[namespace]; j != nil && !j.closed && j.isLocal(rank) && !j.peer(rank).exited {
+	if j := n.jobs[namespace]; j != nil && !j.closed() && j.isLocal(rank) && !j.peer(rank).exited {
 		return j.peer(rank)
 	}
 	return nil

@@ -46,7 +46,8 @@ func (p *Peer) Init(ready func()) {
 	n, j := p.node, p.job
 	defer n.lock().unlock()
 	p.sessions++
-	p.everInit, j.shared = true, true
+	p.everInit = true
+	j.shared = true
 	if j.Spec.Hold != api.HoldInInit || j.released || p.released {
 		n.later(ready)
 		return
@@ -54,7 +55,8 @@ func (p *Peer) Init(ready func()) {
 	p.onRelease = append(p.onRelease, ready)
 	if !p.wasHeld {
 		p.wasHeld = true
-		if j.held++; j.held == j.Share().Count() {
+		j.held++
+		if j.held == j.Share().Count() {
 			n.cfg.Send(&wire.RanksHeld{Job: j.Namespace})
 		}
 	}
@@ -115,7 +117,10 @@ func (p *Peer) Exited(failed bool) (unfinalized bool) {
 	n, j := p.node, p.job
 	defer n.lock().unlock()
 	unfinalized = p.sessions > 0
-	p.exited, p.sessions, p.listeners, p.onRelease = true, 0, nil, nil
+	p.exited = true
+	p.sessions = 0
+	p.listeners = nil
+	p.onRelease = nil
 	p.forgetNames()
 	if failed || unfinalized {
 		n.withdraw(p)
@@ -137,9 +142,12 @@ func (p *Peer) Exited(failed bool) (unfinalized bool) {
 // Restarted says that a rank that failed has a new process.
 func (p *Peer) Restarted() {
 	defer p.node.lock().unlock()
-	p.exited, p.everInit = false, false
+	p.exited = false
+	p.everInit = false
 	p.incarnation++
-	p.data.local, p.data.remote, p.data.committed = nil, nil, false
+	p.data.local = nil
+	p.data.remote = nil
+	p.data.committed = false
 }
 
 // Attach adds a tool, unless its name is taken.
@@ -178,21 +186,24 @@ func (p *Peer) nameCall(done func(*wire.NameAnswer)) uint64 {
 // Publish fills in the request's ID and From, and sends it. So do the next two.
 func (p *Peer) Publish(m wire.Publish, done func(*wire.NameAnswer)) {
 	defer p.node.lock().unlock()
-	m.ID, m.From = p.nameCall(done), p.Proc
+	m.ID = p.nameCall(done)
+	m.From = p.Proc
 	p.node.cfg.Send(&m)
 }
 
 // Lookup asks for published names.
 func (p *Peer) Lookup(m wire.Lookup, done func(*wire.NameAnswer)) {
 	defer p.node.lock().unlock()
-	m.ID, m.From = p.nameCall(done), p.Proc
+	m.ID = p.nameCall(done)
+	m.From = p.Proc
 	p.node.cfg.Send(&m)
 }
 
 // Unpublish removes published names.
 func (p *Peer) Unpublish(m wire.Unpublish, done func(*wire.NameAnswer)) {
 	defer p.node.lock().unlock()
-	m.ID, m.From = p.nameCall(done), p.Proc
+	m.ID = p.nameCall(done)
+	m.From = p.Proc
 	p.node.cfg.Send(&m)
 }
 

@@ -46,18 +46,20 @@ func merge(old, fresh []wire.Entry) []wire.Entry {
 	for _, e := range fresh {
 		replaced[e.Key] = true
 	}
-	kept := slices.DeleteFunc(slices.Clone(old), func(e wire.Entry) bool { return replaced[e.Key] })
-	return append(kept, fresh...)
+	others := slices.DeleteFunc(slices.Clone(old), func(e wire.Entry) bool { return replaced[e.Key] })
+	return append(others, fresh...)
 }
 
 // Commit makes entries visible: some to ranks on this node, some to the rest.
 func (p *Peer) Commit(local, remote []wire.Entry) {
 	defer p.node.lock().unlock()
 	d := &p.data
-	d.local, d.remote = merge(d.local, local), merge(d.remote, remote)
-	d.committed, d.unshared = true, true
+	d.local = merge(d.local, local)
+	d.remote = merge(d.remote, remote)
+	d.committed = true
+	d.unshared = true
 	if p.job != nil {
-		p.job.settleHolds()
+		p.job.settleGets()
 	}
 }
 
@@ -149,15 +151,15 @@ func (j *Job) devices(w Want) []wire.Entry {
 	return j.node.cfg.Devices(j, w.Rank)
 }
 
-// A hold is a get that waits for a local rank to commit.
-type hold struct {
+// A pendingGet waits for a local rank to commit.
+type pendingGet struct {
 	Want
-	fromAfar bool
-	timer    clock.Timer
-	done     func(wire.Outcome) // called with the lock held; nil afterwards
+	remote bool
+	timer  clock.Timer
+	done   func(wire.Outcome) // called with the lock held; nil afterwards
 }
 
-func (h *hold) end(outcome wire.Outcome) {
+func (h *pendingGet) end(outcome wire.Outcome) {
 	if done := h.done; done != nil {
 		h.done = nil
 		stop(h.timer)
@@ -165,29 +167,29 @@ func (h *hold) end(outcome wire.Outcome) {
 	}
 }
 
-func (j *Job) await(w Want, fromAfar bool, done func(wire.Outcome)) {
-	h := &hold{Want: w, fromAfar: fromAfar, done: done}
+func (j *Job) await(w Want, remote bool, done func(wire.Outcome)) {
+	h := &pendingGet{Want: w, remote: remote, done: done}
 	if j.settle(h) {
 		return
 	}
-	j.holds = append(j.holds, h)
+	j.gets = append(j.gets, h)
 	if w.Timeout > 0 {
 		h.timer = j.node.after(w.Timeout, func() { h.end(wire.OutcomeTimeout) })
 	}
 }
 
-func (j *Job) settleHolds() { j.holds = slices.DeleteFunc(j.holds, j.settle) }
+func (j *Job) settleGets() { j.gets = slices.DeleteFunc(j.gets, j.settle) }
 
-// settle ends a hold if it can, and reports whether it has ended.
-func (j *Job) settle(h *hold) bool {
+// settle ends a get if it can, and reports whether it has ended.
+func (j *Job) settle(h *pendingGet) bool {
 	p := j.peer(h.Rank)
 	seen, unseen := p.data.local, p.data.remote
-	if h.fromAfar {
+	if h.remote {
 		seen, unseen = unseen, seen
 	}
 	switch {
 	case h.done == nil:
-	case !h.Wait, p.absent, j.closed, p.data.committed && (hasKey(seen, h.Key) || hasKey(unseen, h.Key)):
+	case !h.Wait, p.absent, j.closed(), p.data.committed && (hasKey(seen, h.Key) || hasKey(unseen, h.Key)):
 		h.end(wire.OutcomeOK)
 	case p.data.committed && h.timer == nil && h.Timeout == 0:
 		h.timer = j.node.after(lateKeyWait, func() { h.end(wire.OutcomeOK) })
@@ -215,7 +217,8 @@ func (n *Node) serveFetch(m *wire.Fetch) {
 	// and contributions leave in the order of the data that they carry.
 	j.await(w, true, func(outcome wire.Outcome) {
 		n.later(func() {
-			answer.Outcome, answer.Devices = outcome, j.devices(w)
+			answer.Outcome = outcome
+			answer.Devices = j.devices(w)
 			defer n.lock().unlock()
 			answer.Data = j.exportFrom(w.Rank)
 			n.cfg.Send(answer)

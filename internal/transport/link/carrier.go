@@ -41,7 +41,8 @@ func (c Carrier) Unanswered() bool {
 		return false
 	}
 	const nearField, farField, retransmitsField, probesField = 1, 2, 6, 8
-	near, far := fmt.Sprintf(":%04X", c.near), fmt.Sprintf(":%04X", c.far)
+	near := fmt.Sprintf(":%04X", c.near)
+	far := fmt.Sprintf(":%04X", c.far)
 	for _, name := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
 		table, _ := os.ReadFile(name) // Without it, nothing speaks against the peer.
 		for line := range strings.Lines(string(table)) {

@@ -127,7 +127,10 @@ func (l *Link) Abort(err error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.cause == nil {
-		l.cause, l.closing, l.urgent, l.bulk = err, true, nil, nil
+		l.cause = err
+		l.closing = true
+		l.urgent = nil
+		l.bulk = nil
 		l.work.Signal()
 		go func() { // Closing an ssh channel or a TLS connection can block.
 			l.stream.Close()

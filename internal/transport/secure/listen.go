@@ -59,7 +59,8 @@ func Addresses(l net.Listener, include, exclude []string) ([]string, error) {
 				matches(exclude, i.Name, ip) || len(include) > 0 && !matches(include, i.Name, ip) {
 				continue
 			}
-			if address := netip.AddrPortFrom(ip, port).String(); ip.IsLoopback() && len(include) == 0 {
+			address := netip.AddrPortFrom(ip, port).String()
+			if ip.IsLoopback() && len(include) == 0 {
 				loopback = append(loopback, address)
 			} else {
 				outer = append(outer, address)

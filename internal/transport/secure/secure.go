@@ -61,7 +61,8 @@ func NewKey(secret string) (*Key, error) {
 func (k *Key) Dial(ctx context.Context, addresses []string) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	won, lost := make(chan net.Conn), make(chan error, len(addresses))
+	won := make(chan net.Conn)
+	lost := make(chan error, len(addresses))
 	for _, address := range addresses {
 		go func() {
 			conn, err := (&tls.Dialer{Config: k.config}).DialContext(ctx, "tcp", address)

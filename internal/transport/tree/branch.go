@@ -36,7 +36,8 @@ func (b *Branch) up(k kept) *wire.Up {
 // returns an acknowledgement to send if one is due.
 func (b *Branch) Receive(down *wire.Down) (deliver bool, ack *wire.Up) {
 	for _, to := range down.To {
-		if len(to.Path) > 0 || to.Incarnation != b.Identity.Incarnation || !b.end.accept(down.Lane, to.Stamp, len(down.Body)) {
+		ours := len(to.Path) == 0 && to.Incarnation == b.Identity.Incarnation
+		if !ours || !b.end.accept(down.Lane, to.Stamp, len(down.Body)) {
 			continue
 		}
 		if b.end.owesAck() {
@@ -75,7 +76,8 @@ func Split(down *wire.Down) []Hop {
 		child := to.Path[0]
 		i, seen := index[child]
 		if !seen {
-			i, index[child] = len(hops), len(hops)
+			i = len(hops)
+			index[child] = len(hops)
 			hops = append(hops, Hop{child, &wire.Down{Lane: down.Lane, Body: down.Body}})
 		}
 		to.Path = to.Path[1:]
@@ -94,7 +96,8 @@ func (p *Packer) Pack(up *wire.Up) *wire.Up {
 	}
 	if number, sent := p.numbers[string(up.Topology)]; sent {
 		packed := *up
-		packed.Topology, packed.TopologyNumber = nil, number
+		packed.Topology = nil
+		packed.TopologyNumber = number
 		return &packed
 	}
 	if p.numbers == nil {
@@ -113,7 +116,8 @@ func (u *Unpacker) Unpack(up *wire.Up) error {
 	case n < 0 || n > len(u.topologies):
 		return fmt.Errorf("topology %d was never sent on this link", n)
 	case n > 0:
-		up.Topology, up.TopologyNumber = u.topologies[n-1], 0
+		up.Topology = u.topologies[n-1]
+		up.TopologyNumber = 0
 	case len(up.Topology) > 0:
 		u.topologies = append(u.topologies, up.Topology)
 	}

@@ -42,7 +42,8 @@ func (e *end) keep(lane wire.Lane, body, topology []byte) kept {
 
 // stamp stamps a message for sending. The zero kept gives a bare acknowledgement.
 func (e *end) stamp(k kept) wire.Stamp {
-	e.owedMessages, e.owedBytes = 0, 0
+	e.owedMessages = 0
+	e.owedBytes = 0
 	return wire.Stamp{Seq: k.seq, After: k.after, Acks: e.received}
 }
 

@@ -172,7 +172,8 @@ func (o *Output) Shared() *Output {
 		return o
 	}
 	shared := *o
-	shared.Data, shared.Recycle = bytes.Clone(o.Data), nil
+	shared.Data = bytes.Clone(o.Data)
+	shared.Recycle = nil
 	return &shared
 }
 

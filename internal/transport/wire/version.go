@@ -17,7 +17,8 @@ import (
 // It has the shape of every message in it, since a build from a changed or
 // unversioned tree does not say so in its version.
 var Source = sync.OnceValue(func() string {
-	sum, seen := fnv.New64a(), map[reflect.Type]bool{}
+	sum := fnv.New64a()
+	seen := map[reflect.Type]bool{}
 	for _, name := range slices.Sorted(maps.Keys(kinds().types)) {
 		fmt.Fprint(sum, name)
 		describe(sum, kinds().types[name], seen)
@@ -31,7 +32,8 @@ func describe(w io.Writer, t reflect.Type, seen map[reflect.Type]bool) {
 	if seen[t] {
 		return
 	}
-	switch seen[t] = true; t.Kind() {
+	seen[t] = true
+	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		describe(w, t.Elem(), seen)
 	case reflect.Struct:

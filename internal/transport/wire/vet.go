@@ -32,10 +32,12 @@ func vet(data []byte) error {
 		if inner == 0 {
 			continue
 		}
-		if values += inner; values > maxValues {
+		values += inner
+		if values > maxValues {
 			return fmt.Errorf("it holds more than %d values", maxValues)
 		}
-		if depth++; depth == maxDepth {
+		depth++
+		if depth == maxDepth {
 			return fmt.Errorf("it is nested more than %d deep", maxDepth)
 		}
 		owed[depth] = inner
@@ -90,7 +92,8 @@ func measure(data []byte) (size, inner int, err error) {
 	default: // map
 		inner = 2 * length(2<<(code-0xde))
 	}
-	if size += payload; size+inner > len(data) {
+	size += payload
+	if size+inner > len(data) {
 		return 0, 0, io.ErrUnexpectedEOF
 	}
 	return size, inner, nil

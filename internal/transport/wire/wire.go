@@ -53,7 +53,8 @@ var kinds = sync.OnceValue(func() registry {
 	r := registry{map[string]reflect.Type{}, map[reflect.Type]string{}}
 	for _, k := range slices.Concat(hopKinds(), daemonKinds(), toolKinds(), exchangeKinds()) {
 		t := reflect.TypeOf(k.sample)
-		r.types[k.name], r.names[t] = t.Elem(), k.name
+		r.types[k.name] = t.Elem()
+		r.names[t] = k.name
 	}
 	return r
 })
@@ -164,7 +165,8 @@ func (r *Reader) Read() (Message, error) {
 	if size > MaxFrame {
 		return nil, tooLarge(size)
 	}
-	if r.buffer.Reset(); r.buffer.Cap() > 4<<20 {
+	r.buffer.Reset()
+	if r.buffer.Cap() > 4<<20 {
 		r.buffer = bytes.Buffer{}
 	}
 	if _, err := io.CopyN(&r.buffer, r.From, int64(size)); errors.Is(err, io.EOF) {

@@ -36,7 +36,8 @@ func TestTheFirstToolsRequestStillDecodes(t *testing.T) {
 	require.NoError(t, err)
 	m, err := Decode(data)
 	require.NoError(t, err)
-	require.Equal(t, &Call{ID: 7, Request: Any{&Spawn{Spec: &api.Spec{Apps: []api.App{{Command: []string{"true"}, Procs: 4}}, Queue: true}}}}, m)
+	spec := &api.Spec{Apps: []api.App{{Command: []string{"true"}, Procs: 4}}, Queue: true}
+	require.Equal(t, &Call{ID: 7, Request: Any{&Spawn{Spec: spec}}}, m)
 }
 
 func TestWhatALaterVersionAddsIsPassedOver(t *testing.T) {
