@@ -167,6 +167,7 @@ func looksTorn(line []byte) bool {
 }
 
 func (l *Log) remember(line []byte) error {
+	// The log is appended to in place, so UTF-8 is all that it can be.
 	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 {
 		return nil
 	}

@@ -17,11 +17,14 @@ import (
 // file whose lines end in CR alone is one chunk.
 const maxChunk = 64 << 20
 
+const bufferSize = 64 << 10
+
 // A Reader yields the lines of a text as they come, decoded as package textfile
-// does it. Only UTF-16 and UTF-32 are read to their end first.
+// does it.
 type Reader struct {
 	name    string
 	in      *bufio.Reader
+	begun   bool
 	chunk   []byte
 	decoded string // lines not yet returned
 	number  int
@@ -29,7 +32,7 @@ type Reader struct {
 
 // NewReader reads from in. The name is for errors.
 func NewReader(name string, in io.Reader) *Reader {
-	return &Reader{name: name, in: bufio.NewReaderSize(in, 64<<10)}
+	return &Reader{name: name, in: bufio.NewReaderSize(in, bufferSize)}
 }
 
 // Next returns the next line, and io.EOF after the last.
@@ -45,14 +48,35 @@ func (r *Reader) Next() (textfile.Line, error) {
 	return line, nil
 }
 
+// begin puts the decoder in front of the input. That waits for three bytes, and a
+// pipe's writer may wait for the result of a line of two, which has no room for a
+// byte order mark anyway.
+func (r *Reader) begin() error {
+	r.begun = true
+	head, err := r.in.Peek(2)
+	if len(head) == 0 {
+		return err
+	}
+	if !bytes.Contains(head, []byte("\n")) {
+		r.in = bufio.NewReaderSize(textfile.UTF8Reader(r.in), bufferSize)
+	}
+	return nil
+}
+
+// fill decodes the input up to its next newline.
 func (r *Reader) fill() error {
 	r.chunk = r.chunk[:0]
-	err := bufio.ErrBufferFull
-	for errors.Is(err, bufio.ErrBufferFull) || err == nil && r.wide() {
+	var err error
+	if !r.begun {
+		err = r.begin()
+	}
+	for more := err == nil; more; more = errors.Is(err, bufio.ErrBufferFull) {
 		var piece []byte
 		piece, err = r.in.ReadSlice('\n')
-		if r.chunk = append(r.chunk, piece...); len(r.chunk) > maxChunk {
-			return fmt.Errorf("%s:%d: no end of line in %d MiB; the tasks must be text in UTF-8", r.name, r.number+1, maxChunk>>20)
+		r.chunk = append(r.chunk, piece...)
+		if len(r.chunk) > maxChunk {
+			const text = "%s:%d: no end of line in %d MiB; the tasks must be text in UTF-8"
+			return fmt.Errorf(text, r.name, r.number+1, maxChunk>>20)
 		}
 	}
 	switch {
@@ -60,15 +84,7 @@ func (r *Reader) fill() error {
 		return fmt.Errorf("cannot read the tasks: %w", err)
 	case len(r.chunk) == 0:
 		return io.EOF
-	case r.number > 0 && bytes.IndexByte(r.chunk, 0) >= 0:
-		return fmt.Errorf("%s:%d: this is not a text file (it holds a NUL byte)", r.name, r.number+1)
 	}
-	r.decoded, err = textfile.Decode(r.name, r.chunk)
+	r.decoded, err = textfile.Normalize(r.name, r.number+1, r.chunk)
 	return err
-}
-
-// wide reports whether the text begins like UTF-16 or UTF-32.
-func (r *Reader) wide() bool {
-	head := r.chunk[:min(len(r.chunk), 4)]
-	return r.number == 0 && (bytes.IndexByte(head, 0) >= 0 || head[0] == 0xff || head[0] == 0xfe)
 }

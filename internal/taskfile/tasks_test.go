@@ -34,20 +34,27 @@ func TestReaderTakesEveryWayOfSaving(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune("a é\r\n\r\nb\r\n")) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
-	for _, text := range []string{"a é\n\nb\n", "a é\n\nb", "\ufeffa é\r\n\r\nb\r\n", "a é\r\rb\r", "a\u00a0é\n\nb\n\x1a", string(wide), string(wide[2:])} {
+	want := []textfile.Line{{Number: 1, Text: "a é"}, {Number: 2}, {Number: 3, Text: "b"}}
+	for _, text := range []string{
+		"a é\n\nb\n", "a é\n\nb", "\ufeffa é\r\n\r\nb\r\n", "a é\r\rb\r", "a\u00a0é\n\nb\n\x1a", string(wide),
+	} {
 		lines, err := readAll([]byte(text))
 		require.NoError(t, err, "%q", text)
-		assert.Equal(t, []textfile.Line{{Number: 1, Text: "a é"}, {Number: 2}, {Number: 3, Text: "b"}}, lines, "%q", text)
+		assert.Equal(t, want, lines, "%q", text)
 	}
 	_, err := readAll([]byte("a\nb\nc\x00\n"))
 	assert.ErrorContains(t, err, "f:3: this is not a text file")
+	_, err = readAll(wide[2:])
+	assert.ErrorContains(t, err, "save it as UTF-8")
 }
 
 func TestReaderDoesNotWaitForMoreThanALine(t *testing.T) {
-	r := NewReader("f", io.MultiReader(strings.NewReader("a\n"), iotest.ErrReader(errors.New("read too far"))))
-	line, err := r.Next()
-	require.NoError(t, err)
-	assert.Equal(t, "a", line.Text)
+	for saved, want := range map[string]string{"a\n": "a", "ab\n": "ab", "\xff\xfea\x00\n\x00": "a"} {
+		in := io.MultiReader(strings.NewReader(saved), iotest.ErrReader(errors.New("read too far")))
+		line, err := NewReader("f", in).Next()
+		require.NoError(t, err)
+		assert.Equal(t, want, line.Text)
+	}
 }
 
 var one, two = DigestOf([]string{"a", "b"}), DigestOf([]string{"ab"})
@@ -66,8 +73,11 @@ func logOf(t *testing.T, records ...Record) (path string, text []byte) {
 }
 
 func TestTheFormatOfARecord(t *testing.T) {
-	_, text := logOf(t, Record{Line: 1, Nodes: []string{"a"}, Seconds: 0.01, Job: "d@1", Attempts: 1, Digest: DigestOf([]string{"true"})})
-	assert.Equal(t, `{"line":1,"exit":0,"nodes":["a"],"seconds":0.01,"job":"d@1","attempts":1,"digest":"32aee71b40ce9aa7","version":1}`+"\n", string(text))
+	digest := DigestOf([]string{"true"})
+	_, text := logOf(t, Record{Line: 1, Nodes: []string{"a"}, Seconds: 0.01, Job: "d@1", Attempts: 1, Digest: digest})
+	const want = `{"line":1,"exit":0,"nodes":["a"],"seconds":0.01,"job":"d@1","attempts":1,` +
+		`"digest":"32aee71b40ce9aa7","version":1}`
+	assert.Equal(t, want+"\n", string(text))
 }
 
 func TestResumingAfterACrashAtEveryByte(t *testing.T) {
@@ -95,7 +105,11 @@ func TestResumingAfterACrashAtEveryByte(t *testing.T) {
 }
 
 func TestResumingNoticesChangedTasks(t *testing.T) {
-	path, _ := logOf(t, Record{Line: 2, Exit: 1, Digest: one}, Record{Line: 5, Exit: 1, Digest: two}, Record{Line: 5, Digest: two})
+	path, _ := logOf(t,
+		Record{Line: 2, Exit: 1, Digest: one},
+		Record{Line: 5, Exit: 1, Digest: two},
+		Record{Line: 5, Digest: two},
+	)
 	l, err := OpenLog(path, true)
 	require.NoError(t, err)
 	defer l.Close()

@@ -22,10 +22,6 @@ func as16(s string, order binary.AppendByteOrder) string {
 
 func TestEveryWayOfSavingGivesTheSameLines(t *testing.T) {
 	const plain = "a b\n\né𝄞\n"
-	var utf32 []byte
-	for _, r := range "\ufeff" + plain {
-		utf32 = binary.LittleEndian.AppendUint32(utf32, uint32(r))
-	}
 	for name, saved := range map[string]string{
 		"plain":            plain,
 		"no final newline": strings.TrimSuffix(plain, "\n"),
@@ -39,8 +35,6 @@ func TestEveryWayOfSavingGivesTheSameLines(t *testing.T) {
 		"DOS end mark":     plain + "\x1a",
 		"UTF-16LE":         as16("\ufeff"+plain, binary.LittleEndian),
 		"UTF-16BE":         as16("\ufeff"+plain, binary.BigEndian),
-		"UTF-16, no BOM":   as16(plain, binary.LittleEndian),
-		"UTF-32":           string(utf32),
 	} {
 		lines, err := Lines("f", []byte(saved))
 		require.NoError(t, err, name)
@@ -49,16 +43,31 @@ func TestEveryWayOfSavingGivesTheSameLines(t *testing.T) {
 }
 
 func TestLegacyBytesPassThrough(t *testing.T) {
-	text, err := Decode("f", []byte("caf\xe9 voilà"))
-	require.NoError(t, err)
-	assert.Equal(t, "caf\xe9 voilà", text)
+	const mixed = "caf\xe9 voilà caf\xe9"
+	for _, mark := range []string{"", "\ufeff"} {
+		text, err := Decode("f", []byte(mark+mixed))
+		require.NoError(t, err)
+		assert.Equal(t, mixed, text)
+	}
 }
 
 func TestWhatIsNotText(t *testing.T) {
 	_, err := Lines("f", []byte("one\ntwo\x00"))
 	assert.ErrorContains(t, err, "f:2: this is not a text file")
-	_, err = Lines("f", []byte("\xff\xfea\x00b"))
-	assert.ErrorContains(t, err, "f: the file looks like UTF-16")
+}
+
+func TestOtherEncodingsAreRefusedWithTheRemedy(t *testing.T) {
+	for name, saved := range map[string]string{
+		"UTF-16LE, no BOM":  as16("a b\n", binary.LittleEndian),
+		"UTF-16BE, no BOM":  as16("a b\n", binary.BigEndian),
+		"UTF-16, cut short": "\xff\xfea\x00b",
+		"UTF-32LE":          "\xff\xfe\x00\x00a\x00\x00\x00",
+		"UTF-32BE":          "\x00\x00\xfe\xff\x00\x00\x00a",
+	} {
+		_, err := Lines("f", []byte(saved))
+		require.Error(t, err, name)
+		assert.Regexp(t, `^f:1: .*; save it as UTF-8$`, err.Error(), name)
+	}
 }
 
 func TestReadHasALimit(t *testing.T) {
