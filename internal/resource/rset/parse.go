@@ -63,7 +63,7 @@ func Parse(name string, data []byte) (*R, error) {
 // verbatim returns the scheduling key as the file has it, where that is plain
 // JSON: decoding the text would have replaced unusual spaces in its strings.
 func verbatim(data []byte, decoded value) []byte {
-	original := &document{text: []byte(strings.TrimPrefix(string(data), "\ufeff"))}
+	original := &document{text: textfile.ToUTF8(data)}
 	if v := original.object(original.root()).members["scheduling"]; v.raw != nil {
 		return v.raw
 	}
