@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 // A Console is a command's standard output and error. On a terminal it can
@@ -33,19 +34,13 @@ type Console struct {
 
 // NewConsole returns the Console of this process.
 func NewConsole(name string) *Console {
-	c := &Console{Name: name, outTerminal: IsTerminal(1), errTerminal: IsTerminal(2)}
+	c := &Console{Name: name, outTerminal: term.IsTerminal(1), errTerminal: term.IsTerminal(2)}
 	c.Stdout = &stream{c, 1, "standard output", c.outTerminal}
 	if stdoutWasClosed() {
 		c.Stdout = &stream{c, -1, "standard output", false}
 	}
 	c.Stderr = &stream{c, 2, "standard error", c.errTerminal}
 	return c
-}
-
-// IsTerminal reports whether a descriptor is a terminal.
-func IsTerminal(fd int) bool {
-	_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-	return err == nil
 }
 
 // InBackground reports whether fd is our controlling terminal, and the shell
@@ -137,8 +132,8 @@ func (c *Console) erase() {
 
 // Width is the number of columns of the terminal fd, or 80 if it has none.
 func Width(fd int) int {
-	if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil && size.Col > 0 {
-		return int(size.Col)
+	if columns, _, err := term.GetSize(fd); err == nil && columns > 0 {
+		return columns
 	}
 	return 80
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
@@ -145,7 +146,7 @@ func runHere(args, env []string) error {
 		select {
 		case sig := <-signals:
 			// A terminal sends its own signals to the whole group.
-			if sig != syscall.SIGINT && sig != syscall.SIGQUIT || !command.IsTerminal(0) {
+			if sig != syscall.SIGINT && sig != syscall.SIGQUIT || !term.IsTerminal(0) {
 				_ = child.Process.Signal(sig)
 			}
 		case err := <-ended:

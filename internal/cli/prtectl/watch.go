@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
@@ -115,8 +115,8 @@ func (t *tool) show(v *view) error {
 		return t.print(strings.Join(v.draw(), "\n") + "\n\n")
 	}
 	v.width, v.height = 80, 23
-	if size, err := unix.IoctlGetWinsize(1, unix.TIOCGWINSZ); err == nil && size.Col > 0 && size.Row > 1 {
-		v.width, v.height = int(size.Col), int(size.Row)-1
+	if columns, rows, err := term.GetSize(1); err == nil && columns > 0 && rows > 1 {
+		v.width, v.height = columns, rows-1
 	}
 	// Writing over the old view, not clearing it first, avoids a flicker.
 	const home, endLine, endScreen = "\x1b[H", "\x1b[K\n", "\x1b[J"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/command"
@@ -19,7 +20,7 @@ import (
 // job that never reads still ends.
 func (f *follower) feed(ctx context.Context) {
 	to := f.job.Stdin(ctx)
-	from := stdin{terminal: command.IsTerminal(0)}
+	from := stdin{terminal: term.IsTerminal(0)}
 	buf := make([]byte, 256<<10)
 	for {
 		n, err := from.Read(buf)
