@@ -23,7 +23,7 @@ contents:
   - {src: ../lib/goprte/bin/prtectl, dst: /usr/bin/prtectl, type: symlink}
   - {src: ../../lib/goprte/share/doc/goprte, dst: /usr/share/doc/goprte, type: symlink}
   - {src: root/share/man/man1/goprterun.1.gz, dst: /usr/share/man/man1/}
-  - {src: root/share/man/man1/prtectl.1.gz, dst: /usr/share/man/man1/}
+  - {src: "root/share/man/man1/prtectl*.1.gz", dst: /usr/share/man/man1/}
   - {src: root/share/bash-completion/completions/goprterun, dst: /usr/share/bash-completion/completions/}
   - {src: root/share/bash-completion/completions/prtectl, dst: /usr/share/bash-completion/completions/}
 

@@ -14,9 +14,19 @@ import (
 
 // Every package that a command links adds to the time that it takes to start.
 func TestCommandsLinkOnlyWhatTheyNeed(t *testing.T) {
-	const controller, cobra, tls = "github.com/goprte/goprte/internal/controller", "github.com/spf13/cobra", "crypto/tls"
+	const (
+		controller = "github.com/goprte/goprte/internal/controller"
+		cobra      = "github.com/spf13/cobra"
+		manPages   = "github.com/spf13/cobra/doc"
+		tls        = "crypto/tls"
+	)
 	for command, unwanted := range map[string][]string{
-		"prun": {controller, cobra, tls}, "pterm": {controller, cobra, tls}, "prtectl": {controller}, "prterun": {cobra},
+		"prun":    {controller, cobra, tls},
+		"pterm":   {controller, cobra, tls},
+		"prtectl": {controller, manPages},
+		"prterun": {cobra},
+		"prte":    {cobra},
+		"prted":   {cobra},
 	} {
 		list := exec.Command(need.Program(t, "go"), "list", "-deps", "./cmd/"+command)
 		list.Dir = harness.Root(t)

@@ -26,8 +26,18 @@ func TestThePackageRunsAJobOnTheCluster(t *testing.T) {
 	c.Run(dpkg, "--extract", debs[0], "root").OK()
 
 	assert.Equal(t, []string{"goprterun", "prtectl"}, c.Run("ls", "root/usr/bin").OK().Lines())
-	c.Sh(`cd root/usr && ls share/man/man1/goprterun.1.gz share/modules/modulefiles/goprte lib/goprte/share/zsh/site-functions/_prun`).OK()
-	c.Sh(`cd root/usr/lib/goprte/share/goprte && test -x features/smt && test -x features/thp && ls features/helpers.conf prted.service`).OK()
+	for _, name := range []string{
+		"share/man/man1/goprterun.1.gz",
+		"share/man/man1/prtectl.1.gz",
+		"share/man/man1/prtectl-jobs.1.gz",
+		"share/modules/modulefiles/goprte",
+		"lib/goprte/share/zsh/site-functions/_prun",
+		"lib/goprte/share/goprte/features/helpers.conf",
+		"lib/goprte/share/goprte/prted.service",
+	} {
+		assert.FileExists(t, c.Path("root/usr/"+name))
+	}
+	c.Sh(`cd root/usr/lib/goprte/share/goprte/features && test -x smt && test -x thp`).OK()
 	program, err := elf.Open(c.Path("root/usr/lib/goprte/bin/prterun"))
 	require.NoError(t, err)
 	defer program.Close()
@@ -35,5 +45,6 @@ func TestThePackageRunsAJobOnTheCluster(t *testing.T) {
 	assert.Regexp(t, `^goprterun \(goprte\) \d+\.\d+`, c.Run("root/usr/bin/goprterun", "--version").OK().Stdout)
 
 	c.Hide("node2", c.Path("root"))
-	assert.Equal(t, []string{"node1", "node2"}, c.Run("root/usr/bin/goprterun", "--host", "node1,node2", "hostname").OK().Sorted())
+	out := c.Run("root/usr/bin/goprterun", "--host", "node1,node2", "hostname").OK()
+	assert.Equal(t, []string{"node1", "node2"}, out.Sorted())
 }

@@ -45,9 +45,11 @@ func docs(dir string) error {
 
 func share(dir, version string) error {
 	var errs []error
-	add := func(name, man, bash, zsh string) {
-		errs = append(errs, write(dir, "man/man1/"+name+".1", man),
-			write(dir, "bash-completion/completions/"+name, bash), write(dir, "zsh/site-functions/_"+name, zsh))
+	add := func(name, text string) { errs = append(errs, write(dir, name, text)) }
+	addManPage := func(name, page string) { add("man/man1/"+name+".1", page) }
+	addCompletions := func(name, bash, zsh string) {
+		add("bash-completion/completions/"+name, bash)
+		add("zsh/site-functions/_"+name, zsh)
 	}
 	for _, tool := range cmdline.Tools {
 		names := []string{tool.String()}
@@ -55,14 +57,19 @@ func share(dir, version string) error {
 			names = append(names, "goprterun", "mpirun", "mpiexec")
 		}
 		for _, name := range names {
-			add(name, manual.ManPage(tool, name, version), manual.Bash(tool, name), manual.Zsh(tool, name))
+			addManPage(name, manual.ManPage(tool, name, version))
+			addCompletions(name, manual.Bash(tool, name), manual.Zsh(tool, name))
 		}
 	}
 	var bash, zsh strings.Builder
 	root := prtectl.Root()
 	errs = append(errs, root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh))
-	add("prtectl", manual.VerbsManPage(root, version), bash.String(), zsh.String())
-	return errors.Join(errs...)
+	addCompletions("prtectl", bash.String(), zsh.String())
+	pages, err := manual.PrtectlManPages(version)
+	for name, page := range pages {
+		addManPage(name, page)
+	}
+	return errors.Join(append(errs, err)...)
 }
 
 func write(dir, name, text string) error {

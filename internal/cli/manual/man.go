@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/params"
 )
@@ -14,10 +11,12 @@ import (
 // A roff is a man page being written.
 type roff struct{ strings.Builder }
 
+var roffEscapes = strings.NewReplacer(
+	`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "~", `\(ti`, "^", `\(ha`, "\n", " ",
+)
+
 // escape makes text mean itself, at the start of a line too.
-func escape(text string) string {
-	return `\&` + strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "~", `\(ti`, "^", `\(ha`, "\n", " ").Replace(text)
-}
+func escape(text string) string { return `\&` + roffEscapes.Replace(text) }
 
 func (r *roff) begin(name, summary, version string) {
 	fmt.Fprintf(r, ".TH %s 1 \"\" \"goprte %s\" \"goprte manual\"\n.nh\n.ad l\n", strings.ToUpper(name), version)
@@ -28,16 +27,26 @@ func (r *roff) item(term, text string) {
 	fmt.Fprintf(r, ".TP\n\\fB%s\\fR\n%s\n", escape(term), escape(text))
 }
 
+var exitStatuses = []struct{ status, meaning string }{
+	{"0", "Nothing failed."},
+	{"N", "The status of the first rank that failed."},
+	{"128 + N", "Signal N killed a rank, or told the command to stop."},
+	{"127, 126", "The program was not found, or cannot be run."},
+	{"110", "A time limit passed."},
+	{"2", "The command line, or a file that it names, is at fault."},
+	{"1", "Any other failure, or a task that failed."},
+}
+
 func (r *roff) end() string {
 	r.WriteString(".SH EXIT STATUS\n")
-	r.item("0", "Nothing failed.")
-	r.item("N", "The status of the first rank that failed.")
-	r.item("128 + N", "Signal N killed a rank, or told the command to stop.")
-	r.item("127, 126", "The program was not found, or cannot be run.")
-	r.item("110", "A time limit passed.")
-	r.item("2", "The command line, or a file that it names, is at fault.")
-	r.item("1", "Any other failure, or a task that failed.")
-	r.WriteString(".SH SEE ALSO\n.BR prterun (1),\n.BR prte (1),\n.BR prun (1),\n.BR pterm (1),\n.BR prted (1),\n.BR prtectl (1)\n")
+	for _, exit := range exitStatuses {
+		r.item(exit.status, exit.meaning)
+	}
+	r.WriteString(".SH SEE ALSO\n")
+	for _, tool := range cmdline.Tools {
+		fmt.Fprintf(r, ".BR %s (1),\n", tool)
+	}
+	r.WriteString(".BR prtectl (1)\n")
 	return r.String()
 }
 
@@ -79,37 +88,6 @@ func ManPage(tool cmdline.Tool, name, version string) string {
 		if p := params.Table[id]; p.Job || tool != cmdline.Prun {
 			r.item(id.Name(), p.Summary()+".")
 		}
-	}
-	return r.end()
-}
-
-// VerbsManPage returns the one page of a command that has verbs.
-func VerbsManPage(root *cobra.Command, version string) string {
-	var r roff
-	flags := func(set *pflag.FlagSet) {
-		set.VisitAll(func(f *pflag.Flag) {
-			term := "--" + f.Name
-			if f.Shorthand != "" {
-				term = "-" + f.Shorthand + ", " + term
-			}
-			arg, help := pflag.UnquoteUsage(f)
-			r.item(strings.TrimSpace(term+" "+arg), help)
-		})
-	}
-	r.begin(root.Name(), root.Short, version)
-	fmt.Fprintf(&r, ".B %s\n[options] VERB [ARGUMENTS]\n.SH OPTIONS\n", root.Name())
-	flags(root.LocalFlags())
-	r.WriteString(".SH VERBS\n")
-	for _, verb := range root.Commands() {
-		fmt.Fprintf(&r, ".SS %s\n", escape(verb.Use))
-		text := verb.Long
-		if text == "" {
-			text = verb.Short + "."
-		}
-		for paragraph := range strings.SplitSeq(text, "\n\n") {
-			fmt.Fprintf(&r, ".PP\n%s\n", escape(paragraph))
-		}
-		flags(verb.LocalFlags())
 	}
 	return r.end()
 }

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/internal/cli/cmdline"
-	"github.com/goprte/goprte/internal/cli/prtectl"
 	"github.com/goprte/goprte/test/need"
 )
 
@@ -25,7 +25,10 @@ func TestThePagesAreUpToDate(t *testing.T) {
 
 func TestManPagesFormatWithoutWarnings(t *testing.T) {
 	groff := need.Program(t, "groff")
-	pages := map[string]string{"reserve (--nodes N": VerbsManPage(prtectl.Root(), "1.0")}
+	verbs, err := PrtectlManPages("1.0")
+	require.NoError(t, err)
+	pages := map[string]string{"reserve (--nodes N": verbs["prtectl-reserve"]}
+	maps.Copy(pages, verbs)
 	for _, tool := range cmdline.Tools {
 		pages[tool.String()+" [options]"] = ManPage(tool, tool.String(), "1.0")
 	}
@@ -37,6 +40,15 @@ func TestManPagesFormatWithoutWarnings(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, warnings.String())
 		assert.Contains(t, string(text), phrase)
+	}
+}
+
+func TestPrtectlsPagesHoldNothingOfTheirMaker(t *testing.T) {
+	t.Setenv("PRTE_DVM", "the-makers-own")
+	pages, err := PrtectlManPages("1.0")
+	require.NoError(t, err)
+	for name, page := range pages {
+		assert.NotContains(t, page, "makers", name)
 	}
 }
 
