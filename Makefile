@@ -18,6 +18,7 @@ test:
 	go test ./...
 
 docs:
+	go generate ./client
 	go run ./contrib/packaging/generate docs docs
 
 dist:

@@ -3,7 +3,13 @@
 //
 // A Client may be used from many goroutines. A refusal or a failure in the DVM
 // is an *Error. A context bounds only the wait of the call that it is given to.
+//
+// Start with [Dial], [NewSpec] and [Client.Spawn], or for many jobs [NewTask] and
+// [Client.RunTasks]. The plain data types are aliases of those that the runtime
+// itself uses; the documentation of each shows its whole definition.
 package client
+
+//go:generate go run ../internal/api/genaliases ../internal/api types.go
 
 import (
 	"context"

@@ -100,7 +100,7 @@ type Pending struct{ events *Stream[Event] }
 func (p *Pending) Wait(ctx context.Context) error {
 	event, err := p.events.Next(ctx)
 	if err == nil && event.Type != EventDVMReady {
-		return api.Errorf(CodeCannotStart, "%s", event.Message)
+		return api.Errorf(CodeCannotStart, "%s", event.Message).WithNode(event.Node)
 	}
 	return err
 }

@@ -49,7 +49,10 @@ func Example() {
 	check(err)
 	defer c.Close()
 
-	job, err := c.Spawn(ctx, &client.Spec{Apps: []client.App{{Command: []string{"echo", "hello"}, Procs: 3}}})
+	spec, err := client.NewSpec("echo", "hello")
+	check(err)
+	spec.Apps[0].Procs = 3
+	job, err := c.Spawn(ctx, spec)
 	check(err)
 	result, err := job.Wait(ctx, os.Stdout, os.Stderr)
 	check(err)
@@ -85,6 +88,25 @@ func ExampleJob_Next() {
 	// failed_to_launch
 	// job_ended
 	// 127 cannot_start
+}
+
+// Run many jobs of one rank, as the slots come free.
+func ExampleClient_RunTasks() {
+	c, err := client.Dial(context.Background(), dvm)
+	check(err)
+	defer c.Close()
+
+	tasks := func(yield func(*client.Task, error) bool) {
+		for _, input := range []string{"1", "2", "3"} {
+			if !yield(client.NewTask("test", input, "-lt", "3")) {
+				return
+			}
+		}
+	}
+	progress, err := c.RunTasks(tasks, client.TaskOptions{}).Wait()
+	check(err)
+	fmt.Println(progress.Succeeded, "succeeded and", progress.Failed, "failed")
+	// Output: 2 succeeded and 1 failed
 }
 
 // Bring a node in for a reservation, run there, and give it back.

@@ -26,10 +26,12 @@ type Job struct {
 
 // An Update is one piece of news of a job. Exactly one field is set.
 type Update struct {
+	// Output may be that of a job that this one spawned; see its Job.
 	Output *Output
 	// Event may be about a job that this one spawned; see its Job.
 	Event *Event
-	Map   *Map
+	// Map comes only if Spec.WantMap asks for it.
+	Map *Map
 	// Result is the last update.
 	Result *Result
 }

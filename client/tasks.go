@@ -16,16 +16,20 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// A Task is one job of many, which waits its turn in the DVM's queue.
+// A Task is one job of many, which waits its turn in the DVM's queue. NewTask
+// makes one with the defaults of a line of a task file.
 type Task struct {
 	// Line numbers the task, from 1, as its line in a file does. Zero means one
 	// more than the task before.
 	Line int
+	// Spec is the job, whose zero values mean what they always do: an App without
+	// Procs fills every slot, so that such tasks run one at a time. Queue counts as
+	// true, and Detach as false.
 	Spec Spec
 	// Words say what the task is, so that a resumed run can tell that it has not
 	// changed. Nil means the commands of its apps.
 	Words []string
-	// Err, if set, is why the task cannot run. It becomes its result.
+	// Err, if set, is why the task cannot run. It becomes its result. Nil lets it run.
 	Err *Error
 }
 
@@ -48,20 +52,25 @@ func OpenTaskLog(path string, resume bool) (*TaskLog, error) {
 
 // TaskOptions say how to run tasks. The zero value is fine.
 type TaskOptions struct {
-	// Retries is how often a failed task is run again.
+	// Retries is how often a failed task is run again. Zero is never.
 	Retries int
-	// HaltOnError starts no more tasks once one has failed for good.
+	// HaltOnError starts no more tasks once one has failed for good. False runs
+	// them all.
 	HaltOnError bool
-	Log         *TaskLog
+	// Log takes the results. Nil records none, and skips no task.
+	Log *TaskLog
 	// Update is given the output and events of tasks, and Done the last result
 	// of each, once it is in the log. No two calls overlap, and an error from
-	// either stops the run. A task that Stop cuts short has no result.
+	// either stops the run. A task that Stop cuts short has no result. Nil drops
+	// what it would be given.
 	Update func(*Task, Update) error
 	Done   func(*Task, *Result) error
 }
 
 // TaskProgress counts the tasks of a run.
 type TaskProgress struct {
+	// Running counts the tasks whose ranks have started, and have not yet ended.
+	// Succeeded and Failed count those that have had their last attempt.
 	Running, Succeeded, Failed int
 	// Skipped tasks had succeeded in the run that was resumed.
 	Skipped int

@@ -113,17 +113,16 @@ func follow(ctx context.Context, c *client.Client, updates chan<- *client.Resour
 }
 
 func run(ctx context.Context, c *client.Client, node, command string) error {
-	dir, err := os.Getwd()
+	spec, err := client.NewSpec("sh", "-c", command)
 	if err != nil {
 		return err
 	}
-	job, err := c.Spawn(ctx, &client.Spec{
-		Env: os.Environ(), Dir: dir, Queue: true,
-		Apps: []client.App{{
-			Command: []string{"sh", "-c", command}, Procs: 1, BindTo: "none",
-			Hosts: client.Hosts{Lists: []string{node}},
-		}},
-	})
+	spec.Queue = true
+	app := &spec.Apps[0]
+	app.Procs = 1
+	app.BindTo = "none"
+	app.Hosts.Lists = []string{node}
+	job, err := c.Spawn(ctx, spec)
 	if err != nil {
 		return err
 	}

@@ -5,13 +5,15 @@ import "time"
 // An Event is something that happened in a DVM. Fields that do not apply to
 // its type are empty.
 type Event struct {
-	Type        EventType `json:"type"`
-	Time        time.Time `json:"time"`
-	Job         string    `json:"job"`
-	Node        string    `json:"node"`
-	Reservation string    `json:"reservation,omitempty" msgpack:",omitempty"`
-	Device      string    `json:"device,omitempty" msgpack:",omitempty"`
-	// Exit is the job's status, for EventJobEnded and EventFailedToLaunch.
+	Type EventType `json:"type"`
+	// Time is by the controller's clock.
+	Time time.Time `json:"time"`
+	// Job and Reservation are ids, and Node and Device names.
+	Job         string `json:"job"`
+	Node        string `json:"node"`
+	Reservation string `json:"reservation,omitempty" msgpack:",omitempty"`
+	Device      string `json:"device,omitempty" msgpack:",omitempty"`
+	// Exit is the job's status for EventJobEnded and EventFailedToLaunch, else nil.
 	Exit *int `json:"exit,omitempty" msgpack:",omitempty"`
 	// Message is the cause or the detail, for people.
 	Message string `json:"message,omitempty" msgpack:",omitempty"`
@@ -38,6 +40,7 @@ const (
 	EventDVMReady        EventType = "dvm_ready"
 	EventDVMChangeFailed EventType = "dvm_change_failed"
 
+	// These name the node, and the last two the device as well.
 	EventNodeUp          EventType = "node_up"
 	EventNodeDown        EventType = "node_down"
 	EventNodeLeft        EventType = "node_left"
@@ -47,12 +50,13 @@ const (
 	EventDeviceDown      EventType = "device_down"
 	EventDeviceUp        EventType = "device_up"
 
+	// These name the reservation. The warning comes Claim.Warn before its time is up.
 	EventReserved           EventType = "reservation_made"
 	EventReservationWarning EventType = "reservation_warning"
 	EventReservationEnded   EventType = "reservation_ended"
 )
 
-// A Stream is one of a rank's two outputs.
+// Stream tells a rank's two outputs apart.
 type Stream uint8
 
 // The values of Stream, which are their descriptors' numbers.
@@ -61,6 +65,7 @@ const (
 	Stderr Stream = 2
 )
 
+// String returns "stdout" or "stderr".
 func (s Stream) String() string {
 	if s == Stderr {
 		return "stderr"
@@ -74,13 +79,14 @@ func (s Stream) String() string {
 type Output struct {
 	// Job is the rank's job: the one that is followed, or one that it spawned.
 	Job    string
-	Rank   int
-	Node   string
-	Pid    int
-	Stream Stream
+	Rank   int    // in that job
+	Node   string // where the rank runs
+	Pid    int    // the rank's, on that node
+	Stream Stream // Stdout or Stderr
 	// Continued is set when the piece begins in the middle of a line.
 	Continued bool `msgpack:",omitempty"`
-	Data      []byte
+	// Data is as the rank wrote it, without any tag.
+	Data []byte
 }
 
 // MaxLine is the longest line, less its newline, that always arrives whole.
@@ -89,10 +95,13 @@ const MaxLine = 1 << 20
 // A Result is how a job ended. It is sent once the jobs that it spawned have
 // ended too, and counts their failures.
 type Result struct {
+	// Job is the job's id. It is empty for a task that was refused.
 	Job string
-	// Exit is 0 exactly when Err is nil.
-	Exit  int
-	Err   *Error
+	// Exit is the status that prun would give. It is 0 exactly when Err is nil.
+	Exit int
+	// Err is why the job failed, and nil if it succeeded.
+	Err *Error
+	// Nodes names those on which its ranks were placed.
 	Nodes []string
 	// Elapsed runs from the launch to the end, leaving out any wait.
 	Elapsed time.Duration
@@ -104,6 +113,6 @@ type Result struct {
 type Phase struct {
 	Name     string        `json:"name"`
 	Duration time.Duration `json:"nanoseconds"`
-	// Slowest is the node that finished it last, if nodes took part.
+	// Slowest is the node that finished it last, or empty if no nodes took part.
 	Slowest string `json:"slowest,omitempty"`
 }

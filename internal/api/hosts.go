@@ -39,7 +39,8 @@ func SelectHosts(h Hosts) ([]hostfile.Entry, error) {
 	}
 	for _, e := range lists {
 		if e.Relative == hostfile.Named && !e.Exclude && !filed[strings.ToLower(e.Name)] {
-			return nil, fmt.Errorf("--host names %s, which is not in the hostfile %s; given both, --host selects within the hostfile", e.Name, h.Files[0].Name)
+			const text = "--host names %s, which is not in the hostfile %s; given both, --host selects within the hostfile"
+			return nil, fmt.Errorf(text, e.Name, h.Files[0].Name)
 		}
 	}
 	return lists, nil

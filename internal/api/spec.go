@@ -1,6 +1,7 @@
 // Package api holds the plain data that tools and a DVM exchange: what to run,
 // what happened and what went wrong. Package client gives these types their
-// public names.
+// public names, and its documentation is made from the comments here: run "make
+// docs" after a change.
 //
 // Tools built on an older client must keep working, so a field here is never
 // renamed, retyped or removed, and its zero value keeps its meaning.
@@ -14,12 +15,15 @@ import (
 // A File is a file's name and content. Tools read files and send them whole,
 // since the controller may not see the tool's file system.
 type File struct {
+	// Name is for messages. A preloaded file must have one, and ranks find it so.
 	Name string
+	// Data is the whole content. Nil is an empty file.
 	Data []byte
-	// Executable matters for preloaded files only.
+	// Executable lets ranks run a preloaded file. False lets them only read it.
 	Executable bool `msgpack:",omitempty"`
 	// Path, for a preloaded file, is where ranks are to find it, relative to their
 	// working directory, which then stays as it is. They find it under Name too.
+	// Empty puts it in the job's private folder: see Spec.Preload.
 	Path string `msgpack:",omitempty"`
 }
 
@@ -31,7 +35,7 @@ func PreloadPath(name string) string {
 	return filepath.Base(name)
 }
 
-// Hosts names nodes as the command line does.
+// Hosts names nodes as the command line does. The zero Hosts names none.
 type Hosts struct {
 	// Lists holds values in the syntax of --host, such as "a:4,n[01-16]".
 	Lists []string `msgpack:",omitempty"`
@@ -42,91 +46,104 @@ type Hosts struct {
 // Empty reports whether no host is named.
 func (h Hosts) Empty() bool { return len(h.Lists) == 0 && len(h.Files) == 0 }
 
-// A Spec describes a job. Only Apps is required.
+// A Spec describes a job. Only Apps is required. The zero values of the rest are
+// not all the command line's defaults; NewSpec gives those.
 type Spec struct {
 	_msgpack struct{} `msgpack:",omitempty"` //nolint:unused // read by the encoder
 
-	// Name labels the job in listings and messages.
+	// Name labels the job in listings and messages. Empty leaves it only its id.
 	Name string
-	// Apps are the job's programs. Ranks run on from one to the next.
+	// Apps are the job's programs. Ranks run on from one to the next. A job without
+	// any is refused.
 	Apps []App
 	// Env is the submitter's environment, as NAME=VALUE. Ranks get it less what
-	// belongs to a host or a login. If it is empty they get their daemon's.
+	// belongs to a host or a login. Nil or empty passes nothing of the submitter's:
+	// ranks get their daemon's environment.
 	Env []string
-	// Dir is where ranks start, and what relative paths are relative to. On a
-	// node that lacks it they start in the home folder.
+	// Dir is where ranks start, and what relative paths are relative to. If it is
+	// empty, and on a node that lacks it, they start in the home folder.
 	Dir string
 
-	// Stdin says which ranks read what the tool writes; the rest read nothing.
-	Stdin     StdinMode
+	// Stdin says which ranks read what is written to Job.Stdin; the rest read end
+	// of file. Zero is none.
+	Stdin StdinMode
+	// StdinRank is the reader under StdinOne. Zero is rank 0.
 	StdinRank int
-	Output    OutputOptions
+	// Output says how output is gathered. Zero sends it all to the submitter.
+	Output OutputOptions
 
 	// Timeout limits the time from launch to end, and SpawnTimeout the time
 	// until every rank has started. Zero is no limit.
 	Timeout, SpawnTimeout time.Duration
-	// ReportState adds each rank's state to the error when Timeout expires.
+	// ReportState adds each rank's state to the error when Timeout expires. False
+	// leaves it out.
 	ReportState bool
 	// Grace is the time between SIGTERM and SIGKILL, and the time that whatever the
 	// ranks leave running gets to finish. Zero means DefaultGrace, and a negative
 	// value none.
 	Grace time.Duration
 
-	// Queue makes the job wait for free resources where it would be refused.
+	// Queue makes the job wait for free resources. False has it refused for want
+	// of them.
 	Queue bool
-	// Detach lets the job outlive the connection that started it. Its output
-	// is not sent to that connection.
+	// Detach lets the job outlive the connection that started it, and its output
+	// is not sent there. False ends the job with the connection.
 	Detach bool
-	// DoNotLaunch places the job and ends it.
+	// DoNotLaunch places the job and ends it. False runs it.
 	DoNotLaunch bool
-	// WantMap asks for the job's Map before any output. WantTopologies adds
-	// the nodes' topologies to it.
+	// WantMap asks for the job's Map before any output, and WantTopologies adds
+	// the nodes' topologies to it. False sends neither.
 	WantMap, WantTopologies bool
 
-	// AddHosts and Activate grow the DVM first, as Change does.
+	// AddHosts and Activate grow the DVM first, as Change does. Zero adds nothing.
 	AddHosts Hosts
 	Activate Hosts
 	// Targets are the reservations to run in. With none, the job runs in the
 	// default pool or, if a job spawns it, wherever that job runs.
 	Targets []Target
-	// Constraint is an expression of the node features that the job needs.
+	// Constraint is an expression of the node features that the job needs. Empty
+	// takes any node.
 	Constraint string
 
-	// IgnoreExitStatus lets the other ranks run on when one exits non-zero.
-	// The job's status is still the first such rank's.
+	// IgnoreExitStatus lets the other ranks run on when one exits non-zero; false
+	// ends them. The job's status is the first such rank's either way.
 	IgnoreExitStatus bool
 	// Recover lets the job outlive any failed rank or lost node, and tells the
 	// survivors. Ranks that die of a signal or with their node then leave the
-	// job's status alone, provided that some rank ends well.
+	// job's status alone, provided that some rank ends well. False ends the job.
 	Recover bool
-	// MaxRestarts is how often each failed rank is started again.
+	// MaxRestarts is how often each failed rank is started again. Zero is never.
 	MaxRestarts int
 	// Joined, for a job that a job spawns, makes it part of its parent, as
 	// MPI_Comm_spawn does: its output joins the parent's, the parent's Result
 	// waits for it, and when either fails the other is stopped. It implies
-	// Detach.
+	// Detach. False makes it a job of its own.
 	Joined bool
 	// Within, for a job that a job spawns, runs one rank on each node that its
 	// App names, on all that the parent has there. It takes no slots and ends
-	// with the parent. A nested DVM starts its daemons so.
+	// with the parent. A nested DVM starts its daemons so. False takes free slots.
 	Within bool
-	// SeparateChildren keeps the jobs that this one spawns out of its status.
+	// SeparateChildren keeps the jobs that this one spawns out of its status. False
+	// counts the failures of those that are Joined.
 	SeparateChildren bool
 
-	// Personality is "torch" for PyTorch's variables; others change nothing.
+	// Personality is "torch" for PyTorch's variables. Empty, like any other value,
+	// changes nothing.
 	Personality string
-	// Hold stops each rank for a debugger.
+	// Hold stops each rank for a debugger. Zero lets them run.
 	Hold Hold
-	// ExecAgent is a command put before each rank's own.
+	// ExecAgent is a command put before each rank's own. Nil means the DVM's, if it
+	// has one.
 	ExecAgent []string
 	// Preload holds files to put on each node for as long as the job runs. Those
 	// without a Path go in a private folder, which becomes the ranks' working
-	// directory and is searched first for their program.
+	// directory and is searched first for their program. Nil sends nothing.
 	Preload []File
-	// SessionDir makes that private folder the working directory regardless.
+	// SessionDir makes that private folder the working directory regardless. False
+	// leaves the choice to Preload and Dir.
 	SessionDir bool
 	// Preput is what a spawning rank puts in the new job's PMI store, and
-	// ParentRank is that rank.
+	// ParentRank is that rank. A tool leaves both zero, which puts nothing.
 	Preput     map[string]string
 	ParentRank int
 }
@@ -146,35 +163,42 @@ func GracePeriod(grace time.Duration) time.Duration {
 type App struct {
 	_msgpack struct{} `msgpack:",omitempty"` //nolint:unused // read by the encoder
 
-	// Command is the program and its arguments.
+	// Command is the program and its arguments. An App without one is refused.
 	Command []string
-	// Procs is the number of ranks. Zero fills every slot.
+	// Procs is the number of ranks. Zero fills every slot, or takes the number that
+	// MapBy or PerNode gives. In a job of several apps it needs one of those.
 	Procs int
-	// Dir replaces the job's, and must exist on every node.
+	// Dir replaces the job's, and must exist on every node. Empty is the job's.
 	Dir string
-	// Path lists folders to search for the program before $PATH.
+	// Path lists folders, with colons between, to search for the program before
+	// $PATH. Empty searches only $PATH and then the working directory.
 	Path string
-	// Env is applied in order, over the job's environment.
+	// Env is applied in order, over the job's environment. Nil changes nothing.
 	Env []EnvEdit
-	// Hosts selects within the nodes that the job may use.
+	// Hosts selects within the nodes that the job may use. Zero is all of them.
 	Hosts Hosts
 	// MapBy, RankBy and BindTo take the values of the options of those names.
-	// Those of the first app rule every app that gives none.
+	// Empty is the first app's value, and for the first app the DVM's default.
 	MapBy, RankBy, BindTo string
-	// MapFile is the file that MapBy names with "file=".
+	// MapFile is the file that MapBy names with "file=". It is zero for any other
+	// mapping.
 	MapFile File
-	// PerNode deals ranks to the nodes in blocks of this size, as -ppn does.
+	// PerNode deals ranks to the nodes in blocks of this size, as -ppn does. Zero
+	// leaves the dealing to MapBy.
 	PerNode int
-	// Pset names the app's ranks as a PMIx process set.
+	// Pset names the app's ranks as a PMIx process set. Empty makes no set.
 	Pset string
 }
 
 // An EnvEdit changes one variable.
 type EnvEdit struct {
+	// Op says how. Zero is EnvSet.
 	Op EnvOp
-	// Name may end in "*" with EnvUnset, to remove all that start so.
+	// Name may end in "*" with EnvUnset, to remove all that start so. An empty Value
+	// is a value like any other, and removes nothing.
 	Name, Value string
-	// Separator joins Value to a present value, for EnvPrepend and EnvAppend.
+	// Separator joins Value to a present value, for EnvPrepend and EnvAppend. Empty
+	// puts nothing between them, where the command line puts a colon.
 	Separator string `msgpack:",omitempty"`
 }
 
@@ -183,8 +207,10 @@ type EnvOp uint8
 
 // The kinds of EnvEdit.
 const (
+	// EnvSet gives the variable the value, and EnvUnset removes it.
 	EnvSet EnvOp = iota
 	EnvUnset
+	// EnvPrepend puts the value before the variable's own, and EnvAppend after it.
 	EnvPrepend
 	EnvAppend
 	// EnvDefault sets the variable unless it is set.
@@ -196,9 +222,11 @@ type StdinMode uint8
 
 // The values of StdinMode.
 const (
+	// StdinNone gives every rank end of file.
 	StdinNone StdinMode = iota
 	// StdinOne is the rank that Spec.StdinRank names.
 	StdinOne
+	// StdinAll gives every rank a copy.
 	StdinAll
 )
 
@@ -207,6 +235,7 @@ type Hold uint8
 
 // The values of Hold.
 const (
+	// HoldNever lets the ranks run.
 	HoldNever Hold = iota
 	// HoldAtExec leaves each rank stopped before its first instruction.
 	HoldAtExec
@@ -218,29 +247,32 @@ const (
 type OutputOptions struct {
 	_msgpack struct{} `msgpack:",omitempty"` //nolint:unused // read by the encoder
 
-	// PTY gives ranks a pseudo-terminal for standard output, not a pipe.
+	// PTY gives ranks a pseudo-terminal for standard output. False gives a pipe.
 	PTY bool
 	// Prompt sends an unfinished line once its rank falls silent, for a person
-	// at a terminal. Raw sends every write at once. Otherwise lines are whole.
+	// at a terminal. Raw sends every write at once. With neither, lines are whole.
 	Prompt, Raw bool
 	// PromptOn limits Prompt to one stream. Zero is both.
 	PromptOn Stream
 	// KeepLines says which ranks are made to flush each line, so that their last
 	// words survive an abort. Zero is none.
 	KeepLines KeepLines
-	// Merge sends standard error into standard output.
+	// Merge sends standard error into standard output. False keeps them apart.
 	Merge bool
 	// File writes each rank's output to File.JOB.RANK.out and .err, and Dir to
 	// Dir/JOB/rank.RANK/stdout and stderr, on the rank's node. With Pattern,
 	// File is the whole name less its ending, in which %n is the job, %r the
-	// rank, %R the padded rank, %h the node and %% a percent sign.
+	// rank, %R the padded rank, %h the node and %% a percent sign. With both empty,
+	// no files are written.
 	File, Dir string
 	Pattern   bool
-	// Append keeps what the files of a Pattern hold from earlier runs.
+	// Append keeps what the files of a Pattern hold from earlier runs. False
+	// empties them.
 	Append bool
-	// NoCopy keeps what goes to files from being sent to the tool too.
+	// NoCopy keeps what goes to files from being sent to the tool too. False
+	// sends it to both.
 	NoCopy bool
-	// Style decorates the lines in those files.
+	// Style decorates the lines in those files. Zero leaves them as they are.
 	Style Style
 }
 
@@ -249,6 +281,7 @@ type KeepLines uint8
 
 // The values of KeepLines.
 const (
+	// KeepNoLines leaves every program to buffer as it will.
 	KeepNoLines KeepLines = iota
 	// KeepMPILines is Open MPI's programs, and Python's.
 	KeepMPILines
@@ -258,9 +291,12 @@ const (
 
 // A Style says how output is decorated. The zero Style leaves it as it is.
 type Style struct {
-	Tag       Tag
+	// Tag marks each line with its rank. Zero is TagNone.
+	Tag Tag
+	// Timestamp marks each line with the time. False leaves that out.
 	Timestamp bool
-	// XML and JSONL replace the plain form, and exclude each other.
+	// XML and JSONL replace the plain form, and exclude each other. With neither,
+	// lines are plain text.
 	XML, JSONL bool
 }
 
@@ -276,16 +312,18 @@ const (
 	TagFullName     // [prterun-head-7@1,0]<stdout>:
 )
 
-// A Target names a reservation in one of three ways, or the default pool if
-// Default is set.
+// A Target names a reservation in one of three ways, or the default pool. Leave
+// the other fields zero. The zero Target names nothing, and is not found.
 type Target struct {
-	ID      string `msgpack:",omitempty"`
-	Number  uint32 `msgpack:",omitempty"`
-	Label   string `msgpack:",omitempty"`
-	Default bool   `msgpack:",omitempty"`
+	// ID, Number and Label are as in the Reservation.
+	ID     string `msgpack:",omitempty"`
+	Number uint32 `msgpack:",omitempty"`
+	Label  string `msgpack:",omitempty"`
+	// Default stands for the default pool.
+	Default bool `msgpack:",omitempty"`
 }
 
-// A Change adds nodes to a DVM.
+// A Change adds nodes to a DVM. A field that is zero adds none.
 type Change struct {
 	// Hosts are nodes to add, or whose slots to adjust with ":+N" and ":-N".
 	Hosts Hosts
@@ -296,24 +334,28 @@ type Change struct {
 	Nodes int
 }
 
-// A Claim asks for nodes for a reservation: Nodes of them, or those of Hosts.
-// Named hosts that are not in the DVM are brought into it.
+// A Claim asks for nodes for a reservation.
 type Claim struct {
+	// Nodes asks for that many, and Hosts for those that it names, which are brought
+	// into the DVM if need be. One of the two is zero; both only to extend the Time.
 	Nodes int
 	Hosts Hosts
-	// Label is the requester's own name for the reservation.
+	// Label is the requester's own name for the reservation. Empty gives it none.
 	Label string
-	// Share puts nodes that are brought in into the default pool.
+	// Share puts nodes that are brought in into the default pool. False keeps them
+	// for the reservation.
 	Share bool
-	// Inherit says what happens when the owner ends.
+	// Inherit says what happens when the owner ends. Empty is InheritDefault.
 	Inherit Inherit
 	// Owner names a job to own the reservation. Only a tool of the user's may
-	// give it; otherwise the owner is the requester.
+	// give it. Empty is the requester.
 	Owner string
-	// Keep makes the reservation outlive the tool that asked for it.
+	// Keep makes the reservation outlive the tool that asked for it. False ends it
+	// with its owner, as Inherit says.
 	Keep bool
 	// Time releases the reservation after that long, or for an extension that
-	// much later. Warn raises an event that long before.
+	// much later. Warn raises an event that long before. Zero sets no limit and no
+	// warning, and in an extension leaves them as they are.
 	Time, Warn time.Duration
 }
 

@@ -11,13 +11,6 @@ import (
 	"github.com/goprte/goprte/internal/cli/params"
 )
 
-// The variables through which "prtectl reserve" tells its command where to run
-// jobs. Options overrule them, and ranks do not inherit them.
-const (
-	DVMVar         = "PRTE_DVM"
-	ReservationVar = "PRTE_RESERVATION"
-)
-
 const noSystemServer = "a DVM belongs to one user, so there is no system-level one; name yours with --dvm"
 
 var connectOptions = []Option{

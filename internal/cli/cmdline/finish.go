@@ -47,7 +47,7 @@ func (p *parser) finishCommand() {
 	} else {
 		p.finishConnect()
 	}
-	for _, name := range []string{DVMVar, ReservationVar} {
+	for _, name := range []string{api.DVMVar, api.ReservationVar} {
 		if _, set := p.getenv(name); set {
 			p.env = slices.Concat([]api.EnvEdit{{Op: api.EnvUnset, Name: name}}, p.env)
 		}
@@ -159,9 +159,9 @@ func (p *parser) finishForm() {
 func (p *parser) finishConnect() {
 	c := &p.cmd
 	if c.Connect.DVM == "" {
-		c.Connect.DVM, _ = p.getenv(DVMVar)
+		c.Connect.DVM, _ = p.getenv(api.DVMVar)
 	}
-	if id, _ := p.getenv(ReservationVar); id != "" && c.Job.Targets == nil {
+	if id, _ := p.getenv(api.ReservationVar); id != "" && c.Job.Targets == nil {
 		c.Job.Targets = []api.Target{{ID: id}}
 	}
 	if p.formedBy != "" {

@@ -56,7 +56,7 @@ func Failure(err error) *api.Error {
 	failure := api.Errorf(api.CodeFailed, "%v", err)
 	if inner, ok := errors.AsType[*api.Error](err); ok {
 		failure.Code = inner.Code
-		return failure.WithStatus(inner.Status)
+		return failure.WithStatus(inner.Status).WithNode(inner.Node)
 	}
 	return failure
 }

@@ -70,7 +70,7 @@ func (t *tool) root() *cobra.Command {
 	root.SetErr(t.con.Stderr)
 	root.Flags().BoolP("version", "V", false, "name the build")
 	flags := root.PersistentFlags()
-	flags.StringVar(&t.dvm, "dvm", os.Getenv(cmdline.DVMVar), "`WHICH` DVM to use: its name, pid:N, pid:file:FILE, file:FILE, uri:URI or uri:file:FILE")
+	flags.StringVar(&t.dvm, "dvm", os.Getenv(api.DVMVar), "`WHICH` DVM to use: its name, pid:N, pid:file:FILE, file:FILE, uri:URI or uri:file:FILE")
 	flags.BoolVar(&t.json, "json", false, "print JSON, not a table")
 
 	for _, group := range []struct {

@@ -18,7 +18,6 @@ import (
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
 	"github.com/goprte/goprte/internal/cli/params"
 	"github.com/goprte/goprte/internal/resource/hostlist"
@@ -67,7 +66,7 @@ func (t *tool) reserve() *cobra.Command {
 		Long: "Hold nodes apart from the default pool, and print the reservation's id. Named hosts that are not\n" +
 			"in the DVM are brought in.\n\n" +
 			"Without COMMAND the reservation lasts until release or --time. With it, COMMAND is run here with the id in\n" +
-			"$" + cmdline.ReservationVar + ", which prun heeds; then the reservation ends as --inherit says, and prtectl\n" +
+			"$" + api.ReservationVar + ", which prun heeds; then the reservation ends as --inherit says, and prtectl\n" +
 			"exits with COMMAND's status.",
 		RunE: t.patient(func(ctx context.Context, c *client.Client, args []string) error {
 			claim, err := flags.read()
@@ -118,9 +117,9 @@ func (t *tool) makeReservation(ctx context.Context, c *client.Client, claim clie
 	if err != nil {
 		return err
 	}
-	env := append(os.Environ(), cmdline.DVMVar+"="+dvm.Name)
+	env := append(os.Environ(), api.DVMVar+"="+dvm.Name)
 	if !claim.Share {
-		env = append(env, cmdline.ReservationVar+"="+r.ID)
+		env = append(env, api.ReservationVar+"="+r.ID)
 	}
 	return runHere(args, env)
 }

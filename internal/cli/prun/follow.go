@@ -94,7 +94,8 @@ func (f *follower) enforceTimeout(ctx context.Context, supervisor *command.Super
 			stalled = f.con.Writes() == before
 		}
 	}
-	supervisor.Expire(api.Errorf(api.CodeTimeout, "%s; its last output was not being read, and is lost", result.Err.Message))
+	cause := api.Errorf(api.CodeTimeout, "%s; its last output was not being read, and is lost", result.Err.Message)
+	supervisor.Expire(cause.WithNode(result.Err.Node))
 }
 
 // check ends the job if we can no longer serve it. Its updates are still read,
@@ -154,7 +155,9 @@ func (f *follower) end(result *api.Result) error {
 		return f.finish(nil)
 	}
 	if result.Err.Message == f.told && !f.con.Quiet {
-		return f.finish(api.Errorf(result.Err.Code, "the job has ended, with the status of its first failure").WithStatus(result.Exit))
+		brief := *result.Err
+		brief.Message = "the job has ended, with the status of its first failure"
+		return f.finish(brief.WithStatus(result.Exit))
 	}
 	return f.finish(result.Err)
 }
