@@ -143,3 +143,8 @@ type Form struct {
 	// the pipe's other end closes.
 	Keepalive string
 }
+
+// FormsDVM reports whether a command of that tool starts a DVM of its own.
+func (c *Command) FormsDVM(tool Tool) bool {
+	return tool == Prte || tool == Prterun && c.Connect.DVM == ""
+}

@@ -11,8 +11,9 @@ import (
 
 var environmentOptions = []Option{
 	{Names: []string{"x"}, Args: "NAME[=VALUE]", Tools: jobs | Prte, Common: true,
-		Help: "Set a variable for the ranks, or pass on ours; PREFIX* passes on all that begin so. In the first context it reaches all",
-		set:  func(p *parser, v string) { p.edit(p.export(v)...) }},
+		Help: "Set a variable for the ranks, or pass on ours; PREFIX* passes on all that begin so. " +
+			"In the first context it reaches all",
+		set: func(p *parser, v string) { p.edit(p.export(v)...) }},
 	{Names: []string{"set-env"}, Args: "NAME=VALUE", Tools: jobs,
 		Help: "Set a variable. This and the next three apply in the order given",
 		set: func(p *parser, v string) {
@@ -35,8 +36,9 @@ var environmentOptions = []Option{
 	{Names: []string{"env"}, Args: "NAME VALUE", Tools: jobs, Help: "Set a variable for this context",
 		set: func(p *parser, v string) { p.app.Env = add(p.app.Env, p.pair(v)) }},
 	{Names: []string{"fwd-environment"}, Args: "[=BOOL]", Tools: jobs,
-		Help: "Give the ranks our environment, which is the default. With false they get their daemon's, and what options set",
-		set:  (*parser).forwardEnvironment},
+		Help: "Give the ranks our environment, which is the default. " +
+			"With false they get their daemon's, and what options set",
+		set: (*parser).forwardEnvironment},
 	{Names: []string{"genvall", "envall"}, Tools: jobs, Help: "The same as --fwd-environment",
 		set: (*parser).forwardEnvironment},
 	{Names: []string{"genvnone", "envnone"}, Tools: jobs, Help: "The same as --fwd-environment=false",
@@ -89,7 +91,8 @@ var environmentOptions = []Option{
 		set: func(p *parser, v string) {
 			p.edit(api.EnvEdit{Name: "PMIX_PREFIX", Value: p.path(v)}, searchFirst("LD_LIBRARY_PATH", p.path(v)+"/lib"))
 		}},
-	{Names: []string{"no-app-prefix"}, Tools: jobs, Help: "Give the ranks no PMIx prefix, which is so unless one is named"},
+	{Names: []string{"no-app-prefix"}, Tools: jobs,
+		Help: "Give the ranks no PMIx prefix, which is so unless one is named"},
 }
 
 func searchFirst(variable, dir string) api.EnvEdit {

@@ -43,7 +43,8 @@ func (j *Joiner) Add(number int, text string) (Line, error) {
 		return line, errors.New("the line holds a zero byte; is this a text file?")
 	}
 	end, continued := j.scan(text)
-	if j.text = append(j.text, text[:end]...); continued {
+	j.text = append(j.text, text[:end]...)
+	if continued {
 		return line, nil
 	}
 	var err error

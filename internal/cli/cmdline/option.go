@@ -105,7 +105,8 @@ func lookup(tool Tool, name string) (*Option, error) {
 	for o := range Options() {
 		i := slices.IndexFunc(o.Names, func(n string) bool { return strings.HasPrefix(n, name) })
 		if i >= 0 && o.Tools&tool != 0 {
-			found, choices = o, append(choices, Dashed(o.Names[i]))
+			found = o
+			choices = append(choices, Dashed(o.Names[i]))
 		}
 	}
 	if len(choices) > 1 {

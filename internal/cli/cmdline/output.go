@@ -1,12 +1,10 @@
 package cmdline
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/params"
-	"github.com/goprte/goprte/internal/resource/hostlist"
 )
 
 var outputOptions = []Option{
@@ -25,30 +23,36 @@ var outputOptions = []Option{
 		set: func(p *parser, _ string) { p.output("merge") }},
 	{Names: []string{"xml"}, Tools: jobs, Help: "The same as --output xml",
 		set: func(p *parser, _ string) { p.output("xml") }},
-	{Names: []string{"output-filename"}, Args: "FILE", Tools: jobs, Help: "Also write each rank's output to FILE.JOB.RANK.out and .err",
-		set: func(p *parser, v string) { p.outputTo(v, "") }},
-	{Names: []string{"output-directory"}, Args: "DIR", Tools: jobs, Help: "Also write it to DIR/JOB/rank.RANK/stdout and stderr",
-		set: func(p *parser, v string) { p.outputTo("", v) }},
+	{Names: []string{"output-filename"}, Args: "FILE", Tools: jobs,
+		Help: "Also write each rank's output to FILE.JOB.RANK.out and .err",
+		set:  func(p *parser, v string) { p.outputTo(v, "") }},
+	{Names: []string{"output-directory"}, Args: "DIR", Tools: jobs,
+		Help: "Also write it to DIR/JOB/rank.RANK/stdout and stderr",
+		set:  func(p *parser, v string) { p.outputTo("", v) }},
 	{Names: []string{"stream-buffering"}, Args: "0|1|2", Tools: jobs,
 		Help: "0 or 1 gives the ranks a pseudo-terminal, so that they flush each line; 2 leaves that to whether we have one",
 		set: func(p *parser, v string) {
 			if v != "0" && v != "1" && v != "2" {
 				p.failf("%q is not 0 (unbuffered), 1 (by line) or 2 (full)", v)
 			}
-			p.cmd.Job.Output.PTY, p.cmd.Job.Output.Prompt = v != "2", v == "0"
+			p.cmd.Job.Output.PTY = v != "2"
+			p.cmd.Job.Output.Prompt = v == "0"
 			p.library("ompi_stream_buffering", v)
 			p.buffering = true
 		}},
-	{Names: []string{"stdin"}, Args: "RANK|all|none", Tools: jobs, once: true, Help: "Who reads our standard input (default 0)",
+	{Names: []string{"stdin"}, Args: "RANK|all|none", Tools: jobs, once: true,
+		Help: "Who reads our standard input (default 0)",
 		set: func(p *parser, v string) {
 			p.stdinGiven = true
-			switch job := &p.cmd.Job; strings.ToLower(v) {
+			job := &p.cmd.Job
+			switch strings.ToLower(v) {
 			case "all":
 				job.Stdin = api.StdinAll
 			case "none":
 				job.Stdin = api.StdinNone
 			default:
-				job.Stdin, job.StdinRank = api.StdinOne, p.number(v)
+				job.Stdin = api.StdinOne
+				job.StdinRank = p.number(v)
 			}
 		}},
 	{Names: []string{"xterm"}, Tools: jobs, Refused: true,
@@ -59,51 +63,8 @@ var outputOptions = []Option{
 		Help: "use --output rank, tag-detailed or jsonl"},
 }
 
-var displayOptions = []Option{
-	{Names: []string{"display"}, Args: "LIST", Tools: jobs | Prte, once: true, Common: true,
-		Choices: "allocation map bindings topo cpus timing",
-		Help: "What to show, with commas between: allocation, map, bindings, topo[=NODES], cpus[=NODES], timing. " +
-			"Semicolons separate NODES. The qualifier :physical gives the system's CPU numbers, and :parseable is --json",
-		set: (*parser).display},
-	{Names: []string{"report-bindings"}, Tools: jobs, once: true, Common: true, Help: "Show each rank's CPUs, on standard error",
-		set: func(p *parser, _ string) { p.display("bindings") }},
-	{Names: []string{"display-map", "display-devel-map", "print-rank-map"}, Tools: jobs, once: true, Help: "The same as --display map",
-		set: func(p *parser, _ string) { p.display("map") }},
-	{Names: []string{"display-allocation", "display-devel-allocation"}, Tools: jobs | Prte, once: true,
-		Help: "The same as --display allocation",
-		set:  func(p *parser, _ string) { p.display("allocation") }},
-	{Names: []string{"display-topo"}, Tools: jobs, once: true, Help: "The same as --display topo",
-		set: func(p *parser, _ string) { p.display("topo") }},
-	{Names: []string{"json", "parseable", "parsable", "p"}, Tools: jobs | Prte, once: true,
-		Help: "Print the displays as one JSON object",
-		set:  func(p *parser, _ string) { p.cmd.Display.JSON = true }},
-	{Names: []string{"output-proctable"}, Args: "[=DEST]", Tools: jobs, once: true,
-		Help: "Once the ranks run, write each one's node and pid to a file, - (standard output, the default) or + (standard error)",
-		set:  (*parser).proctable},
-	{Names: []string{"show-progress"}, Tools: jobs | Prte, once: true,
-		Help: "Report on a slow launch even if standard error is not a terminal",
-		set:  func(p *parser, _ string) { p.cmd.Display.Progress = true }},
-}
-
-// qualified cuts the qualifiers, which must be among the names, off the end of
-// an item. A colon that anything else follows is part of a value.
-func (p *parser) qualified(item, names string, apply func(name string, on bool)) string {
-	for {
-		i := strings.LastIndexByte(item, ':')
-		if i < 0 {
-			return item
-		}
-		var trial parser
-		if trial.directive(item[i+1:], names); trial.err != nil && strings.Contains(item[:i], "=") {
-			return item
-		}
-		name, value := p.directive(item[i+1:], names)
-		apply(name, p.boolean(value))
-		item = item[:i]
-	}
-}
-
 func (p *parser) output(list string) {
+	const directives = "tag tag-detailed tag-fullname rank timestamp xml jsonl merge-stderr-to-stdout directory filename"
 	out := &p.cmd.Job.Output
 	tag := func(tag api.Tag, value string) {
 		if p.boolean(value) {
@@ -128,7 +89,7 @@ func (p *parser) output(list string) {
 		if item == "" {
 			continue
 		}
-		switch name, value := p.directive(item, "tag tag-detailed tag-fullname rank timestamp xml jsonl merge-stderr-to-stdout directory filename"); name {
+		switch name, value := p.directive(item, directives); name {
 		case "tag":
 			tag(api.TagJob, value)
 		case "tag-detailed":
@@ -196,49 +157,4 @@ func (p *parser) checkOutput() {
 	case out.NoCopy && out.File == "" && out.Dir == "":
 		p.errorf("the output qualifier :nocopy needs file= or dir=, or the output would go nowhere")
 	}
-}
-
-func (p *parser) display(list string) {
-	d := &p.cmd.Display
-	for item := range strings.SplitSeq(p.text(list), ",") {
-		item = p.qualified(item, "parseable parsable physical", func(name string, on bool) {
-			if name == "physical" {
-				d.Physical = on
-			} else {
-				d.JSON = on
-			}
-		})
-		if item == "" {
-			continue
-		}
-		name, value := p.directive(item, "allocation bindings map map-devel topology cpus timing")
-		if p.in.Tool == Prte && name != "allocation" && name != "timing" {
-			p.failf("%s is a job's display; give it to prun", name)
-		}
-		switch name {
-		case "allocation":
-			d.Allocation = p.boolean(value)
-		case "bindings":
-			d.Bindings = p.boolean(value)
-		case "map", "map-devel":
-			d.Map = p.boolean(value)
-		case "timing":
-			d.Timing = p.boolean(value)
-		case "topology", "cpus":
-			d.Topology, d.CPUs = d.Topology || name == "topology", d.CPUs || name == "cpus"
-			nodes, err := hostlist.Expand(strings.ReplaceAll(value, ";", ","))
-			p.check(err)
-			d.Nodes = append(d.Nodes, nodes...)
-		}
-	}
-}
-
-func (p *parser) proctable(dest string) {
-	if on, err := params.ParseBool(dest); err == nil {
-		if dest = ""; !on {
-			p.cmd.Display.Proctable = ""
-			return
-		}
-	}
-	p.cmd.Display.Proctable = cmp.Or(dest, "-")
 }

@@ -1,16 +1,12 @@
 package cmdline
 
 import (
-	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/params"
-	"github.com/goprte/goprte/internal/textfile"
 )
 
 // MaxApps is the most app contexts that a job may have.
@@ -74,18 +70,6 @@ func Parse(in Invocation) (*Command, error) {
 	return &p.cmd, nil
 }
 
-// Task reads the words of one task, with the command's options as defaults.
-// It may be called from several goroutines.
-func (c *Command) Task(words []string) (job api.Spec, warnings []string, err error) {
-	p := *c.defaults
-	p.cmd.Params = p.cmd.Params.Fork()
-	p.contexts(words)
-	if p.err == nil {
-		p.finishJob()
-	}
-	return p.cmd.Job, p.cmd.Params.Warnings, p.err
-}
-
 // contexts reads "[options] program [arguments]", any number of times with
 // colons between. Options that no program follows are left in p.app.
 func (p *parser) contexts(words []string) {
@@ -109,7 +93,7 @@ func (p *parser) contexts(words []string) {
 			p.errorf("more than %d app contexts", MaxApps)
 		}
 		p.app.Command = p.words[:end:end]
-		p.noticeSlips()
+		p.warnOfMistakes()
 		p.apps = append(p.apps, p.app)
 		// The first context's placement rules the later ones anyway.
 		p.app = draft{App: p.base.App, counted: p.base.counted}
@@ -131,7 +115,8 @@ func (p *parser) options() {
 		if len(word) < 2 || word[0] != '-' {
 			return
 		}
-		if p.words = p.words[1:]; word == "--" {
+		p.words = p.words[1:]
+		if word == "--" {
 			return
 		}
 		p.readOption(word)
@@ -145,7 +130,9 @@ func (p *parser) readOption(word string) {
 	if short := strings.TrimRight(name, "0123456789"); o == nil && err == nil && !attached && short != name {
 		// A count may touch its option, as in -n4.
 		if counter, _ := lookup(p.in.Tool, short); counter != nil && counter.Args == "N" {
-			o, value, attached = counter, name[len(short):], true
+			o = counter
+			value = name[len(short):]
+			attached = true
 		}
 	}
 	p.option = typed
@@ -201,59 +188,6 @@ func (p *parser) check(err error) {
 
 // failf fails the current option.
 func (p *parser) failf(format string, args ...any) { p.check(fmt.Errorf(format, args...)) }
-
-func (p *parser) number(value string) int {
-	n, err := params.ParseNumber(value)
-	p.check(err)
-	return n
-}
-
-func (p *parser) positive(value string) int {
-	n := p.number(value)
-	if n == 0 {
-		p.failf("the count must be at least 1")
-	}
-	return n
-}
-
-func (p *parser) seconds(value string) time.Duration {
-	d, err := params.ParseSeconds(value)
-	p.check(err)
-	return d
-}
-
-// boolean reads an optional truth value, whose absence means true.
-func (p *parser) boolean(value string) bool {
-	if value == "" {
-		return true
-	}
-	on, err := params.ParseBool(value)
-	p.check(err)
-	return on
-}
-
-// text refuses an empty value, which is nearly always an unset shell variable.
-func (p *parser) text(value string) string {
-	if value == "" {
-		p.check(errors.New("the value is empty"))
-	}
-	return value
-}
-
-// path makes a file's name absolute, for use by another process.
-func (p *parser) path(name string) string {
-	if p.text(name) == "" || filepath.IsAbs(name) {
-		return name
-	}
-	// filepath.Join would undo a ".." that follows a symbolic link.
-	return strings.TrimSuffix(p.in.Dir, "/") + "/" + name
-}
-
-func (p *parser) file(name string) api.File {
-	data, err := textfile.Read(p.text(name))
-	p.check(err)
-	return api.File{Name: name, Data: data}
-}
 
 // param makes the current option set a parameter.
 func (p *parser) param(id params.ID, value string) {

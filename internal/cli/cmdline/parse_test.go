@@ -31,7 +31,12 @@ func try(line string, env ...string) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	tool := map[string]Tool{"prterun": Prterun, "mpirun": Prterun, "prte": Prte, "prun": Prun, "pterm": Pterm, "prted": Prted}[words[0]]
+	tool := Prterun // under any of its names
+	for _, other := range Tools {
+		if other.String() == words[0] {
+			tool = other
+		}
+	}
 	return Parse(Invocation{Tool: tool, Name: words[0], Args: words[1:], Env: env, Dir: "/here"})
 }
 
@@ -43,7 +48,8 @@ func parse(t *testing.T, line string, env ...string) *Command {
 }
 
 func TestSpellingsOfAnOption(t *testing.T) {
-	for _, option := range []string{"-n 4", "--n 4", "-np 4", "--np 4", "--np=4", "-np=4", "-c 4", "-n4", "-np4", "-n 9 -n 4"} {
+	counts := []string{"-n 4", "--n 4", "-np 4", "--np 4", "--np=4", "-np=4", "-c 4", "-n4", "-np4", "-n 9 -n 4"}
+	for _, option := range counts {
 		assert.Equal(t, []api.App{{Command: []string{"a"}, Procs: 4}}, parse(t, "prterun "+option+" a").Job.Apps, option)
 	}
 	for _, option := range []string{"--oversubscribe", "-oversubscribe", "--oversub", "-overs"} {
@@ -52,7 +58,8 @@ func TestSpellingsOfAnOption(t *testing.T) {
 }
 
 func TestOptionsEndAtTheProgram(t *testing.T) {
-	assert.Equal(t, []string{"a", "-n", "2", "--help", "", "--"}, parse(t, "prterun a -n 2 --help '' --").Job.Apps[0].Command)
+	app := parse(t, "prterun a -n 2 --help '' --").Job.Apps[0]
+	assert.Equal(t, []string{"a", "-n", "2", "--help", "", "--"}, app.Command)
 	assert.Equal(t, []string{"-odd", "x:y"}, parse(t, "prterun -n 1 -- -odd x:y").Job.Apps[0].Command)
 }
 
@@ -87,15 +94,24 @@ func TestLegacyPlacement(t *testing.T) {
 func TestARankfileNamesTheNodesWhenNothingElseDoes(t *testing.T) {
 	inFolder(t, map[string]string{"rf": "rank 0=a slot=0\nrank 1=b slot=0\nrank 2=a slot=1\n"})
 	assert.Equal(t, []api.Hosts{{Lists: []string{"a,b,a"}}}, parse(t, "prterun --map-by rankfile:file=rf x").Form.Hosts)
-	assert.Equal(t, []api.Hosts{{Lists: []string{"a:2,b,c"}}}, parse(t, "prterun -H a:2,b,c --rankfile rf x").Form.Hosts)
+	cmd := parse(t, "prterun -H a:2,b,c --rankfile rf x")
+	assert.Equal(t, []api.Hosts{{Lists: []string{"a:2,b,c"}}}, cmd.Form.Hosts)
 }
 
 func TestContexts(t *testing.T) {
-	cmd := parse(t, "mpirun -x A=1 -env B 2 -H a -n 1 --wdir w one x : -genv C=3 -x D=4 --oversubscribe --map-by node -H b -n 2 two : -n 3 three")
-	a, b, c, d := api.EnvEdit{Name: "A", Value: "1"}, api.EnvEdit{Name: "B", Value: "2"}, api.EnvEdit{Name: "C", Value: "3"}, api.EnvEdit{Name: "D", Value: "4"}
+	cmd := parse(t, "mpirun -x A=1 -env B 2 -H a -n 1 --wdir w one x : "+
+		"-genv C=3 -x D=4 --oversubscribe --map-by node -H b -n 2 two : "+
+		"-n 3 three")
+	a := api.EnvEdit{Name: "A", Value: "1"}
+	b := api.EnvEdit{Name: "B", Value: "2"}
+	c := api.EnvEdit{Name: "C", Value: "3"}
+	d := api.EnvEdit{Name: "D", Value: "4"}
 	hostA, hostB := api.Hosts{Lists: []string{"a"}}, api.Hosts{Lists: []string{"b"}}
 	assert.Equal(t, []api.App{
-		{Command: []string{"one", "x"}, Procs: 1, Dir: "/here/w", Hosts: hostA, Env: []api.EnvEdit{a, c, b}, MapBy: ":OVERSUBSCRIBE"},
+		{
+			Command: []string{"one", "x"}, Procs: 1, Dir: "/here/w", Hosts: hostA,
+			Env: []api.EnvEdit{a, c, b}, MapBy: ":OVERSUBSCRIBE",
+		},
 		{Command: []string{"two"}, Procs: 2, Hosts: hostB, Env: []api.EnvEdit{a, c, d}, MapBy: "node:OVERSUBSCRIBE"},
 		{Command: []string{"three"}, Procs: 3, Env: []api.EnvEdit{a, c}},
 	}, cmd.Job.Apps)
@@ -113,7 +129,11 @@ func TestAppFile(t *testing.T) {
 	require.Len(t, apps, 2)
 	assert.Equal(t, []string{"one", "a b"}, apps[0].Command)
 	assert.Equal(t, api.App{Command: []string{"two#2"}, Procs: 2, Env: []api.EnvEdit{{Name: "A", Value: "1"}}}, apps[1])
-	for file, want := range map[string]string{"broken": `broken:2: -n: "x"`, "bare": "bare:2: no program", "loop": "loop:1: one file"} {
+	for file, want := range map[string]string{
+		"broken": `broken:2: -n: "x"`,
+		"bare":   "bare:2: no program",
+		"loop":   "loop:1: one file",
+	} {
 		_, err := try("prterun -configfile " + file)
 		assert.ErrorContains(t, err, want)
 	}
@@ -121,17 +141,20 @@ func TestAppFile(t *testing.T) {
 
 func TestEnvironment(t *testing.T) {
 	env := []string{"KEEP_A=1", "KEEP_B=x=y", "OTHER=2", "OMPI_MCA_btl=self"}
-	cmd := parse(t, "prterun -x 'KEEP_*' -x GONE -x E= --unset-env 'O*' --prepend-env 'P[;]' v --append-env Q w a", env...)
+	const edits = "-x 'KEEP_*' -x GONE -x E= --unset-env 'O*' --prepend-env 'P[;]' v --append-env Q w"
+	cmd := parse(t, "prterun "+edits+" a", env...)
 	assert.Equal(t, env, cmd.Job.Env)
 	assert.Equal(t, []api.EnvEdit{
 		{Name: "KEEP_A", Value: "1"}, {Name: "KEEP_B", Value: "x=y"}, {Name: "E"}, {Op: api.EnvUnset, Name: "O*"},
-		{Op: api.EnvPrepend, Name: "P", Value: "v", Separator: ";"}, {Op: api.EnvAppend, Name: "Q", Value: "w", Separator: ":"},
+		{Op: api.EnvPrepend, Name: "P", Value: "v", Separator: ";"},
+		{Op: api.EnvAppend, Name: "Q", Value: "w", Separator: ":"},
 	}, cmd.Job.Apps[0].Env)
 	assert.Equal(t, []string{"-x GONE: no such variable is set"}, cmd.Params.Warnings)
 
 	cmd = parse(t, "prterun -genvlist OTHER a", env...)
 	assert.Empty(t, cmd.Job.Env)
-	assert.Equal(t, []api.EnvEdit{{Name: "OMPI_MCA_btl", Value: "self"}, {Name: "OTHER", Value: "2"}}, cmd.Job.Apps[0].Env)
+	passed := []api.EnvEdit{{Name: "OMPI_MCA_btl", Value: "self"}, {Name: "OTHER", Value: "2"}}
+	assert.Equal(t, passed, cmd.Job.Apps[0].Env)
 }
 
 func TestOutput(t *testing.T) {
@@ -158,7 +181,8 @@ func TestTimesAndSignals(t *testing.T) {
 	assert.Equal(t, 500*time.Millisecond, parse(t, "prterun --timeout .5 a", "MPIEXEC_TIMEOUT=7").Job.Timeout)
 	assert.Equal(t, time.Hour+3*time.Second, parse(t, "prterun --rtos timeout=1:00:03,recov a").Job.Timeout)
 	assert.Negative(t, parse(t, "prterun --grace 0 a").Job.Grace)
-	assert.Equal(t, []syscall.Signal{syscall.SIGUSR1, syscall.SIGWINCH}, parse(t, "prterun --forward-signals SIGUSR1,winch a").Signals)
+	forwarded := parse(t, "prterun --forward-signals SIGUSR1,winch a").Signals
+	assert.Equal(t, []syscall.Signal{syscall.SIGUSR1, syscall.SIGWINCH}, forwarded)
 	assert.Empty(t, parse(t, "prterun --forward-signals none a").Signals)
 }
 
@@ -230,7 +254,8 @@ func task(t *testing.T, cmd *Command, line string) (api.Spec, error) {
 }
 
 func TestTasksStartFromTheCommandLine(t *testing.T) {
-	cmd := parse(t, "prun --tasks f -n 2 -H a --map-by node -x A=1 --mca btl self --timeout 5 --alloc-id r --output dir=/d")
+	cmd := parse(t, "prun --tasks f -n 2 -H a --map-by node -x A=1 --mca btl self "+
+		"--timeout 5 --alloc-id r --output dir=/d")
 	plain, err := task(t, cmd, "one")
 	require.NoError(t, err)
 	own, err := task(t, cmd, "--name x -n 3 -H b -N 3 -x B=2 --mca pml ob1 --session-id 4 --output file=/f two")
@@ -238,11 +263,13 @@ func TestTasksStartFromTheCommandLine(t *testing.T) {
 	again, err := task(t, cmd, "one")
 	require.NoError(t, err)
 
-	btl, a := api.EnvEdit{Name: "OMPI_MCA_btl", Value: "self"}, api.EnvEdit{Name: "A", Value: "1"}
+	btl := api.EnvEdit{Name: "OMPI_MCA_btl", Value: "self"}
+	a := api.EnvEdit{Name: "A", Value: "1"}
 	assert.Equal(t, api.Spec{
 		Dir: "/here", Timeout: 5 * time.Second, Targets: []api.Target{{ID: "r"}},
 		Output: api.OutputOptions{Dir: "/d", KeepLines: api.KeepMPILines},
-		Apps:   []api.App{{Command: []string{"one"}, Procs: 2, Hosts: api.Hosts{Lists: []string{"a"}}, MapBy: "node", Env: []api.EnvEdit{btl, a}}},
+		Apps: []api.App{{Command: []string{"one"}, Procs: 2, Hosts: api.Hosts{Lists: []string{"a"}}, MapBy: "node",
+			Env: []api.EnvEdit{btl, a}}},
 	}, plain)
 	assert.Equal(t, api.Spec{
 		Name: "x", Dir: "/here", Timeout: 5 * time.Second, Targets: []api.Target{{Number: 4}},
@@ -261,7 +288,9 @@ func TestATaskHasOneRankUnlessItSays(t *testing.T) {
 		assert.Equal(t, want, spec.Apps[0].Procs, line)
 		assert.Empty(t, spec.Apps[0].Hosts)
 	}
-	for _, line := range []string{"--tasks g", "--launcher ssh a", "--help", "--report-bindings a", "--rtos donotlaunch a", "-n 2"} {
+	for _, line := range []string{
+		"--tasks g", "--launcher ssh a", "--help", "--report-bindings a", "--rtos donotlaunch a", "-n 2",
+	} {
 		_, err := task(t, cmd, line)
 		assert.Error(t, err, line)
 	}
@@ -277,7 +306,11 @@ func TestJoiner(t *testing.T) {
 			got = append(got, line)
 		}
 	}
-	assert.Equal(t, []Line{{2, []string{"a", "#", "#", "#", "b#c"}}, {3, []string{"d#e", "f g"}}, {6, []string{`\`}}}, got)
+	assert.Equal(t, []Line{
+		{2, []string{"a", "#", "#", "#", "b#c"}},
+		{3, []string{"d#e", "f g"}},
+		{6, []string{`\`}},
+	}, got)
 	_, err := j.Add(7, "it's")
 	assert.Error(t, err)
 	_, _ = j.Add(8, `cut \`)
@@ -287,7 +320,8 @@ func TestJoiner(t *testing.T) {
 }
 
 func TestHelp(t *testing.T) {
-	short, all := parse(t, "mpirun --help").Print, parse(t, "mpirun -h all").Print
+	short := parse(t, "mpirun --help").Print
+	all := parse(t, "mpirun -h all").Print
 	assert.Contains(t, short, "Usage: mpirun [options] PROGRAM")
 	assert.NotContains(t, short, "--rankfile")
 	assert.Contains(t, all, "--rankfile")

@@ -1,54 +1,11 @@
 package cmdline
 
 import (
-	"cmp"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/cli/params"
-	"github.com/goprte/goprte/internal/resource/hostfile"
-	"github.com/goprte/goprte/internal/resource/place"
 )
-
-var hostOptions = []Option{
-	{Names: []string{"host", "H"}, Args: "LIST", Tools: jobs | Prte, Common: true,
-		Help: "The nodes, as NAME[:SLOTS] with commas between; a bare name is one slot, and n[01-16] is a range",
-		set:  func(p *parser, v string) { p.hostList(p.ownHosts(), v) }},
-	{Names: []string{"hostfile", "machinefile"}, Args: "FILE", Tools: jobs | Prte, Common: true,
-		Help: "The nodes, one a line, as NAME [slots=N]",
-		set:  func(p *parser, v string) { p.hostFile(p.ownHosts(), v) }},
-	{Names: []string{"hosts"}, Args: "LIST", Tools: jobs | Prte,
-		Help: "As --host, but prterun deals the ranks round the list as Hydra does, however many there are",
-		set:  func(p *parser, v string) { p.hostList(p.ownHosts(), v); p.app.hydraHosts = true }},
-	{Names: []string{"f"}, Args: "FILE", Tools: jobs | Prte,
-		Help: "The same from a hostfile of NAME[:COUNT] lines",
-		set:  func(p *parser, v string) { p.hostFile(p.ownHosts(), v); p.app.hydraHosts = true }},
-	{Names: []string{"default-hostfile"}, Args: "FILE", Tools: forming,
-		Help: "A hostfile that forms the pool, within which --host and --hostfile select",
-		set:  func(p *parser, v string) { p.param(params.DefaultHostfile, p.text(v)) }},
-	{Names: []string{"add-host"}, Args: "LIST", Tools: jobs,
-		Help: "Grow the DVM by these nodes first; NAME:+N and NAME:-N change a node's slots",
-		set:  func(p *parser, v string) { p.hostList(&p.cmd.Job.AddHosts, v) }},
-	{Names: []string{"add-hostfile"}, Args: "FILE", Tools: jobs,
-		Help: "The same from a hostfile",
-		set:  func(p *parser, v string) { p.hostFile(&p.cmd.Job.AddHosts, v) }},
-	{Names: []string{"activate"}, Args: "LIST", Tools: jobs,
-		Help: "Start daemons first on nodes of the allocation that have none: names, +all, +nK or file=FILE",
-		set: func(p *parser, v string) {
-			hosts := &p.cmd.Job.Activate
-			if len(v) >= len("file=") && strings.EqualFold(v[:len("file=")], "file=") {
-				p.hostFile(hosts, v[len("file="):])
-			} else {
-				hosts.Lists = add(hosts.Lists, p.text(v))
-			}
-		}},
-	{Names: []string{"constraint"}, Args: "EXPR", Tools: jobs,
-		Help: "The node features that the job needs, such as 'gpu&(nps1|nps2)'",
-		set:  func(p *parser, v string) { p.cmd.Job.Constraint = p.text(v) }},
-}
 
 var placementOptions = []Option{
 	{Names: []string{"map-by", "mapby"}, Args: "POLICY", Tools: jobs | Prte, Common: true,
@@ -122,38 +79,6 @@ var placementOptions = []Option{
 		Help: "the runtime sets no memory policy; put numactl before the program"},
 }
 
-// ownHosts returns the context's hosts, less any that were only its default.
-func (p *parser) ownHosts() *api.Hosts {
-	if !p.app.ownHosts {
-		p.app.Hosts, p.app.ownHosts = api.Hosts{}, true
-	}
-	return &p.app.Hosts
-}
-
-func (p *parser) hostList(hosts *api.Hosts, list string) {
-	_, err := hostfile.ParseHosts(p.text(list))
-	switch isFile := isHostfile(list); {
-	case err != nil && isFile:
-		p.failf("%s is a file; name it with --hostfile", list)
-	case err != nil:
-		p.errorf("%w", err)
-	case isFile:
-		p.warnf("%s is taken as a host's name; for the file of that name use --hostfile", list)
-	}
-	hosts.Lists = add(hosts.Lists, list)
-}
-
-func (p *parser) hostFile(hosts *api.Hosts, name string) {
-	if _, err := os.Stat(name); err != nil && strings.ContainsAny(name, ",:") && !strings.Contains(name, "/") {
-		p.failf("there is no file %s; a list of hosts goes with --host", name)
-	}
-	file := p.file(name)
-	if _, err := hostfile.Parse(name, file.Data); err != nil {
-		p.errorf("%w", err)
-	}
-	hosts.Files = add(hosts.Files, file)
-}
-
 // splitMapping cuts a value of --map-by before its first qualifier.
 func splitMapping(value string) (mapping, qualifiers string) {
 	fields := 1
@@ -162,7 +87,8 @@ func splitMapping(value string) (mapping, qualifiers string) {
 	}
 	for i := range len(value) {
 		if value[i] == ':' {
-			if fields--; fields == 0 {
+			fields--
+			if fields == 0 {
 				return value[:i], value[i:]
 			}
 		}
@@ -198,11 +124,13 @@ func (p *parser) bindToOption(value string) {
 }
 
 func (p *parser) rankByOption(value string) {
-	switch p.app.RankBy = p.text(value); strings.ToLower(value) {
+	p.app.RankBy = p.text(value)
+	switch strings.ToLower(value) {
 	case "core", "hwthread":
 		p.failf("Open MPI 4's %s is not supported; fill numbers the ranks in the order of their CPUs", value)
 	case "socket", "package", "numa":
-		p.failf("Open MPI 4's %s is not supported; with --map-by %[1]s, slot numbers a node's ranks round those objects", value)
+		const advice = "with --map-by %[1]s, slot numbers a node's ranks round those objects"
+		p.failf("Open MPI 4's %s is not supported; "+advice, value)
 	}
 }
 
@@ -212,7 +140,8 @@ func (p *parser) mapTo(mapping string) {
 	app := &p.app
 	switch {
 	case app.mappedBy == "" && app.mapping != "":
-		app.qualifiers, app.MapFile = without(app.qualifiers, "file"), api.File{}
+		app.qualifiers = without(app.qualifiers, "file")
+		app.MapFile = api.File{}
 	case app.mappedBy == "", strings.EqualFold(app.mapping, mapping):
 	case app.mappedBy == p.option:
 		p.errorf("%s is given twice, for %s and for %s; give only one", p.option, app.mapping, mapping)
@@ -222,7 +151,8 @@ func (p *parser) mapTo(mapping string) {
 	default:
 		p.errorf("%s asks to map by %s, and %s by %s; give only one", app.mappedBy, app.mapping, p.option, mapping)
 	}
-	app.mapping, app.mappedBy = mapping, p.option
+	app.mapping = mapping
+	app.mappedBy = p.option
 }
 
 // qualify adds a qualifier to the context's mapping, in place of any of its name.
@@ -259,91 +189,8 @@ func qualifier(qualifiers, yes, no string) string {
 	return ""
 }
 
-// mapBy joins all that was said of a context's mapping into one value. It is
-// empty for a later context that follows the first.
-func (p *parser) mapBy(app *draft, first bool) string {
-	if !first && app.mapping == "" && app.qualifiers == "" {
-		return ""
-	}
-	usual, usualQualifiers := splitMapping(p.cmd.Params.Text(params.MapBy))
-	if p.cmd.Params.Bool(params.Oversubscribe, false) && qualifier(usualQualifiers, "oversubscribe", "nooversubscribe") == "" {
-		usualQualifiers += ":OVERSUBSCRIBE"
-	}
-	if p.cmd.Params.Bool(params.HWThreads, false) && qualifier(usualQualifiers, "hwtcpus", "corecpus") == "" {
-		usualQualifiers += ":HWTCPUS"
-	}
-	mapping, qualifiers := app.mapping, app.qualifiers
-	if qualifier(qualifiers, "oversubscribe", "nooversubscribe") == "" {
-		qualifiers += cmp.Or(p.oversubscribe, qualifier(usualQualifiers, "oversubscribe", "nooversubscribe"))
-	}
-	if qualifier(qualifiers, "hwtcpus", "corecpus") == "" {
-		qualifiers += cmp.Or(p.cpu, qualifier(usualQualifiers, "hwtcpus", "corecpus"))
-	}
-	if mapping != "" || app.PerNode > 0 {
-		return mapping + qualifiers
-	}
-	for q := range strings.SplitSeq(usualQualifiers, ":") {
-		name, _, _ := strings.Cut(q, "=")
-		settled := qualifier(q, "oversubscribe", "nooversubscribe") != "" || qualifier(q, "hwtcpus", "corecpus") != ""
-		if q != "" && !settled && without(qualifiers, name) == qualifiers {
-			qualifiers += ":" + q
-		}
-	}
-	return usual + qualifiers
+func oversubscription(qualifiers string) string {
+	return qualifier(qualifiers, "oversubscribe", "nooversubscribe")
 }
 
-// placed returns context i with its placement settled.
-func (p *parser) placed(i int) api.App {
-	d := &p.apps[i]
-	app := d.App
-	app.MapBy = p.mapBy(d, i == 0)
-	if i == 0 {
-		app.RankBy = cmp.Or(app.RankBy, p.cmd.Params.Text(params.RankBy))
-		app.BindTo = cmp.Or(app.BindTo, p.cmd.Params.Text(params.BindTo))
-	} else if app.PerNode == 0 && d.mapping == "" {
-		app.PerNode = p.apps[0].PerNode
-	}
-	p.heed(p.checkPolicy(&app))
-	// One rank is what a line of a task file means, unless its mapping says.
-	if mapping, _ := splitMapping(app.MapBy); p.inTask && !d.counted && app.PerNode == 0 && !setsCount(mapping) {
-		app.Procs = 1
-	}
-	return app
-}
-
-func setsCount(mapping string) bool {
-	name, _, _ := strings.Cut(mapping, ":")
-	return len(name) >= 2 && (abbreviates(name, "ppr") || abbreviates(name, "rankfile") || abbreviates(name, "seq"))
-}
-
-// checkPolicy finds a misspelt policy, or a fault in its file, before any
-// daemon is started.
-func (p *parser) checkPolicy(app *api.App) place.Policy {
-	if name := place.MapFileName(app.MapBy); name != "" && app.MapFile.Name == "" {
-		p.option = "--map-by"
-		app.MapFile = p.file(name)
-	}
-	policy, err := place.ParsePolicy(app.MapBy, app.RankBy, app.BindTo, app.MapFile.Name, app.MapFile.Data)
-	if err != nil {
-		p.errorf("%w", err)
-	}
-	return policy
-}
-
-// heed acts on what a policy asks of more than the placement.
-func (p *parser) heed(policy place.Policy) {
-	c := &p.cmd
-	if c.Display.Bindings = c.Display.Bindings || policy.ReportBindings(); p.inTask {
-		return
-	}
-	// A rankfile's nodes are the DVM's, unless they are relative to others.
-	entries := policy.Hosts()
-	if p.hostsNamed || len(entries) == 0 || slices.ContainsFunc(entries, func(e hostfile.Entry) bool { return e.Relative != hostfile.Named }) {
-		return
-	}
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name
-	}
-	c.Form.Hosts = append(c.Form.Hosts, api.Hosts{Lists: []string{strings.Join(names, ",")}})
-}
+func cpuKind(qualifiers string) string { return qualifier(qualifiers, "hwtcpus", "corecpus") }

@@ -66,7 +66,12 @@ var examples = map[string]string{
 }
 
 func TestEveryOptionDoesSomething(t *testing.T) {
-	inFolder(t, map[string]string{"file": "node\n", "apps": "other\n", "ranks": "rank 0=a slot=0\n", "tune": "btl = self\n"})
+	inFolder(t, map[string]string{
+		"file":  "node\n",
+		"apps":  "other\n",
+		"ranks": "rank 0=a slot=0\n",
+		"tune":  "btl = self\n",
+	})
 	for o := range Options() {
 		for _, tool := range Tools {
 			if o.Tools&tool != 0 {
@@ -86,7 +91,8 @@ func tryOption(t *testing.T, o *Option, tool Tool) {
 	}
 	before := tool.String()
 	if needed, rest, ok := strings.Cut(args, "|"); ok {
-		before, args = before+" "+needed, rest
+		before = before + " " + needed
+		args = rest
 	}
 	if tool == Prted {
 		before = "prted --controller head --key-file first"

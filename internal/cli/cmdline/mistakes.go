@@ -10,14 +10,14 @@ import (
 	"github.com/goprte/goprte/internal/searchpath"
 )
 
-// This file knows the slips that make a valid command line mean something else.
+// This file knows the mistakes that make a valid command line mean something else.
 // Each gets a warning and no more, since the user may mean it: a program need
 // not exist on this host, and may take any arguments.
 
 const digits = "0123456789"
 
-// noticeSlips looks over a context whose command has just been read.
-func (p *parser) noticeSlips() {
+// warnOfMistakes looks over a context whose command has just been read.
+func (p *parser) warnOfMistakes() {
 	if p.err != nil {
 		return
 	}
@@ -73,7 +73,8 @@ func (p *parser) continuesHosts(word string) bool {
 	if len(lists) == 0 || !slices.Contains([]string{"H", "host", "hosts"}, strings.TrimLeft(p.option, "-")) {
 		return false
 	}
-	list, stem := lists[len(lists)-1], strings.TrimRight(word, digits+":")
+	list := lists[len(lists)-1]
+	stem := strings.TrimRight(word, digits+":")
 	return strings.HasSuffix(list, ",") || stem != word && stem != "" && strings.HasPrefix(list, stem)
 }
 
