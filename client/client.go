@@ -12,13 +12,11 @@ package client
 //go:generate go run ../internal/api/genaliases ../internal/api types.go
 
 import (
-	"context"
 	"errors"
 	"io"
 	"sync"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/mailbox"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
@@ -98,115 +96,3 @@ func (c *Client) dispatch() *Error {
 		}
 	}
 }
-
-// A call is one request, and the replies that it has had. One goroutine at a
-// time reads them.
-type call struct {
-	client  *Client
-	id      uint64
-	replies mailbox.Box[*wire.Reply]
-	// end is what next returns once the last reply has been read.
-	end error
-}
-
-// start sends a request and waits for its answer.
-func (c *Client) start(ctx context.Context, request wire.Message) (*call, wire.Message, error) {
-	c.mu.Lock()
-	if c.lost != nil {
-		c.mu.Unlock()
-		return nil, nil, c.lost
-	}
-	c.last++
-	call := &call{client: c, id: c.last}
-	c.calls[call.id] = call
-	c.mu.Unlock()
-
-	c.conn.Send(&wire.Call{ID: call.id, Request: wire.Any{Message: request}})
-	answer, err := call.next(ctx)
-	if err != nil {
-		call.cancel(errCancelled)
-		return nil, nil, err
-	}
-	return call, answer, nil
-}
-
-var errCancelled = &Error{Code: CodeStopped, Message: "the call was cancelled", Status: api.StatusFailure}
-
-// next returns the body of the next reply, and io.EOF after the last.
-func (c *call) next(ctx context.Context) (wire.Message, error) {
-	if c.end != nil {
-		return nil, c.end
-	}
-	reply, ok := c.replies.Take(ctx.Done())
-	switch {
-	case !ok:
-		return nil, context.Cause(ctx)
-	case reply.Err != nil:
-		c.end = reply.Err
-		return nil, c.end
-	case !reply.More:
-		c.end = io.EOF
-	}
-	return reply.Body.Message, nil
-}
-
-// cancel tells the DVM that the call is of no more interest, unless it is over.
-func (c *call) cancel(cause *Error) {
-	c.client.mu.Lock()
-	_, open := c.client.calls[c.id]
-	delete(c.client.calls, c.id)
-	c.client.mu.Unlock()
-	if open {
-		c.client.conn.Send(&wire.Cancel{ID: c.id})
-		c.finish(cause)
-	}
-}
-
-func (c *call) finish(cause *Error) { c.replies.Put(&wire.Reply{Err: cause}) }
-
-// do makes a request whose answer is only yes or no.
-func (c *Client) do(ctx context.Context, request wire.Message) error {
-	_, _, err := c.start(ctx, request)
-	return err
-}
-
-// ask makes a request whose answer is a T.
-func ask[T any](ctx context.Context, c *Client, request wire.Message) (*call, *T, error) {
-	call, body, err := c.start(ctx, request)
-	if err != nil {
-		return nil, nil, err
-	}
-	answer, ok := body.(*T)
-	if !ok {
-		call.cancel(errCancelled)
-		return nil, nil, api.Errorf(CodeFailed, "the DVM answered %T with %T", request, body)
-	}
-	return call, answer, nil
-}
-
-// A Stream is a series of values from a DVM. One goroutine at a time reads it.
-type Stream[T any] struct{ call *call }
-
-func open[T any](ctx context.Context, c *Client, request wire.Message) (*Stream[T], error) {
-	call, _, err := c.start(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return &Stream[T]{call}, nil
-}
-
-// Next waits for the next value. It returns io.EOF after the last.
-func (s *Stream[T]) Next(ctx context.Context) (*T, error) {
-	for {
-		body, err := s.call.next(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if v, ok := body.(*T); ok {
-			return v, nil
-		}
-	}
-}
-
-// Close ends the stream.
-func (s *Stream[T]) Close() { s.call.cancel(errCancelled) }

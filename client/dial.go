@@ -148,7 +148,8 @@ func narrow(ctx context.Context, found []rendezvous.Address) []rendezvous.Addres
 		if len(found) < 2 {
 			return
 		}
-		if kept := slices.DeleteFunc(slices.Clone(found), func(a rendezvous.Address) bool { return !wanted(a) }); len(kept) > 0 {
+		kept := slices.DeleteFunc(slices.Clone(found), func(a rendezvous.Address) bool { return !wanted(a) })
+		if len(kept) > 0 {
 			found = kept
 		}
 	}

@@ -22,7 +22,8 @@ func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "client")
 	check(err)
 	build := exec.Command("go", "build", "-o", dir, "../cmd/prte")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build.Stderr = os.Stderr
 	check(build.Run())
 	dvm = "pid:file:" + filepath.Join(dir, "pid")
 	check(exec.Command(filepath.Join(dir, "prte"), "--daemonize", "--launcher", "local", "--prtemca", "ras", "none",

@@ -81,7 +81,8 @@ func schedule(ctx context.Context, dvm string, queue []string) error {
 		for _, node := range nodes.up() {
 			if len(queue) > 0 && !busy[node] {
 				command := queue[0]
-				queue, busy[node] = queue[1:], true
+				queue = queue[1:]
+				busy[node] = true
 				go func() { endings <- ending{node, run(ctx, c, node, command)} }()
 			}
 		}

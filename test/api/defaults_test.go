@@ -32,7 +32,8 @@ func withoutParameters(t *testing.T) {
 func parsePrun(t *testing.T, args ...string) *cmdline.Command {
 	dir, err := os.Getwd()
 	require.NoError(t, err)
-	cmd, err := cmdline.Parse(cmdline.Invocation{Tool: cmdline.Prun, Name: "prun", Args: args, Env: os.Environ(), Dir: dir})
+	in := cmdline.Invocation{Tool: cmdline.Prun, Name: "prun", Args: args, Env: os.Environ(), Dir: dir}
+	cmd, err := cmdline.Parse(in)
 	require.NoError(t, err)
 	return cmd
 }
@@ -124,11 +125,13 @@ func TestZeroValuesDoWhatTheirCommentsSay(t *testing.T) {
 		spec client.Spec
 		want client.Code
 	}{
-		"Apps is refused":          {client.Spec{}, client.CodeInvalid},
-		"Command is refused":       {client.Spec{Apps: []client.App{{}}}, client.CodeInvalid},
-		"Procs is for a lone app":  {client.Spec{Apps: append(script(0, "true"), script(1, "true")...)}, client.CodeInvalid},
-		"Target is not found":      {client.Spec{Apps: script(1, "true"), Targets: []client.Target{{}}}, client.CodeNotFound},
-		"a failure ends the ranks": {client.Spec{Apps: script(2, "test $PMIX_RANK = 0 && sleep 1000")}, client.CodeRankFailed},
+		"Apps is refused":         {client.Spec{}, client.CodeInvalid},
+		"Command is refused":      {client.Spec{Apps: []client.App{{}}}, client.CodeInvalid},
+		"Procs is for a lone app": {client.Spec{Apps: append(script(0, "true"), script(1, "true")...)}, client.CodeInvalid},
+		"Target is not found":     {client.Spec{Apps: script(1, "true"), Targets: []client.Target{{}}}, client.CodeNotFound},
+		"a failure ends the ranks": {
+			client.Spec{Apps: script(2, "test $PMIX_RANK = 0 && sleep 1000")}, client.CodeRankFailed,
+		},
 	} {
 		_, err := run(t, c, test.spec)
 		if failure, ok := errors.AsType[*client.Error](err); assert.True(t, ok, claim) {
