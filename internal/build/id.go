@@ -40,7 +40,8 @@ func goBuildID(head []byte) []byte {
 	if at < 8 {
 		return nil
 	}
-	size, text := int(binary.LittleEndian.Uint32(head[at-4:])), head[at+8:]
+	size := int(binary.LittleEndian.Uint32(head[at-4:]))
+	text := head[at+8:]
 	if size == 0 || size > len(text) {
 		return nil
 	}

@@ -30,12 +30,14 @@ func Format(dst []byte, style api.Style, o *api.Output, now time.Time) []byte {
 		}
 	default:
 		var room [128]byte
-		tag, continued := appendTag(room[:0], style, o, now), o.Continued
+		tag := appendTag(room[:0], style, o, now)
+		continued := o.Continued
 		for line := range bytes.Lines(o.Data) {
 			if !continued {
 				dst = append(dst, tag...)
 			}
-			dst, continued = append(dst, line...), false
+			dst = append(dst, line...)
+			continued = false
 		}
 	}
 	return dst

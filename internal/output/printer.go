@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// batchSize is how much a Printer gathers before it writes unasked.
-	batchSize = 64 << 10
+	// bufferSize is how much a Printer gathers before it writes unasked.
+	bufferSize = 64 << 10
 	// directSize is where copying a piece costs more than a write of its own.
 	directSize = 8 << 10
 )
@@ -20,19 +20,19 @@ type Printer struct {
 	style   api.Style
 	root    string
 	streams [2]io.Writer
-	// open holds the author of the unfinished line on each of the streams, or
+	// open holds the source of the unfinished line on each of the streams, or
 	// only on the first if both lead to one place.
-	open   [2]author
+	open   [2]source
 	shared bool
 
-	batch []byte
-	to    int // the index of the stream that batch is for
-	begun bool
-	err   error
+	buffer []byte
+	to     int // the index of the stream that buffer is for
+	begun  bool
+	err    error
 }
 
-// An author is one stream of one rank. The zero author is nobody.
-type author struct {
+// A source is one stream of one rank. The zero source is nobody.
+type source struct {
 	job    string
 	rank   int
 	stream api.Stream
@@ -57,34 +57,36 @@ func (p *Printer) Print(o *api.Output) error {
 	}
 	if p.style.XML || p.style.JSONL {
 		p.begin()
-		p.batch = Format(p.batch, p.style, o, now)
+		p.buffer = Format(p.buffer, p.style, o, now)
 		return p.flushIfFull()
 	}
 
 	open := p.turnTo(o.Stream)
-	by := author{o.Job, o.Rank, o.Stream}
+	by := source{o.Job, o.Rank, o.Stream}
 	switch {
 	case p.style != api.Style{}:
 		// Another's line that is unfinished is ended here, and gets a new tag
 		// when it goes on, so that no text stands under the wrong one.
 		piece := *o
-		if piece.Continued = o.Continued && *open == by; !piece.Continued && *open != (author{}) {
-			p.batch = append(p.batch, '\n')
+		piece.Continued = o.Continued && *open == by
+		if !piece.Continued && *open != (source{}) {
+			p.buffer = append(p.buffer, '\n')
 		}
-		p.batch = Format(p.batch, p.style, &piece, now)
+		p.buffer = Format(p.buffer, p.style, &piece, now)
 	case len(o.Data) < directSize:
-		p.batch = append(p.batch, o.Data...)
+		p.buffer = append(p.buffer, o.Data...)
 	case p.Flush() == nil:
 		_, p.err = p.streams[p.to].Write(o.Data)
 	}
-	if *open = by; o.Data[len(o.Data)-1] == '\n' {
-		*open = author{}
+	*open = by
+	if o.Data[len(o.Data)-1] == '\n' {
+		*open = source{}
 	}
 	return p.flushIfFull()
 }
 
-// turnTo makes the batch one for the stream, and returns its entry of open.
-func (p *Printer) turnTo(stream api.Stream) *author {
+// turnTo makes the buffer one for the stream, and returns its entry of open.
+func (p *Printer) turnTo(stream api.Stream) *source {
 	to := 0
 	if stream == api.Stderr {
 		to = 1
@@ -100,13 +102,15 @@ func (p *Printer) turnTo(stream api.Stream) *author {
 }
 
 func (p *Printer) begin() {
-	if p.turnTo(api.Stdout); p.style.XML && !p.begun {
-		p.batch, p.begun = append(p.batch, "<"+p.root+">\n"...), true
+	p.turnTo(api.Stdout)
+	if p.style.XML && !p.begun {
+		p.buffer = append(p.buffer, "<"+p.root+">\n"...)
+		p.begun = true
 	}
 }
 
 func (p *Printer) flushIfFull() error {
-	if len(p.batch) >= batchSize {
+	if len(p.buffer) >= bufferSize {
 		return p.Flush()
 	}
 	return p.err
@@ -114,18 +118,19 @@ func (p *Printer) flushIfFull() error {
 
 // Flush writes what has been gathered.
 func (p *Printer) Flush() error {
-	if len(p.batch) > 0 && p.err == nil {
-		_, p.err = p.streams[p.to].Write(p.batch)
+	if len(p.buffer) > 0 && p.err == nil {
+		_, p.err = p.streams[p.to].Write(p.buffer)
 	}
-	p.batch = p.batch[:0]
+	p.buffer = p.buffer[:0]
 	return p.err
 }
 
 // Interrupt flushes, and ends any unfinished line on stderr, so that a message
 // of the tool's own can follow there.
 func (p *Printer) Interrupt() error {
-	if open := p.turnTo(api.Stderr); *open != (author{}) {
-		p.batch, *open = append(p.batch, '\n'), author{}
+	if open := p.turnTo(api.Stderr); *open != (source{}) {
+		p.buffer = append(p.buffer, '\n')
+		*open = source{}
 	}
 	return p.Flush()
 }
@@ -134,7 +139,7 @@ func (p *Printer) Interrupt() error {
 func (p *Printer) Close() error {
 	if p.style.XML {
 		p.begin()
-		p.batch = append(p.batch, "</"+p.root+">\n"...)
+		p.buffer = append(p.buffer, "</"+p.root+">\n"...)
 	}
 	return p.Flush()
 }

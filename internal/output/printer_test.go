@@ -19,7 +19,8 @@ type recorder struct {
 }
 
 func (r *recorder) Write(p []byte) (int, error) {
-	if r.writes = append(r.writes, p); r.err != nil {
+	r.writes = append(r.writes, p)
+	if r.err != nil {
 		return 0, r.err
 	}
 	return r.Buffer.Write(p)

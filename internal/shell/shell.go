@@ -66,7 +66,8 @@ func Split(text string) ([]string, error) {
 		case quote != 0 && c == quote:
 			quote = 0
 		case c == '\\' && quote != '\'':
-			if i++; i == len(text) {
+			i++
+			if i == len(text) {
 				return nil, errors.New("a backslash at the end has nothing to escape")
 			}
 			if text[i] == '\n' {
@@ -75,16 +76,20 @@ func Split(text string) ([]string, error) {
 			if quote == '"' && strings.IndexByte("$`\"\\", text[i]) < 0 {
 				word = append(word, c)
 			}
-			word, inWord = append(word, text[i]), true
+			word = append(word, text[i])
+			inWord = true
 		case quote == 0 && (c == '\'' || c == '"'):
-			quote, inWord = c, true
+			quote = c
+			inWord = true
 		case quote == 0 && strings.IndexByte(" \t\r\n", c) >= 0:
 			if inWord {
 				words = append(words, string(word))
 			}
-			word, inWord = word[:0], false
+			word = word[:0]
+			inWord = false
 		default:
-			word, inWord = append(word, c), true
+			word = append(word, c)
+			inWord = true
 		}
 	}
 	if quote != 0 {

@@ -117,7 +117,8 @@ func (l *Log) claim(resume bool) error {
 	case info.Size() > 0 && !resume:
 		return fmt.Errorf("%s exists and is not empty; add --resume to go on with that run, or name another file", l.name)
 	}
-	l.size, l.past = 0, map[int]outcome{}
+	l.size = 0
+	l.past = map[int]outcome{}
 	return l.load()
 }
 
@@ -145,7 +146,8 @@ func (l *Log) load() error {
 			}
 			continue
 		}
-		if l.size += int64(len(line)); line[len(line)-1] != '\n' {
+		l.size += int64(len(line))
+		if line[len(line)-1] != '\n' {
 			return l.write([]byte("\n"))
 		}
 	}
@@ -229,7 +231,8 @@ func (l *Log) changed(line int) error {
 // Append records a result with one write, so that a crash loses none that
 // Append has returned from.
 func (l *Log) Append(r Record) error {
-	if r.Version = Version; r.Nodes == nil {
+	r.Version = Version
+	if r.Nodes == nil {
 		r.Nodes = []string{}
 	}
 	line, err := json.Marshal(r)

@@ -119,7 +119,8 @@ func TestAPreloadedFileStaysWhileAnyJobNeedsIt(t *testing.T) {
 	e.Write("mesh", "cells\n")
 	require.NoError(t, os.Mkdir(e.Path("far"), 0o700))
 	start := func() *harness.Process {
-		p := e.Start("prterun", "-n", "1", "--wdir", "far", "--preload-files", "mesh", "sh", "-c", "echo up; read -r _; cat mesh; cat")
+		const script = "echo up; read -r _; cat mesh; cat"
+		p := e.Start("prterun", "-n", "1", "--wdir", "far", "--preload-files", "mesh", "sh", "-c", script)
 		p.AwaitLine("up")
 		return p
 	}

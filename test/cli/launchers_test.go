@@ -15,7 +15,11 @@ func TestHydrasHostsAreDealtRound(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
 	for name, text := range map[string]string{
-		"bare": "a\nb\n", "counts": "a:2\nb:1\n", "repeats": "a\na\nb\n", "turns": "a\nb\na\nb\n", "slots": "a slots=2\nb slots=2\n",
+		"bare":    "a\nb\n",
+		"counts":  "a:2\nb:1\n",
+		"repeats": "a\na\nb\n",
+		"turns":   "a\nb\na\nb\n",
+		"slots":   "a slots=2\nb slots=2\n",
 	} {
 		e.Write(name, text)
 	}
@@ -53,7 +57,8 @@ func TestHydrasHostsAreDealtRound(t *testing.T) {
 func TestOtherLaunchersCommandLines(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
-	place := "prterun --do-not-launch --topology " + harness.Root(t) + "/internal/resource/place/testdata/2pkg-8core-smt2.xml "
+	topology := harness.Root(t) + "/internal/resource/place/testdata/2pkg-8core-smt2.xml"
+	place := "prterun --do-not-launch --topology " + topology + " "
 	for args, remedy := range map[string]string{
 		"-np 4 -H a:2,b:2 -bind-to none -map-by slot -x PATH -mca pml ob1 -mca btl ^openib":  "",
 		"-n 4 --map-by ppr:2:socket:PE=2 --bind-to core --mca plm_rsh_agent rsh":             "",
@@ -71,7 +76,8 @@ func TestOtherLaunchersCommandLines(t *testing.T) {
 		"-n 2 -print-all-exitcodes":           "--enable-recovery",
 		"-n 2 --loadbalance":                  "--map-by node",
 	} {
-		if out := e.Sh(place + args + " true"); remedy == "" {
+		out := e.Sh(place + args + " true")
+		if remedy == "" {
 			out.OK()
 		} else {
 			out.Exits(2, "is not supported", remedy)

@@ -57,7 +57,8 @@ func TestMistakesAreExplained(t *testing.T) {
 		{"prte ./app", 2, "prte runs no program", "prun and prterun do"},
 		{"prtectl stats", 2, `unknown command "stats"`, "did you mean status?"},
 		{"prterun --tasks redirects", 0, "redirects:1: a task has no shell", "sh -c"},
-		{"prterun --launcher local --host a --exec-agent true --tasks launches", 0, "launches:1: a task is already launched", "drop mpirun"},
+		{"prterun --launcher local --host a --exec-agent true --tasks launches", 0,
+			"launches:1: a task is already launched", "drop mpirun"},
 		{"prterun --tasks tasks --results results", 2, "is not empty", "--resume"},
 	} {
 		t.Run(m.line, func(t *testing.T) {

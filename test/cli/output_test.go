@@ -88,7 +88,8 @@ func TestWhatOutstaysTheGraceIsNamed(t *testing.T) {
 	everyWay(t, func(t *testing.T, e *harness.Env, run way) {
 		// The filter outlives the helper that holds its pipe open, and loses nothing.
 		const script = `{ echo b; echo a; tail -f /dev/null & } | sort &`
-		out := e.Run(run("-n", "1", "--grace", "0.5", "sh", "-c", script)...).Exits(0, "warning: killed", "tail (pid ", "--grace")
+		out := e.Run(run("-n", "1", "--grace", "0.5", "sh", "-c", script)...)
+		out.Exits(0, "warning: killed", "tail (pid ", "--grace")
 		assert.Equal(t, "a\nb\n", out.Stdout)
 	})
 	e := harness.New(t)

@@ -78,7 +78,8 @@ func running(state byte) bool { return state != 0 && state != 'T' }
 func TestArgumentsAndVariablesArriveExactly(t *testing.T) {
 	everyWay(t, func(t *testing.T, e *harness.Env, run way) {
 		odd := "a  b\n\t'\"\\$HOME `x` * é \xff"
-		out := e.With("ODD=" + odd).Run(run("-n", "1", "-x", "SET="+odd, "sh", "-c", `printf '%s|' "$ODD" "$SET" "$@"`, "sh", odd, "", "-n")...).OK()
+		const script = `printf '%s|' "$ODD" "$SET" "$@"`
+		out := e.With("ODD=" + odd).Run(run("-n", "1", "-x", "SET="+odd, "sh", "-c", script, "sh", odd, "", "-n")...).OK()
 		assert.Equal(t, odd+"|"+odd+"|"+odd+"||-n|", out.Stdout)
 	})
 }
@@ -89,7 +90,8 @@ func TestOutputIsCompleteAndInOrder(t *testing.T) {
 		var next [2]int
 		for _, line := range e.Run(run("-l", "seq", strconv.Itoa(lines))...).OK().Lines() {
 			rank := line[1] - '0'
-			if next[rank]++; line[3:] != "<stdout>: "+strconv.Itoa(next[rank]) {
+			next[rank]++
+			if line[3:] != "<stdout>: "+strconv.Itoa(next[rank]) {
 				t.Fatalf("got %q where rank %d's line %d was due", line, rank, next[rank])
 			}
 		}
@@ -103,7 +105,8 @@ func TestLinesOfAMebibyteArriveWhole(t *testing.T) {
 		zeros, ones := strings.Repeat("0", 1<<20), strings.Repeat("1", 1<<20)
 		assert.True(t, slices.Equal([]string{zeros, zeros, ones, ones}, e.Run(run("sh", "-c", script)...).OK().Sorted()))
 		zeros, ones = "[0]<stdout>: "+zeros, "[1]<stdout>: "+ones
-		assert.True(t, slices.Equal([]string{zeros, zeros, ones, ones}, e.Run(run("-l", "sh", "-c", script)...).OK().Sorted()))
+		tagged := e.Run(run("-l", "sh", "-c", script)...).OK().Sorted()
+		assert.True(t, slices.Equal([]string{zeros, zeros, ones, ones}, tagged))
 	})
 }
 
@@ -111,7 +114,8 @@ func TestLargeInputIsExact(t *testing.T) {
 	everyWay(t, func(t *testing.T, e *harness.Env, run way) {
 		sent, received := sha256.New(), sha256.New()
 		cmd := e.Command(run("--stdin", "1", "cat")...)
-		cmd.Stdin, cmd.Stdout = io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{}), 24<<20), sent), received
+		cmd.Stdin = io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{}), 24<<20), sent)
+		cmd.Stdout = received
 		e.StartCmd(cmd).Wait().OK()
 		assert.Equal(t, sent.Sum(nil), received.Sum(nil))
 	})
@@ -123,7 +127,8 @@ func TestAJobEndsWhileOurInputIsOpen(t *testing.T) {
 
 func TestSignalsAreForwarded(t *testing.T) {
 	everyWay(t, func(t *testing.T, e *harness.Env, run way) {
-		script := `for s in USR1 USR2 ALRM ABRT; do trap "echo got $s" $s; done; ulimit -c 0; echo pid $$; while :; do sleep 0.05; done 2>&-`
+		script := `for s in USR1 USR2 ALRM ABRT; do trap "echo got $s" $s; done; ` +
+			`ulimit -c 0; echo pid $$; while :; do sleep 0.05; done 2>&-`
 		p := e.Start(run("sh", "-c", script)...)
 		pids(t, p, 2)
 		for name, sig := range map[string]syscall.Signal{
@@ -156,7 +161,8 @@ func TestRanksGetSIGTERMWhenWeAreToldToStop(t *testing.T) {
 	everyWay(t, func(t *testing.T, e *harness.Env, run way) {
 		for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 			// The grace ends as soon as they have gone, and their 0 is not ours.
-			p := e.Start(run("--grace", "1000", "sh", "-c", `trap 'echo saved; exit 0' TERM; echo pid $$; while :; do sleep 0.05; done 2>&-`)...)
+			const script = `trap 'echo saved; exit 0' TERM; echo pid $$; while :; do sleep 0.05; done 2>&-`
+			p := e.Start(run("--grace", "1000", "sh", "-c", script)...)
 			pids(t, p, 2)
 			p.Signal(sig)
 			out := p.Wait().Exits(128+int(sig), "stopped by SIG")
@@ -194,7 +200,8 @@ func TestAStalledReaderSlowsTheRanksButNotASignal(t *testing.T) {
 		r, w, err := os.Pipe()
 		require.NoError(t, err)
 		defer r.Close()
-		cmd := e.Command(run("--grace", "0", "sh", "-c", "echo $$ >pid.$PMIX_RANK; yes | head -c 500000000; touch finished")...)
+		const script = "echo $$ >pid.$PMIX_RANK; yes | head -c 500000000; touch finished"
+		cmd := e.Command(run("--grace", "0", "sh", "-c", script)...)
 		cmd.Stdout = w
 		p := e.StartCmd(cmd)
 		w.Close()

@@ -80,7 +80,8 @@ func TestADelegatedCgroupHoldsWhatHasNoOtherTrace(t *testing.T) {
 	need.Root(t)
 	need.Program(t, "prlimit")
 	mounts := []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified"}
-	i := slices.IndexFunc(mounts, func(m string) bool { return unix.Access(m+"/cgroup.subtree_control", unix.W_OK) == nil })
+	writable := func(mount string) bool { return unix.Access(mount+"/cgroup.subtree_control", unix.W_OK) == nil }
+	i := slices.IndexFunc(mounts, writable)
 	if i < 0 {
 		t.Skip("no cgroup of version 2 can be made here, as in most containers")
 	}

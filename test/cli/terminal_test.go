@@ -89,7 +89,8 @@ func (term *terminal) expect(pattern string) (group string) {
 		text := term.text()[term.seen:]
 		at := re.FindStringSubmatchIndex(text)
 		if at != nil {
-			group, term.seen = text[at[len(at)-2]:at[len(at)-1]], term.seen+at[1]
+			group = text[at[len(at)-2]:at[len(at)-1]]
+			term.seen = term.seen + at[1]
 		}
 		return at != nil
 	})
@@ -98,7 +99,8 @@ func (term *terminal) expect(pattern string) (group string) {
 
 func TestAPromptShowsAtOnce(t *testing.T) {
 	everyWay(t, func(t *testing.T, e *harness.Env, run way) {
-		term := onTerminal(t, e, run("-n", "1", "-l", "sh", "-c", `test -t 1 && printf 'name? '; read name; echo "hello $name"`)...)
+		const script = `test -t 1 && printf 'name? '; read name; echo "hello $name"`
+		term := onTerminal(t, e, run("-n", "1", "-l", "sh", "-c", script)...)
 		term.expect(`\[0\]<stdout>: name\? $`)
 		term.press("you\n")
 		term.expect(`^you\r\nhello you\r\n`)
@@ -176,7 +178,8 @@ func TestWatchColoursOnlyATerminalThatWantsIt(t *testing.T) {
 	e.Start("prte", "--launcher", "local", "-H", "a:2,b", "--report-pid", "dvm").AwaitLine("DVM ready")
 	e = e.With("PRTE_DVM=pid:file:dvm")
 	watch := []string{"prtectl", "status", "--watch"}
-	coloured, plain := onTerminal(t, e, watch...), onTerminal(t, e, append([]string{"env", "NO_COLOR=1"}, watch...)...)
+	coloured := onTerminal(t, e, watch...)
+	plain := onTerminal(t, e, append([]string{"env", "NO_COLOR=1"}, watch...)...)
 	piped := e.Start(watch...)
 	coloured.expect("0 of 3 in use")
 	plain.expect("0 of 3 in use")

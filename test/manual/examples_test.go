@@ -108,7 +108,9 @@ func TestOtherExamplesParse(t *testing.T) {
 		"prterun": cmdline.Prterun, "mpirun": cmdline.Prterun, "mpiexec": cmdline.Prterun,
 		"prte": cmdline.Prte, "prun": cmdline.Prun, "pterm": cmdline.Pterm, "prted": cmdline.Prted,
 	}
-	pages, dir, found := readPages(t), t.TempDir(), 0
+	pages := readPages(t)
+	dir := t.TempDir()
+	found := 0
 	t.Chdir(dir)
 	require.NoError(t, os.WriteFile("hosts", []byte("a\nb\n"), 0o644))
 	for _, p := range pages {

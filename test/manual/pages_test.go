@@ -46,7 +46,8 @@ func readPages(t *testing.T) []page {
 			case fence && open == nil:
 				open = &block{line: i + 1, kind: kind}
 			case fence:
-				p.blocks, open = append(p.blocks, *open), nil
+				p.blocks = append(p.blocks, *open)
+				open = nil
 			case open != nil:
 				open.lines = append(open.lines, line)
 			case strings.HasPrefix(line, "    "):
@@ -79,7 +80,8 @@ func TestLinksResolve(t *testing.T) {
 	for _, p := range pages {
 		anchors[p.name] = p.anchors()
 	}
-	code, link := regexp.MustCompile("`[^`\n]*`"), regexp.MustCompile(`\]\(([^):]+)\)`)
+	code := regexp.MustCompile("`[^`\n]*`")
+	link := regexp.MustCompile(`\]\(([^):]+)\)`)
 	listed := map[string]bool{}
 	for _, p := range pages {
 		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(strings.Join(p.prose, "\n"), ""), -1) {

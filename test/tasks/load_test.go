@@ -45,7 +45,8 @@ func TestManyTasksCostNoMoreThanTheFirst(t *testing.T) {
 	require.NoError(t, err)
 	defer r.Close()
 	cmd := e.Command("prun", "--tasks", "-", "--results", "-")
-	cmd.Stdin, cmd.Stdout = nil, w
+	cmd.Stdin = nil
+	cmd.Stdout = w
 	tasks, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	p := e.StartCmd(cmd)
@@ -63,8 +64,10 @@ func TestManyTasksCostNoMoreThanTheFirst(t *testing.T) {
 			require.True(t, lines.Scan(), "%v %s", lines.Err(), p.Stderr())
 			results.WriteString(lines.Text() + "\n")
 		}
-		took[i], held[i] = time.Since(began), [2]sample{measure(t, dvm.Pid), measure(t, p.Pid)}
-		t.Logf("%6d tasks: %4.0f/s, prte %+v, prun %+v", (i+1)*tenth, float64(tenth)/took[i].Seconds(), held[i][0], held[i][1])
+		took[i] = time.Since(began)
+		held[i] = [2]sample{measure(t, dvm.Pid), measure(t, p.Pid)}
+		rate := float64(tenth) / took[i].Seconds()
+		t.Logf("%6d tasks: %4.0f/s, prte %+v, prun %+v", (i+1)*tenth, rate, held[i][0], held[i][1])
 	}
 	require.NoError(t, tasks.Close())
 	p.Wait().OK()
@@ -78,13 +81,20 @@ func TestManyTasksCostNoMoreThanTheFirst(t *testing.T) {
 }
 
 func TestACrowdOfQueuedJobsKeepsToTheSlots(t *testing.T) {
-	jobs, atOnce, slots := 60, 30, 4
+	jobs := 60
+	atOnce := 30
+	slots := 4
 	if long {
-		jobs, atOnce, slots = 1000, 300, 16
+		jobs = 1000
+		atOnce = 300
+		slots = 16
 	}
 	e, _ := startDVM(harness.New(t), "--host", "localhost:"+strconv.Itoa(slots))
-	e.Sh(fmt.Sprintf(`seq %d | xargs -P %d -n 1 prun --queue -n 1 sh -c 'echo + >>log; sleep 0.05; echo - >>log'`, jobs, atOnce)).OK()
-	running, most, marks := 0, 0, strings.Fields(e.Read("log"))
+	const job = `prun --queue -n 1 sh -c 'echo + >>log; sleep 0.05; echo - >>log'`
+	e.Sh(fmt.Sprintf("seq %d | xargs -P %d -n 1 %s", jobs, atOnce, job)).OK()
+	running := 0
+	most := 0
+	marks := strings.Fields(e.Read("log"))
 	for _, mark := range marks {
 		if mark == "+" {
 			running++

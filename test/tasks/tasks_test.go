@@ -101,17 +101,22 @@ no-such-program
 `)
 	out := e.Run("prun", "-x", "WHO=default", "--tasks", "tasks", "--results", "results").
 		Exits(1, "tasks:6: ", "tasks:7: ", "tasks:8: ", "3 tasks succeeded and 3 failed")
-	assert.Equal(t, []string{"$HOME two  words *.c a b", "[0]<stdout>: default", "[1]<stdout>: second", "own", "own", "own", "own"}, out.Sorted())
+	assert.Equal(t, []string{
+		"$HOME two  words *.c a b", "[0]<stdout>: default", "[1]<stdout>: second", "own", "own", "own", "own",
+	}, out.Sorted())
 	assert.Equal(t, []string{"3:0", "4:0", "5:0", "6:3", "7:127", "8:1"}, outcomes(t, e.Read("results")))
 	wide := parse(t, e.Read("results"))[1]
 	assert.Positive(t, wide.Seconds)
-	assert.Equal(t, result{Line: 4, Name: "wide", Nodes: []string{"a", "b"}, Attempts: 1, Version: 1, Job: wide.Job, Seconds: wide.Seconds}, wide)
+	assert.Equal(t, result{
+		Line: 4, Name: "wide", Nodes: []string{"a", "b"}, Attempts: 1, Version: 1, Job: wide.Job, Seconds: wide.Seconds,
+	}, wide)
 }
 
 func TestAFileIsCheckedWholeFirst(t *testing.T) {
 	e := harness.New(t)
 	e.Write("tasks", "touch ran\necho it's\n--map-by nothing true\n--hostfiel x true\n")
-	e.Run("prterun", "--tasks", "tasks", "--results", "results").Exits(2, "tasks:2: ", "tasks:3: ", "tasks:4: ", "no task was run")
+	e.Run("prterun", "--tasks", "tasks", "--results", "results").
+		Exits(2, "tasks:2: ", "tasks:3: ", "tasks:4: ", "no task was run")
 	e.Sh("prterun --tasks - <tasks").Exits(2, "stdin:2: ")
 	assert.NoFileExists(t, e.Path("ran"))
 	assert.NoFileExists(t, e.Path("results"))
@@ -143,7 +148,8 @@ func TestAPipeIsAnsweredLineByLine(t *testing.T) {
 		p.AwaitLine(fmt.Sprintf(`{"line":%d,`, i+1))
 	}
 	require.NoError(t, p.Stdin.Close())
-	assert.Equal(t, []string{"1:0", "2:2", "3:0"}, outcomes(t, p.Wait().Exits(1, "stdin:2: unknown option --bad", "noise").Stdout))
+	out := p.Wait().Exits(1, "stdin:2: unknown option --bad", "noise")
+	assert.Equal(t, []string{"1:0", "2:2", "3:0"}, outcomes(t, out.Stdout))
 }
 
 func TestOnlyAFewAreSubmittedAhead(t *testing.T) {
@@ -163,7 +169,8 @@ func TestOnlyAFewAreSubmittedAhead(t *testing.T) {
 func TestRetries(t *testing.T) {
 	e := harness.New(t)
 	e.Write("tasks", "sh -c 'echo >>tries; test $(wc -l <tries) = 3'\nfalse\ntrue\n")
-	e.Run("prterun", "--tasks", "tasks", "--retries", "3", "--results", "results").Exits(1, "2 tasks succeeded and 1 failed")
+	e.Run("prterun", "--tasks", "tasks", "--retries", "3", "--results", "results").
+		Exits(1, "2 tasks succeeded and 1 failed")
 	var attempts []int
 	for _, r := range parse(t, e.Read("results")) {
 		attempts = append(attempts, r.Attempts)
@@ -187,7 +194,9 @@ func TestResumeRepeatsOnlyWhatWasRunning(t *testing.T) {
 		e.Write("tasks", numbered(40, "sh -c 'echo @ >>begun; test @ -le 20 || "+untilGo+"'"))
 		run := slots(2, "--tasks", "tasks", "--results", "results")
 		p := e.Start(run...)
-		p.Await("half of the tasks", func() bool { return lineCount(e.Path("results")) == 20 && lineCount(e.Path("begun")) == 22 })
+		p.Await("half of the tasks", func() bool {
+			return lineCount(e.Path("results")) == 20 && lineCount(e.Path("begun")) == 22
+		})
 		p.Signal(sig)
 		require.NotZero(t, p.Wait().Status)
 		e.Write("results", e.Read("results")+`{"line":21,"exit":0,"no`)
@@ -224,7 +233,8 @@ func TestResumeRefusesChangedTasks(t *testing.T) {
 func TestAFullDiskStopsTheRun(t *testing.T) {
 	e := harness.New(t)
 	e.Write("tasks", "true\n"+numbered(50, "sleep 1000"))
-	e.Run(slots(2, "--tasks", "tasks", "--results", "/dev/full")...).Exits(1, "cannot record the result of line 1", "no space left")
+	e.Run(slots(2, "--tasks", "tasks", "--results", "/dev/full")...).
+		Exits(1, "cannot record the result of line 1", "no space left")
 
 	// A task whose output was lost has not succeeded.
 	e.Write("tasks", "echo lost\n")
@@ -257,6 +267,7 @@ func TestOneGPUTasksRunFourAtATime(t *testing.T) {
 	e.Write("task", "#!/bin/sh -e\nmkdir $CUDA_VISIBLE_DEVICES\ntouch used.$CUDA_VISIBLE_DEVICES\n"+
 		"until test $(ls used.* | wc -l) = 4; do sleep 0.02; done\nsleep 0.01\nrmdir $CUDA_VISIBLE_DEVICES\n")
 	e.Write("tasks", numbered(64, "./task"))
-	e.Run(slots(16, "--prtemca", "sysfs_root", "root", "--map-by", "device=gpu", "--tasks", "tasks", "--results", "results")...).OK()
+	onGPUs := slots(16, "--prtemca", "sysfs_root", "root", "--map-by", "device=gpu")
+	e.Run(append(onGPUs, "--tasks", "tasks", "--results", "results")...).OK()
 	eachSucceededOnce(t, e.Read("results"), 64)
 }

@@ -1,6 +1,6 @@
-// Package command holds what goprte's commands share: their voice on the
-// terminal, their answer to signals, and their way to a DVM. Each command is a
-// package below this one, so that each links only what it needs.
+// Package command holds what goprte's commands share: their messages on the
+// terminal, their handling of signals, and finding a DVM. Each command is a
+// package beside this one, so that each links only what it needs.
 package command
 
 import (
@@ -63,15 +63,15 @@ func Failure(err error) *api.Error {
 
 // Dial connects to a running DVM, waiting for it as long as the options say.
 func Dial(ctx context.Context, to cmdline.Connect) (*client.Client, error) {
-	patience := to.Delay
+	limit := to.Delay
 	if to.Retries > 0 {
-		if patience == 0 {
-			patience = time.Second
+		if limit == 0 {
+			limit = time.Second
 		}
 		const longest = 365 * 24 * time.Hour
-		patience *= min(time.Duration(to.Retries), longest/patience+1)
+		limit *= min(time.Duration(to.Retries), longest/limit+1)
 	}
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(limit); ; {
 		c, err := client.Dial(ctx, to.DVM)
 		if err == nil || !time.Now().Before(deadline) {
 			return c, err

@@ -93,9 +93,9 @@ func (c *Console) Exit(err error) int {
 	return failure.Status
 }
 
-// LastWords reports err if standard error takes it at once. Its goroutine may stay
-// stuck, so the caller must exit.
-func (c *Console) LastWords(err error) {
+// reportWithoutBlocking reports err if standard error takes it at once. Its goroutine
+// may stay stuck, so the caller must exit.
+func (c *Console) reportWithoutBlocking(err error) {
 	said := make(chan int, 1)
 	go func() { said <- c.Exit(err) }()
 	select {
@@ -116,7 +116,8 @@ func (c *Console) Status(text string) {
 		c.erase()
 		return
 	}
-	if runes, width := []rune(text), Width(2); len(runes) >= width {
+	width := Width(2)
+	if runes := []rune(text); len(runes) >= width {
 		text = string(runes[:max(width-2, 0)]) + "…"
 	}
 	_, _ = writeAll(2, []byte("\r"+text+"\x1b[K"))
@@ -151,14 +152,15 @@ type stream struct {
 }
 
 func (s *stream) Write(p []byte) (int, error) {
-	if c := s.console; s.terminal && len(p) > 0 {
+	c := s.console
+	if s.terminal && len(p) > 0 {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.erase()
 		c.midLine = p[len(p)-1] != '\n'
 	}
 	n, err := writeAll(s.fd, p)
-	s.console.writes.Add(1)
+	c.writes.Add(1)
 	if err != nil {
 		err = fmt.Errorf("cannot write to %s: %w", s.name, err)
 	}

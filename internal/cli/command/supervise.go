@@ -25,9 +25,9 @@ type Target interface {
 	Stop(ctx context.Context, cause *api.Error, now bool)
 }
 
-// patience is how long a DVM, or the reader of our output, may hold us up once
+// stopMargin is how long a DVM, or the reader of our output, may hold us up once
 // we have been told to stop and the ranks have had their grace.
-const patience = 2 * time.Second
+const stopMargin = 2 * time.Second
 
 // A Supervisor answers signals while a command does its work, however that
 // work may be stuck.
@@ -60,7 +60,8 @@ func (s *Supervisor) Prepare() { go s.catching.Do(s.catch) }
 func (s *Supervisor) Watch(target Target) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.target = target; s.cause != nil {
+	s.target = target
+	if s.cause != nil {
 		go target.Stop(context.Background(), s.cause, false)
 	}
 }
@@ -88,7 +89,7 @@ func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 	var reported atomic.Bool
 	abandon := func(cause *api.Error) int {
 		if !reported.Swap(true) {
-			s.Console.LastWords(cause)
+			s.Console.reportWithoutBlocking(cause)
 		}
 		return cause.Status
 	}
@@ -114,7 +115,8 @@ func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 		case cause := <-s.expired:
 			return abandon(cause)
 		case <-hangup:
-			sig, hangup = syscall.SIGHUP, nil
+			sig = syscall.SIGHUP
+			hangup = nil
 		case caught := <-s.signals:
 			sig, _ = caught.(syscall.Signal)
 		case <-overdue:
@@ -124,10 +126,11 @@ func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 		switch {
 		case cause == nil && sig == syscall.SIGQUIT && !slices.Contains(s.Forward, sig):
 			s.stop(ctx, cancel, sig, true)
-			killed, overdue = true, time.After(patience)
+			killed = true
+			overdue = time.After(stopMargin)
 		case cause == nil && ends(sig):
 			s.stop(ctx, cancel, sig, false)
-			overdue = time.After(api.GracePeriod(s.Grace) + patience)
+			overdue = time.After(api.GracePeriod(s.Grace) + stopMargin)
 		case sig == syscall.SIGKILL && killed:
 			return abandon(cause)
 		// Only the keyboard hastens: timeout(1) and batch systems send TERM twice.
@@ -135,7 +138,8 @@ func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 			if target, _ := s.state(); target != nil {
 				go target.Stop(ctx, cause, true)
 			}
-			killed, overdue = true, time.After(patience)
+			killed = true
+			overdue = time.After(stopMargin)
 		case sig == syscall.SIGTSTP:
 			s.suspend(ctx)
 		default:
@@ -152,7 +156,9 @@ func (s *Supervisor) catch() {
 	s.signals = make(chan os.Signal, 64)
 	// SIGPIPE is caught so that a write returns its error. Ignoring it would
 	// pass to the ranks.
-	caught := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGCONT}
+	caught := []os.Signal{
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGCONT,
+	}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		caught = append(caught, syscall.SIGHUP)
 	}
@@ -171,7 +177,8 @@ func (s *Supervisor) state() (Target, *api.Error) {
 func (s *Supervisor) stop(ctx context.Context, cancel context.CancelCauseFunc, sig syscall.Signal, now bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cause = api.Errorf(api.CodeStopped, "stopped by %s", unix.SignalName(sig)).WithStatus(api.StatusSignalBase + int(sig))
+	status := api.StatusSignalBase + int(sig)
+	s.cause = api.Errorf(api.CodeStopped, "stopped by %s", unix.SignalName(sig)).WithStatus(status)
 	if s.target == nil {
 		cancel(s.cause)
 	} else {
@@ -184,7 +191,7 @@ func (s *Supervisor) stop(ctx context.Context, cancel context.CancelCauseFunc, s
 func (s *Supervisor) forward(ctx context.Context, sig syscall.Signal) {
 	wanted := slices.Contains(s.Forward, sig) || sig == syscall.SIGCONT && slices.Contains(s.Forward, syscall.SIGTSTP)
 	if target, _ := s.state(); wanted && target != nil {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, stopMargin)
 		defer cancel()
 		target.Signal(ctx, sig)
 	}

@@ -28,8 +28,12 @@ func sample(t *testing.T) *api.Map {
 	topology, _, err := topo.ParseXML("small", []byte(smallXML), "")
 	require.NoError(t, err)
 	return &api.Map{
-		Job:        "dvm@1",
-		Nodes:      []api.MapNode{{Name: "n1", Slots: 3}, {Name: "n2", Slots: 2, MaxSlots: 4, Used: 1}, {Name: "old", Slots: 1, Topology: 1}},
+		Job: "dvm@1",
+		Nodes: []api.MapNode{
+			{Name: "n1", Slots: 3},
+			{Name: "n2", Slots: 2, MaxSlots: 4, Used: 1},
+			{Name: "old", Slots: 1, Topology: 1},
+		},
 		Topologies: [][]byte{topology.Encode(), topo.Flat(1).Encode()},
 		Ranks: []api.MapRank{
 			{CPUs: cpuset.Of(1, 2, 4, 5)},
@@ -83,13 +87,16 @@ func TestBindingsWithoutTopologies(t *testing.T) {
 }
 
 func TestJSONIsOneObject(t *testing.T) {
-	stdout, stderr := show(t, sample(t), Options{JSON: true, Map: true, Bindings: true, Allocation: true, Topology: true, Nodes: []string{"n2"}})
+	all := Options{JSON: true, Map: true, Bindings: true, Allocation: true, Topology: true, Nodes: []string{"n2"}}
+	stdout, stderr := show(t, sample(t), all)
 	assert.Empty(t, stderr)
 	assert.JSONEq(t, `{
 		"ranks": [{"rank":0,"app":0,"node":"n1","cpus":"1-2,4-5"},
 			{"rank":1,"app":0,"node":"n2","cpus":"5","devices":["cuda0","cuda1"]},
 			{"rank":2,"app":1,"node":"n1","cpus":null}],
-		"nodes": [{"name":"n1","slots":3,"max_slots":0,"used":0},{"name":"n2","slots":2,"max_slots":4,"used":1},{"name":"old","slots":1,"max_slots":0,"used":0}],
+		"nodes": [{"name":"n1","slots":3,"max_slots":0,"used":0},
+			{"name":"n2","slots":2,"max_slots":4,"used":1},
+			{"name":"old","slots":1,"max_slots":0,"used":0}],
 		"topologies": [{"nodes":["n2"],"cpus":"0-5","packages":["0-1,3-4","2,5"],"numa":["0-5"],"cores":["0,3","1,4","2,5"]}]
 	}`, stdout)
 }
@@ -99,7 +106,8 @@ type brokenWriter struct{}
 func (brokenWriter) Write([]byte) (int, error) { return 0, errors.New("disk full") }
 
 func TestErrors(t *testing.T) {
-	assert.ErrorContains(t, Write(io.Discard, io.Discard, sample(t), Options{CPUs: true, Nodes: []string{"n9"}}), "n9 is not one of the job's nodes")
+	err := Write(io.Discard, io.Discard, sample(t), Options{CPUs: true, Nodes: []string{"n9"}})
+	assert.ErrorContains(t, err, "n9 is not one of the job's nodes")
 	assert.ErrorContains(t, Write(brokenWriter{}, io.Discard, sample(t), Options{Map: true}), "disk full")
 	m := sample(t)
 	m.Ranks[0].Node = 3

@@ -78,7 +78,11 @@ func (k kind) json(whole bool) jsonTopology {
 	}
 	t := jsonTopology{Nodes: k.nodes, CPUs: k.topology.CPUs().String(), Packages: list(topo.Package)}
 	if whole {
-		t.NUMA, t.L3, t.L2, t.L1, t.Cores = list(topo.NUMA), list(topo.L3), list(topo.L2), list(topo.L1), list(topo.Core)
+		t.NUMA = list(topo.NUMA)
+		t.L3 = list(topo.L3)
+		t.L2 = list(topo.L2)
+		t.L1 = list(topo.L1)
+		t.Cores = list(topo.Core)
 	}
 	return t
 }

@@ -29,7 +29,8 @@ func (v *view) writeMap(w *bufio.Writer) {
 		if len(ranks[i]) == 0 {
 			continue
 		}
-		fmt.Fprintf(w, "Data for node: %s  Num slots: %d  Max slots: %d  Num procs: %d\n", n.Name, n.Slots, n.MaxSlots, len(ranks[i]))
+		const heading = "Data for node: %s  Num slots: %d  Max slots: %d  Num procs: %d\n"
+		fmt.Fprintf(w, heading, n.Name, n.Slots, n.MaxSlots, len(ranks[i]))
 		for _, rank := range ranks[i] {
 			r := v.Ranks[rank]
 			bound := "N/A"
@@ -73,7 +74,8 @@ func (v *view) binding(r api.MapRank) bindingText {
 	for _, word := range r.CPUs {
 		mask = binary.LittleEndian.AppendUint64(mask, word)
 	}
-	t, cpus := v.topologies[r.Node], cpuset.Set(r.CPUs)
+	t := v.topologies[r.Node]
+	cpus := cpuset.Set(r.CPUs)
 	key := bindingKey{t, string(mask)}
 	text, ok := v.texts[key]
 	if !ok {
@@ -97,7 +99,8 @@ func describe(t *topo.Topology, cpus cpuset.Set, physical bool) string {
 	var b strings.Builder
 	for i := range t.Touched(topo.Package, cpus).All() {
 		p := t.Objects(topo.Package)[i]
-		if part := cpus.Intersect(p.CPUs); physical {
+		part := cpus.Intersect(p.CPUs)
+		if physical {
 			fmt.Fprintf(&b, "package[%d][hwt:P%s]", p.ID, part)
 		} else {
 			fmt.Fprintf(&b, "package[%d][%s:L%s]", i, unit, t.Touched(level, part))
@@ -139,7 +142,8 @@ func (v *view) kinds() []kind {
 		t := v.topologies[node]
 		i, ok := index[t]
 		if !ok {
-			i, index[t] = len(kinds), len(kinds)
+			i = len(kinds)
+			index[t] = i
 			kinds = append(kinds, kind{topology: t})
 		}
 		kinds[i].nodes = append(kinds[i].nodes, v.Nodes[node].Name)

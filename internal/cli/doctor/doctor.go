@@ -43,8 +43,8 @@ type Config struct {
 	Program string
 }
 
-// A patient is one host under examination.
-type patient struct {
+// A probedHost is one host that is being checked.
+type probedHost struct {
 	target  plm.Target
 	local   bool
 	link    io.ReadWriteCloser // nil if the probe did not start, or stopped answering
@@ -73,88 +73,95 @@ func Run(ctx context.Context, c Config) (Report, error) {
 	here := local.New(probe)
 	defer here.Close()
 
-	patients := admit(ctx, c, remote, here)
-	defer each(patients, (*patient).discharge)
-	request := examination{Dir: c.Dir, Program: c.Program, Path: os.Getenv("PATH"), LibraryPath: os.Getenv("LD_LIBRARY_PATH")}
-	each(patients, func(p *patient) {
-		if p.ask(ctx, request, &p.facts) {
-			p.results = append(p.results, p.facts.Results...)
+	hosts := startProbes(ctx, c, remote, here)
+	defer each(hosts, (*probedHost).stopProbe)
+	request := probeRequest{
+		Dir:         c.Dir,
+		Program:     c.Program,
+		Path:        os.Getenv("PATH"),
+		LibraryPath: os.Getenv("LD_LIBRARY_PATH"),
+	}
+	each(hosts, func(h *probedHost) {
+		if h.ask(ctx, request, &h.facts) {
+			h.results = append(h.results, h.facts.Results...)
 		}
 	})
-	compareMPI(patients)
-	tryConnections(ctx, patients)
-	return summarize(patients), ctx.Err()
+	compareMPI(hosts)
+	tryConnections(ctx, hosts)
+	return summarize(hosts), ctx.Err()
 }
 
-// each runs f, side by side, for the patients whose probe is up.
-func each(patients []*patient, f func(*patient)) {
+// each runs f, side by side, for the hosts whose probe is up.
+func each(hosts []*probedHost, f func(*probedHost)) {
 	var all sync.WaitGroup
-	for _, p := range patients {
-		if p.link != nil {
-			all.Go(func() { f(p) })
+	for _, h := range hosts {
+		if h.link != nil {
+			all.Go(func() { f(h) })
 		}
 	}
 	all.Wait()
 }
 
-// An arrival is a launcher's word on one target, whose vpid indexes the patients.
-type arrival struct {
+// A launchResult is what a launcher says of one target, whose vpid indexes the hosts.
+type launchResult struct {
 	vpid plm.Vpid
 	link io.ReadWriteCloser
 	err  error
 }
 
-type reporter chan arrival
+type reporter chan launchResult
 
 func (r reporter) Connected(t plm.Target, link io.ReadWriteCloser) {
-	r <- arrival{vpid: t.Vpid, link: link}
+	r <- launchResult{vpid: t.Vpid, link: link}
 }
 
 func (r reporter) Failed(targets []plm.Target, err error) {
 	for _, t := range targets {
-		r <- arrival{vpid: t.Vpid, err: err}
+		r <- launchResult{vpid: t.Vpid, err: err}
 	}
 }
 
-// admit starts the probes, and records how far each launch got.
-func admit(ctx context.Context, c Config, remote, here plm.Launcher) (patients []*patient) {
+// startProbes starts the probes, and records how far each launch got.
+func startProbes(ctx context.Context, c Config, remote, here plm.Launcher) (hosts []*probedHost) {
 	var far, near plm.Plan
 	for i, t := range c.Hosts {
 		t.Vpid = plm.Vpid(i)
-		p := &patient{target: t, local: c.IsLocal != nil && c.IsLocal(t.Node)}
-		if patients = append(patients, p); p.local {
+		h := &probedHost{target: t, local: c.IsLocal != nil && c.IsLocal(t.Node)}
+		hosts = append(hosts, h)
+		if h.local {
 			near.Targets = append(near.Targets, t)
 		} else {
 			far.Targets = append(far.Targets, t)
 		}
 	}
-	arrivals := make(reporter, len(patients))
-	remote.Launch(ctx, far, arrivals)
-	here.Launch(ctx, near, arrivals)
-	for range patients {
+	launched := make(reporter, len(hosts))
+	remote.Launch(ctx, far, launched)
+	here.Launch(ctx, near, launched)
+	for range hosts {
 		select {
-		case a := <-arrivals:
-			patients[a.vpid].arrive(a)
+		case r := <-launched:
+			hosts[r.vpid].recordLaunch(r)
 		case <-ctx.Done():
-			return patients
+			return hosts
 		}
 	}
-	return patients
+	return hosts
 }
 
-func (p *patient) arrive(a arrival) {
-	if a.err == nil {
-		p.link, p.replies = a.link, json.NewDecoder(a.link)
-		if p.local {
-			p.results = append(p.results, passed(CheckLogin, "this machine needs none"))
+func (h *probedHost) recordLaunch(r launchResult) {
+	if r.err == nil {
+		h.link = r.link
+		h.replies = json.NewDecoder(r.link)
+		if h.local {
+			h.results = append(h.results, passed(CheckLogin, "this machine needs none"))
 		} else {
-			p.results = append(p.results, passed(CheckLogin, ""), passed(CheckHostKey, ""))
+			h.results = append(h.results, passed(CheckLogin, ""), passed(CheckHostKey, ""))
 		}
 		return
 	}
-	failure, ok := errors.AsType[*deploy.Error](a.err)
+	failure, ok := errors.AsType[*deploy.Error](r.err)
 	if !ok {
-		failure = &deploy.Error{Stage: deploy.Start, Reason: a.err.Error()}
+		failure = &deploy.Error{Stage: deploy.Start, Reason: r.err.Error()}
 	}
 	check := CheckDaemon
 	switch failure.Stage {
@@ -165,22 +172,22 @@ func (p *patient) arrive(a arrival) {
 	case deploy.Architecture:
 		check = CheckArchitecture
 	}
-	if check != CheckLogin && check != CheckHostKey && !p.local {
-		p.results = append(p.results, passed(CheckLogin, ""), passed(CheckHostKey, ""))
+	if check != CheckLogin && check != CheckHostKey && !h.local {
+		h.results = append(h.results, passed(CheckLogin, ""), passed(CheckHostKey, ""))
 	}
-	p.results = append(p.results, failed(check, anonymous(failure.Reason, p.target.Node), failure.Remedy))
+	h.results = append(h.results, failed(check, anonymous(failure.Reason, h.target.Node), failure.Remedy))
 }
 
 // ask puts one question to the probe. If no answer comes, that is a fault, and
 // the last question.
-func (p *patient) ask(ctx context.Context, question, answer any) bool {
+func (h *probedHost) ask(ctx context.Context, question, answer any) bool {
 	ctx, cancel := context.WithTimeoutCause(ctx, answerFor, fmt.Errorf("no answer within %v", answerFor))
 	defer cancel()
-	link := p.link
+	link := h.link
 	defer context.AfterFunc(ctx, func() { link.Close() })()
 	err := json.NewEncoder(link).Encode(question)
 	if err == nil {
-		err = p.replies.Decode(answer)
+		err = h.replies.Decode(answer)
 	}
 	if err == nil {
 		return true
@@ -188,34 +195,36 @@ func (p *patient) ask(ctx context.Context, question, answer any) bool {
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	p.results = append(p.results, failed(CheckDaemon, "the probe stopped: "+err.Error(),
+	h.results = append(h.results, failed(CheckDaemon, "the probe stopped: "+err.Error(),
 		"Look for a file system that hangs on the host."))
-	p.discharge()
+	h.stopProbe()
 	return false
 }
 
-func (p *patient) discharge() {
-	p.link.Close()
-	p.link = nil
+func (h *probedHost) stopProbe() {
+	h.link.Close()
+	h.link = nil
 }
 
 // compareMPI faults the hosts whose program would load another MPI than most.
-func compareMPI(patients []*patient) {
-	count, usual := map[string]int{}, ""
-	for _, p := range patients {
-		if mpi := p.facts.MPI; mpi != "" {
-			if count[mpi]++; count[mpi] > count[usual] {
+func compareMPI(hosts []*probedHost) {
+	count := map[string]int{}
+	usual := ""
+	for _, h := range hosts {
+		if mpi := h.facts.MPI; mpi != "" {
+			count[mpi]++
+			if count[mpi] > count[usual] {
 				usual = mpi
 			}
 		}
 	}
-	for _, p := range patients {
-		switch p.facts.MPI {
+	for _, h := range hosts {
+		switch h.facts.MPI {
 		case "":
 		case usual:
-			p.results = append(p.results, passed(CheckMPI, usual))
+			h.results = append(h.results, passed(CheckMPI, usual))
 		default:
-			p.results = append(p.results, failed(CheckMPI, p.facts.MPI+", but other hosts have "+usual,
+			h.results = append(h.results, failed(CheckMPI, h.facts.MPI+", but other hosts have "+usual,
 				"Install the same MPI on every host, or set LD_LIBRARY_PATH to one that they share."))
 		}
 	}

@@ -64,7 +64,7 @@ func TestProgramFaults(t *testing.T) {
 		script(t, "#!/bin/sh\r\ntrue\r\n"):         "dos2unix",
 		script(t, string(self)):                    "built for ppc64",
 	} {
-		results, _ := examineProgram(examination{Program: program, Dir: "/", Path: "/bin:/usr/bin"})
+		results, _ := examineProgram(probeRequest{Program: program, Dir: "/", Path: "/bin:/usr/bin"})
 		require.False(t, results[0].OK, want)
 		require.Contains(t, results[0].Detail+results[0].Remedy, want)
 	}
@@ -78,19 +78,19 @@ func TestLibraries(t *testing.T) {
 }
 
 func TestOddMPIOut(t *testing.T) {
-	patients := []*patient{{facts: facts{MPI: "A"}}, {facts: facts{MPI: "B"}}, {facts: facts{MPI: "B"}}, {}}
-	compareMPI(patients)
-	require.Equal(t, "A, but other hosts have B", patients[0].results[0].Detail)
-	require.Equal(t, []result{passed(CheckMPI, "B")}, patients[1].results)
-	require.Empty(t, patients[3].results)
+	hosts := []*probedHost{{facts: facts{MPI: "A"}}, {facts: facts{MPI: "B"}}, {facts: facts{MPI: "B"}}, {}}
+	compareMPI(hosts)
+	require.Equal(t, "A, but other hosts have B", hosts[0].results[0].Detail)
+	require.Equal(t, []result{passed(CheckMPI, "B")}, hosts[1].results)
+	require.Empty(t, hosts[3].results)
 }
 
 func TestLimits(t *testing.T) {
-	require.True(t, judgeDescriptors(1024, 64).OK)
-	require.False(t, judgeDescriptors(1024, 256).OK)
-	require.True(t, judgeLockedMemory(64<<10, false).OK)
-	require.False(t, judgeLockedMemory(64<<10, true).OK)
-	require.True(t, judgeLockedMemory(unix.RLIM_INFINITY, true).OK)
+	require.True(t, examineDescriptors(1024, 64).OK)
+	require.False(t, examineDescriptors(1024, 256).OK)
+	require.True(t, examineLockedMemory(64<<10, false).OK)
+	require.False(t, examineLockedMemory(64<<10, true).OK)
+	require.True(t, examineLockedMemory(unix.RLIM_INFINITY, true).OK)
 }
 
 func TestAnonymous(t *testing.T) {

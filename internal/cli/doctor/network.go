@@ -16,27 +16,28 @@ import (
 // dialFor bounds a connection to another host. A firewall may never answer.
 const dialFor = 3 * time.Second
 
-// A beacon is a probe's listening port. It answers with its token, since an
+// An endpoint is a probe's listening port. It answers with its token, since an
 // address such as a container bridge's may lead somewhere else on each host.
-type beacon struct {
+type endpoint struct {
 	Addresses []netip.AddrPort
 	Token     string
 }
 
-// listen opens a beacon for the rest of the process's life.
-func listen() (beacon, error) {
+// listen opens an endpoint for the rest of the process's life.
+func listen() (endpoint, error) {
 	addresses, err := net.InterfaceAddrs()
 	if err != nil {
-		return beacon{}, err
+		return endpoint{}, err
 	}
 	listener, err := net.ListenTCP("tcp", nil)
 	if err != nil {
-		return beacon{}, err
+		return endpoint{}, err
 	}
-	b := beacon{Token: rand.Text()}
+	b := endpoint{Token: rand.Text()}
+	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
 	for _, address := range addresses {
 		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
-			b.Addresses = append(b.Addresses, netip.AddrPortFrom(prefix.Addr(), listener.Addr().(*net.TCPAddr).AddrPort().Port()))
+			b.Addresses = append(b.Addresses, netip.AddrPortFrom(prefix.Addr(), port))
 		}
 	}
 	go func() {
@@ -52,11 +53,11 @@ func listen() (beacon, error) {
 	return b, nil
 }
 
-// reach reports, for each beacon, whether any of its addresses leads to it.
-func reach(beacons []beacon) []bool {
-	reached := make([]bool, len(beacons))
+// reach reports, for each endpoint, whether any of its addresses leads to it.
+func reach(endpoints []endpoint) []bool {
+	reached := make([]bool, len(endpoints))
 	var all sync.WaitGroup
-	for i, b := range beacons {
+	for i, b := range endpoints {
 		all.Go(func() {
 			answers := make(chan bool, len(b.Addresses))
 			for _, address := range b.Addresses {
@@ -86,42 +87,45 @@ func answersWith(address netip.AddrPort, token string) bool {
 
 // tryConnections has each host dial the others, or in a large set the next
 // maxPeers of them. Faults are filed under the host that cannot be reached.
-func tryConnections(ctx context.Context, patients []*patient) {
-	up := slices.DeleteFunc(slices.Clone(patients), func(p *patient) bool { return p.link == nil || p.facts.Beacon.Token == "" })
+func tryConnections(ctx context.Context, hosts []*probedHost) {
+	notListening := func(h *probedHost) bool { return h.link == nil || h.facts.Endpoint.Token == "" }
+	up := slices.DeleteFunc(slices.Clone(hosts), notListening)
 	peers := min(len(up)-1, maxPeers)
 	if peers < 1 {
 		return
 	}
 	reached := make([][]bool, len(up))
 	var all sync.WaitGroup
-	for i, p := range up {
+	for i, h := range up {
 		all.Go(func() {
-			beacons := make([]beacon, peers)
-			for k := range beacons {
-				beacons[k] = up[(i+1+k)%len(up)].facts.Beacon
+			endpoints := make([]endpoint, peers)
+			for k := range endpoints {
+				endpoints[k] = up[(i+1+k)%len(up)].facts.Endpoint
 			}
-			p.ask(ctx, beacons, &reached[i])
+			h.ask(ctx, endpoints, &reached[i])
 		})
 	}
 	all.Wait()
 
-	shutOut := make([][]string, len(up))
-	for i, p := range up {
+	blockedFrom := make([][]string, len(up))
+	for i, h := range up {
 		for k, ok := range reached[i] {
-			if j := (i + 1 + k) % len(up); !ok {
-				shutOut[j] = append(shutOut[j], p.target.Node)
+			if !ok {
+				j := (i + 1 + k) % len(up)
+				blockedFrom[j] = append(blockedFrom[j], h.target.Node)
 			}
 		}
 	}
 	const remedy = "Open TCP ports between the hosts. goprte needs only ssh, but MPI libraries connect directly."
-	for j, p := range up {
-		switch len(shutOut[j]) {
+	for j, h := range up {
+		switch len(blockedFrom[j]) {
 		case 0:
-			p.results = append(p.results, passed(CheckConnections, ""))
+			h.results = append(h.results, passed(CheckConnections, ""))
 		case peers:
-			p.results = append(p.results, failed(CheckConnections, "no other host can connect to it", remedy))
+			h.results = append(h.results, failed(CheckConnections, "no other host can connect to it", remedy))
 		default:
-			p.results = append(p.results, failed(CheckConnections, hostlist.Compress(shutOut[j])+" cannot connect to it", remedy))
+			detail := hostlist.Compress(blockedFrom[j]) + " cannot connect to it"
+			h.results = append(h.results, failed(CheckConnections, detail, remedy))
 		}
 	}
 }

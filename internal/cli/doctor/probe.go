@@ -18,17 +18,17 @@ import (
 // ProbeFlag, as the first argument, gives an executable the probe's role.
 const ProbeFlag = "--doctor-probe"
 
-// An examination is the first question to a probe, and facts its answer. The
-// second is a list of beacons, and the answer says which of them it reached.
-type examination struct {
+// A probeRequest is the first question to a probe, and facts its answer. The
+// second is a list of endpoints, and the answer says which of them it reached.
+type probeRequest struct {
 	Dir, Program      string
 	Path, LibraryPath string
 }
 
 type facts struct {
-	Results []result
-	MPI     string // empty if unknown
-	Beacon  beacon
+	Results  []result
+	MPI      string // empty if unknown
+	Endpoint endpoint
 }
 
 // Probe is the probe's main, and returns its exit status. args follow ProbeFlag.
@@ -39,24 +39,25 @@ func Probe(args []string) int {
 	}
 	fmt.Print(role.Greeting)
 	var (
-		request examination
-		beacons []beacon
+		request   probeRequest
+		endpoints []endpoint
 	)
-	questions, answers := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	questions := json.NewDecoder(os.Stdin)
+	answers := json.NewEncoder(os.Stdout)
 	if questions.Decode(&request) != nil {
 		return 1
 	}
 	// The work is on other goroutines so that the end of input ends us even if
 	// it hangs. The doctor asks again only when it has had an answer.
 	go func() { _ = answers.Encode(examine(request)) }()
-	for questions.Decode(&beacons) == nil {
-		go func(beacons []beacon) { _ = answers.Encode(reach(beacons)) }(beacons)
-		beacons = nil
+	for questions.Decode(&endpoints) == nil {
+		go func(endpoints []endpoint) { _ = answers.Encode(reach(endpoints)) }(endpoints)
+		endpoints = nil
 	}
 	return 0
 }
 
-func examine(e examination) (f facts) {
+func examine(e probeRequest) (f facts) {
 	self, _ := os.Executable() // only to show
 	var files, memory unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // neither can fail
@@ -65,13 +66,14 @@ func examine(e examination) (f facts) {
 	f.Results = []result{
 		passed(CheckArchitecture, runtime.GOOS+"/"+runtime.GOARCH),
 		passed(CheckDaemon, "runs from "+filepath.Dir(self)),
-		judgeDirectory(e.Dir),
-		judgeDescriptors(files.Max, runtime.NumCPU()),
-		judgeLockedMemory(memory.Cur, len(adapters) > 0),
+		examineDirectory(e.Dir),
+		examineDescriptors(files.Max, runtime.NumCPU()),
+		examineLockedMemory(memory.Cur, len(adapters) > 0),
 	}
 	var err error
-	if f.Beacon, err = listen(); err != nil {
-		f.Results = append(f.Results, failed(CheckConnections, "cannot listen: "+err.Error(), "Allow TCP servers on the host."))
+	if f.Endpoint, err = listen(); err != nil {
+		fault := failed(CheckConnections, "cannot listen: "+err.Error(), "Allow TCP servers on the host.")
+		f.Results = append(f.Results, fault)
 	}
 	if e.Program != "" {
 		var results []result
@@ -81,7 +83,7 @@ func examine(e examination) (f facts) {
 	return f
 }
 
-func judgeDirectory(dir string) result {
+func examineDirectory(dir string) result {
 	if _, err := os.Stat(dir + "/."); err != nil {
 		return failed(CheckDirectory, fmt.Sprintf("cannot enter %s: %v", dir, bare(err)),
 			"Share or make that folder, or choose another with --wdir.")
@@ -97,9 +99,9 @@ func bare(err error) error {
 	return err
 }
 
-// judgeDescriptors allows for a daemon with a rank on every CPU and a full set
+// examineDescriptors allows for a daemon with a rank on every CPU and a full set
 // of children. The hard limit counts, since the daemon raises the soft one.
-func judgeDescriptors(limit uint64, cpus int) result {
+func examineDescriptors(limit uint64, cpus int) result {
 	const perRank, besides = 6, 512
 	if need := uint64(max(1024, besides+perRank*cpus)); limit < need {
 		return failed(CheckDescriptors, fmt.Sprintf("the hard limit is %d, and a full node needs %d", limit, need),
@@ -108,8 +110,8 @@ func judgeDescriptors(limit uint64, cpus int) result {
 	return passed(CheckDescriptors, fmt.Sprint("up to ", limit))
 }
 
-// judgeLockedMemory minds a limit only where RDMA would have to pin buffers.
-func judgeLockedMemory(limit uint64, hasRDMA bool) result {
+// examineLockedMemory minds a limit only where RDMA would have to pin buffers.
+func examineLockedMemory(limit uint64, hasRDMA bool) result {
 	switch {
 	case limit == unix.RLIM_INFINITY:
 		return passed(CheckLockedMemory, "unlimited")

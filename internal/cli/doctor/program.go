@@ -18,7 +18,7 @@ import (
 )
 
 // examineProgram checks that a rank could start, without running the program.
-func examineProgram(e examination) (results []result, mpi string) {
+func examineProgram(e probeRequest) (results []result, mpi string) {
 	path, err := searchpath.Find(e.Program, e.Path, e.Dir)
 	if err != nil {
 		return []result{failed(CheckProgram, fmt.Sprintf("%s: %v", e.Program, bare(err)),
@@ -27,7 +27,8 @@ func examineProgram(e examination) (results []result, mpi string) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(e.Dir, path)
 	}
-	binary, detail := path, path
+	binary := path
+	detail := path
 	if name := linkage.Interpreter(path); name != "" {
 		if binary, err = searchpath.Find(name, e.Path, e.Dir); err != nil {
 			remedy := "Install it on the host, or change the script's first line."
@@ -70,7 +71,7 @@ func cannotLoad(file *elf.File) string {
 	return ""
 }
 
-func examineLibraries(file *elf.File, path string, e examination) (r result, mpi string) {
+func examineLibraries(file *elf.File, path string, e probeRequest) (r result, mpi string) {
 	if needed, _ := file.ImportedLibraries(); len(needed) == 0 {
 		return passed(CheckLibraries, "linked statically"), ""
 	}
@@ -80,7 +81,8 @@ func examineLibraries(file *elf.File, path string, e examination) (r result, mpi
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "LC_ALL=") || e.LibraryPath != "" && strings.HasPrefix(v, "LD_LIBRARY_PATH=")
 	})
-	if env = append(env, "LC_ALL=C"); e.LibraryPath != "" {
+	env = append(env, "LC_ALL=C")
+	if e.LibraryPath != "" {
 		env = append(env, "LD_LIBRARY_PATH="+e.LibraryPath)
 	}
 	const remedy = "Install it on the host, or add its folder to LD_LIBRARY_PATH here: ranks get this environment."
@@ -122,23 +124,23 @@ func parseLdd(out string) (found, missing []string) {
 // file, whose name holds the exact version of the interface.
 func identifyMPI(libraries []string) string {
 	for _, path := range libraries {
-		var family string
+		var implementation string
 		switch name := filepath.Base(path); {
 		case name == "libmpi.so.40", name == "libmpi.so.20":
-			family = "Open MPI"
+			implementation = "Open MPI"
 		case name == "libmpi.so.12", strings.HasPrefix(name, "libmpich.so"):
-			family = "MPICH or a derivative"
+			implementation = "MPICH or a derivative"
 		case strings.HasPrefix(name, "libmpi_cray"), strings.HasPrefix(name, "libmpi_gnu"):
-			family = "Cray MPICH"
+			implementation = "Cray MPICH"
 		case strings.HasPrefix(name, "libmpi_abi.so"), strings.HasPrefix(name, "libmpi.so"):
-			family = "an MPI library"
+			implementation = "an MPI library"
 		default:
 			continue
 		}
 		if target, err := filepath.EvalSymlinks(path); err == nil {
 			path = target
 		}
-		return family + " (" + path + ")"
+		return implementation + " (" + path + ")"
 	}
 	return "none linked"
 }

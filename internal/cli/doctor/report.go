@@ -67,17 +67,18 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 }
 
-func summarize(patients []*patient) Report {
+func summarize(hosts []*probedHost) Report {
 	report := Report{OK: true, Findings: []Finding{}}
 	index := map[result]int{}
-	for _, p := range patients {
-		for _, r := range p.results {
+	for _, h := range hosts {
+		for _, r := range h.results {
 			i, seen := index[r]
 			if !seen {
-				i, index[r] = len(report.Findings), len(report.Findings)
+				i = len(report.Findings)
+				index[r] = i
 				report.Findings = append(report.Findings, Finding{result: r})
 			}
-			report.Findings[i].Hosts = append(report.Findings[i].Hosts, p.target.Node)
+			report.Findings[i].Hosts = append(report.Findings[i].Hosts, h.target.Node)
 			report.OK = report.OK && r.OK
 		}
 	}
@@ -113,9 +114,10 @@ func (r Report) WriteTable(w io.Writer) error {
 	fmt.Fprintln(table, "CHECK\tRESULT\tHOSTS\tDETAIL")
 	faulty := map[string]bool{}
 	for _, f := range r.Findings {
-		verdict, detail := "ok", f.Detail
+		outcome := "ok"
+		detail := f.Detail
 		if !f.OK {
-			verdict = "FAULT"
+			outcome = "FAULT"
 			for _, host := range f.Hosts {
 				faulty[host] = true
 			}
@@ -123,7 +125,8 @@ func (r Report) WriteTable(w io.Writer) error {
 		if f.Remedy != "" {
 			detail += "\n-> " + f.Remedy
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", f.Check, verdict, hostlist.Compress(f.Hosts), strings.ReplaceAll(detail, "\n", "\n\t\t\t"))
+		detail = strings.ReplaceAll(detail, "\n", "\n\t\t\t")
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", f.Check, outcome, hostlist.Compress(f.Hosts), detail)
 	}
 	switch len(faulty) {
 	case 0:

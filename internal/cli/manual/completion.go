@@ -107,7 +107,9 @@ func Bash(tool cmdline.Tool, name string) string {
 		}
 		fmt.Fprintf(&cases, "\t\t%s) %s ;;\n", strings.Join(o.Names, "|"), action)
 	}
-	return fmt.Sprintf(bashScript, name, strings.Join(byCount[1], "|"), strings.Join(byCount[2], "|"), cases.String(), strings.Join(all, " "))
+	takeOne := strings.Join(byCount[1], "|")
+	takeTwo := strings.Join(byCount[2], "|")
+	return fmt.Sprintf(bashScript, name, takeOne, takeTwo, cases.String(), strings.Join(all, " "))
 }
 
 // Zsh returns the completion of a tool that is installed under a name.

@@ -35,7 +35,8 @@ func TestManPagesFormatWithoutWarnings(t *testing.T) {
 	for phrase, page := range pages {
 		cmd := exec.Command(groff, "-man", "-ww", "-Tascii", "-P-cbou")
 		var warnings strings.Builder
-		cmd.Stdin, cmd.Stderr = strings.NewReader(page), &warnings
+		cmd.Stdin = strings.NewReader(page)
+		cmd.Stderr = &warnings
 		text, err := cmd.Output()
 		require.NoError(t, err)
 		assert.Empty(t, warnings.String())

@@ -19,14 +19,17 @@ const SystemPath = "/etc/prte-mca-params.conf"
 // Open MPI keeps its own, as mpirun does.
 func (s *Set) Load(env []string, openMPI bool) error {
 	var home string
+	slurmVariable := OpenMPIPrefix + SlurmArgs.Name()
 	for _, entry := range env {
 		name, text, _ := strings.Cut(entry, "=")
 		var err error
+		// Slurm sets its arguments under Open MPI's name too, whatever the command is called.
+		takesOpenMPIs := openMPI || name == slurmVariable
 		if name == "HOME" {
 			home = text
 		} else if rest, ok := strings.CutPrefix(name, RuntimePrefix); ok && text != "" {
 			err = s.PutRuntime(rest, text, Environment)
-		} else if rest, ok := strings.CutPrefix(name, OpenMPIPrefix); ok && text != "" && (openMPI || rest == SlurmArgs.Name()) {
+		} else if rest, ok := strings.CutPrefix(name, OpenMPIPrefix); ok && text != "" && takesOpenMPIs {
 			_, err = s.putKnown(rest, text, OpenMPIEnvironment)
 		}
 		if err != nil {
@@ -43,7 +46,7 @@ func (s *Set) Load(env []string, openMPI bool) error {
 	return err
 }
 
-// loadOptional reads a file that need not exist. One that is out of reach, as
+// loadOptional reads a file that need not exist. One that cannot be opened, as
 // under another user's home after su, counts as absent.
 func (s *Set) loadOptional(path string, source Source) error {
 	data, err := textfile.Read(path)
@@ -83,7 +86,8 @@ func (s *Set) parseLine(line string, source Source) error {
 	}
 	name, text, ok := strings.Cut(line, "=")
 	if words := strings.Fields(line); len(words) >= 3 && strings.TrimLeft(words[0], "-") == "mca" {
-		name, ok = words[1], true
+		name = words[1]
+		ok = true
 		text = strings.TrimSpace(line[len(words[0]):])[len(name):]
 	}
 	if name = strings.TrimSpace(name); !ok || CheckName(name) != nil {

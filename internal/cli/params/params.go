@@ -197,7 +197,9 @@ func hasWord(words, word string) bool {
 func (s *Set) Within(id ID, weakest, strongest Source) (text string, ok bool) {
 	for _, v := range s.values {
 		if v.id == id && weakest <= v.source && v.source <= strongest {
-			text, ok, weakest = v.text, true, v.source
+			text = v.text
+			ok = true
+			weakest = v.source
 		}
 	}
 	return text, ok

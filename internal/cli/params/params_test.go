@@ -25,8 +25,11 @@ func TestTheStrongestSourceWins(t *testing.T) {
 	require.NoError(t, s.PutAny("plm_rsh_agent", "flag", CommandLine))
 	require.NoError(t, s.Parse("tune", []byte("plm_ssh_chdir = tune\nplm_ssh_cache_dir = tune"), TuneFile))
 	file := home(t, ".prte/mca-params.conf", "plm_ssh_agent = file\nplm_ssh_args = file\nplm_ssh_chdir = file\n")
-	require.NoError(t, s.Load([]string{file, "PRTE_MCA_plm_ssh_agent=env", "PRTE_MCA_plm_ssh_args=env", "PRTE_MCA_plm="}, false))
-	assert.Equal(t, []string{"flag", "env", "file", "tune"}, []string{s.Text(SSHAgent), s.Text(SSHArgs), s.Text(SSHDir), s.Text(SSHCacheDir)})
+	env := []string{file, "PRTE_MCA_plm_ssh_agent=env", "PRTE_MCA_plm_ssh_args=env", "PRTE_MCA_plm="}
+	require.NoError(t, s.Load(env, false))
+	for id, want := range map[ID]string{SSHAgent: "flag", SSHArgs: "env", SSHDir: "file", SSHCacheDir: "tune"} {
+		assert.Equal(t, want, s.Text(id))
+	}
 	weaker, _ := s.Within(SSHAgent, SystemFile, UserFile)
 	assert.Equal(t, "file", weaker)
 	_, set := s.Lookup(Launcher)
@@ -87,8 +90,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestSeconds(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90": 90 * time.Second, "1:30": 90 * time.Second, "1m30s": 90 * time.Second,
-		"0.25": 250 * time.Millisecond, "1:0:0:0": 24 * time.Hour, "0": 0} {
+	for text, want := range map[string]time.Duration{
+		"90":      90 * time.Second,
+		"1:30":    90 * time.Second,
+		"1m30s":   90 * time.Second,
+		"0.25":    250 * time.Millisecond,
+		"1:0:0:0": 24 * time.Hour,
+		"0":       0,
+	} {
 		got, err := ParseSeconds(text)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)

@@ -46,7 +46,8 @@ func ParseSeconds(text string) (time.Duration, error) {
 	}
 	seconds, ok := clockSeconds(text)
 	if d, err := time.ParseDuration(text); !ok && err == nil {
-		seconds, ok = d.Seconds(), d >= 0
+		seconds = d.Seconds()
+		ok = d >= 0
 	}
 	if !ok || seconds > maxTime.Seconds() {
 		return 0, fmt.Errorf("%q is not a time such as 90, 1:30 or 1m30s", text)

@@ -42,9 +42,8 @@ func daemonize(con *command.Console, cmd *cmdline.Command, p *plan, argv []strin
 	s.Watch(childTarget{child})
 	return s.Run(func(ctx context.Context) error {
 		pid := strconv.Itoa(child.Pid)
-		dial := func(ctx context.Context) (*client.Client, error) { return client.Dial(ctx, "pid:"+pid) }
 		stopProgress := con.LaunchProgress(p.Progress, func(ctx context.Context) (*client.Status, error) {
-			c, err := dial(ctx)
+			c, err := client.Dial(ctx, "pid:"+pid)
 			if err != nil {
 				return nil, err
 			}
@@ -52,13 +51,14 @@ func daemonize(con *command.Console, cmd *cmdline.Command, p *plan, argv []strin
 			return c.Status(ctx)
 		})
 		uri, ready := relay(con.Stderr, socket)
-		if stopProgress(); !ready {
+		stopProgress()
+		if !ready {
 			if status := child.Wait(); status.Signal != 0 || status.Code == 0 {
 				return fmt.Errorf("the DVM's controller %v before it was ready", status)
 			}
 			return command.Silent(child.Wait().Code) // It has said why.
 		}
-		if err := announce(ctx, con, cmd, dial, pid, uri); err != nil {
+		if err := announce(ctx, con, cmd, pid, uri); err != nil {
 			child.Stop(2 * api.DefaultGrace)
 			return err
 		}
@@ -67,7 +67,7 @@ func daemonize(con *command.Console, cmd *cmdline.Command, p *plan, argv []strin
 }
 
 // announce prints what the child, which has no terminal, could not.
-func announce(ctx context.Context, con *command.Console, cmd *cmdline.Command, dial func(context.Context) (*client.Client, error), pid, uri string) error {
+func announce(ctx context.Context, con *command.Console, cmd *cmdline.Command, pid, uri string) error {
 	if !command.IsFile(cmd.ReportPid) {
 		if err := con.Report(cmd.ReportPid, pid+"\n"); err != nil {
 			return err
@@ -76,7 +76,7 @@ func announce(ctx context.Context, con *command.Console, cmd *cmdline.Command, d
 	if err := reportURI(con, cmd.ReportURI, uri); err != nil || !cmd.Display.Allocation && !cmd.Display.Timing {
 		return err
 	}
-	c, err := dial(ctx)
+	c, err := client.Dial(ctx, "pid:"+pid)
 	if err != nil {
 		return err
 	}
@@ -120,9 +120,12 @@ func startChild(p plan, argv []string) (*proc.Process, *os.File, error) {
 		files[2] = os.Stderr
 	}
 	if fd, err := strconv.Atoi(p.Keepalive); err == nil {
-		files, p.Keepalive = append(files, os.NewFile(uintptr(fd), "keepalive")), strconv.Itoa(keepaliveFd)
+		files = append(files, os.NewFile(uintptr(fd), "keepalive"))
+		p.Keepalive = strconv.Itoa(keepaliveFd)
 	}
-	if p.SetSid, p.Progress = false, false; !command.IsFile(p.ReportPid) {
+	p.SetSid = false
+	p.Progress = false
+	if !command.IsFile(p.ReportPid) {
 		p.ReportPid = ""
 	}
 	closeInheritedOnExec()
@@ -168,7 +171,9 @@ func inBackground() int {
 	if err := msgpack.NewDecoder(parent.socket).Decode(&p); err != nil {
 		return con.Exit(fmt.Errorf("$%s is for prte's own use: %w", backgroundVar, err))
 	}
-	con.Quiet, con.Stderr, parent.later = p.Quiet, parent, con.Stderr
+	con.Quiet = p.Quiet
+	parent.later = con.Stderr
+	con.Stderr = parent
 	return p.persist(con, func(_ context.Context, d *dvm, _ *client.Status) (err error) {
 		var uri string
 		if p.ReportURI != "" {

@@ -51,7 +51,8 @@ func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 		config.Purpose = wire.OneJob
 	}
 	config.Devices = slices.ContainsFunc(cmd.Job.Apps, func(app api.App) bool {
-		policy, _ := place.ParsePolicy(app.MapBy, "", "", app.MapFile.Name, app.MapFile.Data) // The controller refuses a bad one.
+		// The controller refuses a bad one.
+		policy, _ := place.ParsePolicy(app.MapBy, "", "", app.MapFile.Name, app.MapFile.Data)
 		return policy.NeedsDevices()
 	})
 	p := &plan{
@@ -70,11 +71,19 @@ func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 // configure turns a command's options and parameters into a controller's.
 func configure(cmd *cmdline.Command) (controller.Config, error) {
 	login, err := sshparams.Read(cmd)
-	form, r := &cmd.Form, reader{Set: &cmd.Params, err: err}
+	form := &cmd.Form
+	r := reader{Set: &cmd.Params, err: err}
 	c := controller.Config{
-		Hosts: form.Hosts, DefaultHosts: form.DefaultHosts, Resources: form.Resources, Features: form.Features, Exclude: form.Exclude,
-		KeyFile: form.KeyFile, Env: form.Env, Topologies: form.Topologies, DebugDaemons: form.DebugDaemons,
-		DoNotLaunch: cmd.Job.DoNotLaunch,
+		Hosts:        form.Hosts,
+		DefaultHosts: form.DefaultHosts,
+		Resources:    form.Resources,
+		Features:     form.Features,
+		Exclude:      form.Exclude,
+		KeyFile:      form.KeyFile,
+		Env:          form.Env,
+		Topologies:   form.Topologies,
+		DebugDaemons: form.DebugDaemons,
+		DoNotLaunch:  cmd.Job.DoNotLaunch,
 
 		MaxDaemons:   r.Number(params.MaxDaemons),
 		DefaultSlots: r.Text(params.DefaultSlots),
@@ -164,7 +173,8 @@ func (r *reader) slurmArgs() (args registry.ArgSources) {
 	// It does so in both variables, and the user may have set either.
 	ours, _ := r.Within(params.SlurmArgs, params.Environment, params.Environment)
 	theirs, _ := r.Within(params.SlurmArgs, params.OpenMPIEnvironment, params.OpenMPIEnvironment)
-	if args.Environment = ours; theirs != ours {
+	args.Environment = ours
+	if theirs != ours {
 		args.Environment = strings.TrimSpace(theirs + " " + ours)
 	}
 	return args

@@ -101,7 +101,9 @@ func (t *dvmTarget) Stop(ctx context.Context, cause *api.Error, now bool) {
 }
 
 // show prints the displays of a DVM that has formed.
-func show(ctx context.Context, con *command.Console, cmd *cmdline.Command, c *client.Client, formed *client.Status) error {
+func show(
+	ctx context.Context, con *command.Console, cmd *cmdline.Command, c *client.Client, formed *client.Status,
+) error {
 	displays := prun.Displays{Console: con, Want: cmd.Display}
 	if cmd.Display.Allocation {
 		nodes, err := c.Nodes(ctx)

@@ -37,7 +37,8 @@ func (p *plan) serve(con *command.Console, s *command.Supervisor, work func(cont
 	}
 	if p.SetSid {
 		if _, err := syscall.Setsid(); err != nil {
-			con.Notef("warning: --set-sid has no effect, since the shell has made us a group's leader; use setsid(1) or --daemonize")
+			con.Notef("warning: --set-sid has no effect, since the shell has made us a group's leader; " +
+				"use setsid(1) or --daemonize")
 		}
 	}
 	removePid, err := con.ReportPid(p.ReportPid)
@@ -60,7 +61,8 @@ func (p *plan) serve(con *command.Console, s *command.Supervisor, work func(cont
 	d.client.Close()
 	ctl.Shutdown()
 	// The work has usually reported the DVM's failure as its own.
-	if err := ctl.Wait(); status == 0 {
+	err = ctl.Wait()
+	if status == 0 {
 		status = con.Exit(err)
 	}
 	return status
@@ -103,7 +105,8 @@ func (d *dvm) report() error {
 }
 
 func reportURI(con *command.Console, dest, uri string) error {
-	if uri += "\n"; command.IsFile(dest) {
+	uri += "\n"
+	if command.IsFile(dest) {
 		uri += "v" + pmix.Version + "\n" // libpmix takes a file without this for one of PMIx 2.0.
 	}
 	if err := con.Report(dest, uri); err != nil {

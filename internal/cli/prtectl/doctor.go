@@ -85,19 +85,21 @@ func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
 	self, _ := os.Hostname() // The other names do without.
 	names := localhost.New(self)
 	names.Complete() // The hosts are examined side by side.
-	if c.IsLocal = names.Has; cmd.Params.Text(params.Launcher) == "local" {
+	c.IsLocal = names.Has
+	if cmd.Params.Text(params.Launcher) == "local" {
 		c.IsLocal = func(string) bool { return true }
 	}
-	c.Hosts, err = patients(cmd)
+	c.Hosts, err = hostsToCheck(cmd)
 	return c, err
 }
 
-// patients returns the hosts that the command would run on.
-func patients(cmd *cmdline.Command) (targets []plm.Target, err error) {
+// hostsToCheck returns the hosts that the command would run on.
+func hostsToCheck(cmd *cmdline.Command) (targets []plm.Target, err error) {
 	seen := map[string]bool{}
 	add := func(target plm.Target) {
 		if key := strings.ToLower(target.Node); !seen[key] {
-			seen[key], targets = true, append(targets, target)
+			seen[key] = true
+			targets = append(targets, target)
 		}
 	}
 	named := cmd.Form.Hosts

@@ -20,8 +20,9 @@ import (
 func (t *tool) topology() *cobra.Command {
 	var asXML, asTree bool
 	verb := &cobra.Command{
-		Use: "topology NODE", Short: "Show a node's hardware: a tree on a terminal, and otherwise hwloc XML", Args: cobra.ExactArgs(1),
-		RunE: t.prompt(func(ctx context.Context, c *client.Client, args []string) error {
+		Use: "topology NODE", Short: "Show a node's hardware: a tree on a terminal, and otherwise hwloc XML",
+		Args: cobra.ExactArgs(1),
+		RunE: t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
 			node := args[0]
 			xml, err := c.Topology(ctx, node)
 			if err != nil {
@@ -54,7 +55,7 @@ func (t *tool) topology() *cobra.Command {
 func (t *tool) devices() *cobra.Command {
 	return &cobra.Command{
 		Use: "devices [NODE]", Short: "List NICs, RDMA cards, GPUs and disks", Args: cobra.MaximumNArgs(1),
-		RunE: t.prompt(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
 			devices, err := c.Devices(ctx, strings.Join(args, ""))
 			if err != nil {
 				return err
@@ -92,7 +93,7 @@ func (t *tool) resources() *cobra.Command {
 		if err := cobra.NoArgs(verb, args); err != nil {
 			return err
 		}
-		return t.patient(func(ctx context.Context, c *client.Client, _ []string) error {
+		return t.unbounded(func(ctx context.Context, c *client.Client, _ []string) error {
 			document, err := c.Resources(ctx)
 			if err != nil {
 				return err
@@ -133,7 +134,8 @@ func describeHosts(words []string) (*rset.R, error) {
 			}
 		}
 		for _, name := range names {
-			nodes = append(nodes, rset.Node{Rank: len(nodes), Name: name, Cores: idset.First(hardware.Cores()), GPUs: idset.First(gpus)})
+			node := rset.Node{Rank: len(nodes), Name: name, Cores: idset.First(hardware.Cores()), GPUs: idset.First(gpus)}
+			nodes = append(nodes, node)
 		}
 	}
 	r, err := rset.New(nodes)
@@ -146,7 +148,7 @@ func describeHosts(words []string) (*rset.R, error) {
 func (t *tool) acquire() *cobra.Command {
 	return &cobra.Command{
 		Use: "acquire", Short: "Follow the inventory as JSON lines, as a scheduler needs it", Args: cobra.NoArgs,
-		RunE: t.patient(func(ctx context.Context, c *client.Client, _ []string) error {
+		RunE: t.unbounded(func(ctx context.Context, c *client.Client, _ []string) error {
 			updates, err := c.Acquire(ctx)
 			if err != nil {
 				return err

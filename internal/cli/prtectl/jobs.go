@@ -33,7 +33,7 @@ func (t *tool) jobs() *cobra.Command {
 		Use: "jobs [JOB]", Short: "List the jobs, or show one job's ranks and history", Args: cobra.MaximumNArgs(1),
 		Long: "List the jobs that have not ended and the latest that have, or show one job's ranks and history.\n\n" +
 			"JOB is a job's id, or the number after its @.",
-		RunE: t.prompt(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
 			if len(args) == 1 {
 				return t.printJob(ctx, c, args[0])
 			}
@@ -82,7 +82,7 @@ func (t *tool) attach() *cobra.Command {
 	verb := &cobra.Command{
 		Use: "attach JOB", Short: "Follow a job's output, and exit with its status", Args: cobra.ExactArgs(1),
 		Long: "Follow a job's output, and exit with its status. Ending prtectl leaves the job running.",
-		RunE: t.patient(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.unbounded(func(ctx context.Context, c *client.Client, args []string) error {
 			style := api.Style{JSONL: t.json}
 			if tag {
 				style.Tag = api.TagJob
@@ -96,8 +96,9 @@ func (t *tool) attach() *cobra.Command {
 
 func (t *tool) wait() *cobra.Command {
 	return &cobra.Command{
-		Use: "wait JOB...", Short: "Wait for jobs to end, and exit with the first failure's status", Args: cobra.MinimumNArgs(1),
-		RunE: t.patient(func(ctx context.Context, c *client.Client, args []string) error {
+		Use: "wait JOB...", Short: "Wait for jobs to end, and exit with the first failure's status",
+		Args: cobra.MinimumNArgs(1),
+		RunE: t.unbounded(func(ctx context.Context, c *client.Client, args []string) error {
 			return t.each(args, func(id string) error {
 				result, err := c.Wait(ctx, id)
 				if err == nil && result.Err != nil {
@@ -127,7 +128,7 @@ func (t *tool) kill() *cobra.Command {
 		Use: "kill JOB...", Short: "End jobs, or send them a signal", Args: cobra.MinimumNArgs(1),
 		Long: "End jobs: their ranks get SIGTERM and, after the job's grace, SIGKILL.\n" +
 			"With --signal, send that signal and do no more.",
-		RunE: t.prompt(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
 			if name == "" && len(ranks) == 0 {
 				return t.each(args, func(id string) error { return c.Stop(ctx, id, nil) })
 			} else if name == "" {

@@ -34,6 +34,29 @@ func (h *hostFlags) read(lists ...string) (client.Hosts, error) {
 	return hosts, nil
 }
 
+func (t *tool) nodes() *cobra.Command {
+	return &cobra.Command{
+		Use: "nodes", Short: "List the nodes", Args: cobra.NoArgs,
+		RunE: t.bounded(func(ctx context.Context, c *client.Client, _ []string) error {
+			nodes, err := c.Nodes(ctx)
+			if err != nil {
+				return err
+			}
+			for i, n := range nodes {
+				nodes[i].Features = nonNil(n.Features)
+				nodes[i].Available = nonNil(n.Available)
+			}
+			return list(t, nodes, nodeHeadings, nodeRow)
+		}),
+	}
+}
+
+const nodeHeadings = "NAME VPID PARENT STATE SLOTS USED RESERVATION FEATURES AVAILABLE REASON"
+
+func nodeRow(n client.Node) []any {
+	return []any{n.Name, n.Vpid, n.Parent, n.State, n.Slots, n.Used, n.Reservation, n.Features, n.Available, n.Reason}
+}
+
 // await waits for a change of the DVM that has just been asked for.
 func (t *tool) await(ctx context.Context, c *client.Client, pending *client.Pending, err error) error {
 	if err != nil {
@@ -50,7 +73,7 @@ func (t *tool) grow() *cobra.Command {
 		Use: "grow [HOSTS]...", Short: "Add nodes, and return when they are ready",
 		Long: "Add nodes, and return when they are ready. If one fails, none is added.\n\n" +
 			"HOSTS is as for --host. NAME:+N and NAME:-N change the slots of a node that is in the DVM.",
-		RunE: t.patient(func(ctx context.Context, c *client.Client, args []string) (err error) {
+		RunE: t.unbounded(func(ctx context.Context, c *client.Client, args []string) (err error) {
 			if change.Hosts, err = hosts.read(args...); err != nil {
 				return err
 			}
@@ -70,8 +93,9 @@ func (t *tool) grow() *cobra.Command {
 
 func (t *tool) shrink() *cobra.Command {
 	return &cobra.Command{
-		Use: "shrink HOSTS...", Short: "End the jobs on nodes, and take the nodes out of the DVM", Args: cobra.MinimumNArgs(1),
-		RunE: t.patient(func(ctx context.Context, c *client.Client, args []string) error {
+		Use: "shrink HOSTS...", Short: "End the jobs on nodes, and take the nodes out of the DVM",
+		Args: cobra.MinimumNArgs(1),
+		RunE: t.unbounded(func(ctx context.Context, c *client.Client, args []string) error {
 			pending, err := c.Shrink(ctx, client.Hosts{Lists: args})
 			return t.await(ctx, c, pending, err)
 		}),
@@ -81,7 +105,7 @@ func (t *tool) shrink() *cobra.Command {
 func (t *tool) drain() *cobra.Command {
 	return &cobra.Command{
 		Use: "drain HOSTS [REASON]", Short: "Let nodes finish their jobs, and give them no more", Args: cobra.MinimumNArgs(1),
-		RunE: t.prompt(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
 			return c.Drain(ctx, client.Hosts{Lists: args[:1]}, strings.Join(args[1:], " "))
 		}),
 	}
@@ -90,7 +114,7 @@ func (t *tool) drain() *cobra.Command {
 func (t *tool) undrain() *cobra.Command {
 	return &cobra.Command{
 		Use: "undrain HOSTS...", Short: "Give drained nodes jobs again", Args: cobra.MinimumNArgs(1),
-		RunE: t.prompt(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
 			return c.Undrain(ctx, client.Hosts{Lists: args})
 		}),
 	}

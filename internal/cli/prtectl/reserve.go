@@ -4,21 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
-	"os/signal"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/cli/command"
 	"github.com/goprte/goprte/internal/cli/params"
 	"github.com/goprte/goprte/internal/resource/hostlist"
 )
@@ -59,6 +53,8 @@ func (f *claimFlags) read() (claim client.Claim, err error) {
 	return claim, err
 }
 
+var inheritances = []api.Inherit{api.InheritDefault, api.InheritNone, api.InheritChildDefault, api.InheritChild}
+
 func (t *tool) reserve() *cobra.Command {
 	var flags claimFlags
 	verb := &cobra.Command{
@@ -68,14 +64,14 @@ func (t *tool) reserve() *cobra.Command {
 			"Without COMMAND the reservation lasts until release or --time. With it, COMMAND is run here with the id in\n" +
 			"$" + api.ReservationVar + ", which prun heeds; then the reservation ends as --inherit says, and prtectl\n" +
 			"exits with COMMAND's status.",
-		RunE: t.patient(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.unbounded(func(ctx context.Context, c *client.Client, args []string) error {
 			claim, err := flags.read()
 			switch {
 			case err != nil:
 				return err
 			case claim.Nodes == 0 && claim.Hosts.Empty():
 				return api.Errorf(api.CodeInvalid, "say what to reserve: --nodes N, --host HOSTS or --hostfile FILE")
-			case !slices.Contains([]api.Inherit{api.InheritDefault, api.InheritNone, api.InheritChildDefault, api.InheritChild}, claim.Inherit):
+			case !slices.Contains(inheritances, claim.Inherit):
 				return api.Errorf(api.CodeInvalid, "--inherit: %q is not default, none, child-default or child", claim.Inherit)
 			}
 			claim.Keep = len(args) == 0 && claim.Owner == ""
@@ -98,7 +94,8 @@ func (t *tool) reserve() *cobra.Command {
 func (t *tool) makeReservation(ctx context.Context, c *client.Client, claim client.Claim, args []string) error {
 	stopProgress := t.con.LaunchProgress(false, c.Status)
 	r, err := c.Reserve(ctx, claim)
-	if stopProgress(); err != nil {
+	stopProgress()
+	if err != nil {
 		return err
 	}
 	if t.json {
@@ -124,43 +121,6 @@ func (t *tool) makeReservation(ctx context.Context, c *client.Client, claim clie
 	return runHere(args, env)
 }
 
-// runHere runs a command as a shell would, and returns its failure. It may be
-// an interactive shell, so it must stay in our process group and keep the
-// terminal, which no child of package proc does. This verb starts nothing
-// through proc, whose reaper therefore does not run.
-func runHere(args, env []string) error {
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(signals)
-	child := exec.Command(args[0], args[1:]...)
-	child.Env, child.Stdin, child.Stdout, child.Stderr = env, os.Stdin, os.Stdout, os.Stderr
-	if err := child.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return api.Errorf(api.CodeCannotStart, "%s: command not found", args[0]).WithStatus(api.StatusNotFound)
-	} else if err != nil {
-		return api.Errorf(api.CodeCannotStart, "%v", err).WithStatus(api.StatusNotExecutable)
-	}
-	ended := make(chan error, 1)
-	go func() { ended <- child.Wait() }()
-	for {
-		select {
-		case sig := <-signals:
-			// A terminal sends its own signals to the whole group.
-			if sig != syscall.SIGINT && sig != syscall.SIGQUIT || !term.IsTerminal(0) {
-				_ = child.Process.Signal(sig)
-			}
-		case err := <-ended:
-			exit, failed := errors.AsType[*exec.ExitError](err)
-			if !failed {
-				return err
-			}
-			if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-				return command.Silent(api.StatusSignalBase + int(status.Signal()))
-			}
-			return command.Silent(exit.ExitCode())
-		}
-	}
-}
-
 // target finds the reservation that an id, a number or a label stands for.
 func target(ctx context.Context, c *client.Client, name string) (client.Target, error) {
 	if name == "" {
@@ -183,7 +143,7 @@ func (t *tool) extend() *cobra.Command {
 	verb := &cobra.Command{
 		Use: "extend ID", Short: "Add nodes or time to a reservation", Args: cobra.ExactArgs(1),
 		Long: "Add nodes or time to a reservation. ID is its id, its number or its label.",
-		RunE: t.patient(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.unbounded(func(ctx context.Context, c *client.Client, args []string) error {
 			claim, err := flags.read()
 			if err != nil {
 				return err
@@ -212,7 +172,7 @@ func (t *tool) release() *cobra.Command {
 		Use: "release ID...", Short: "End reservations", Args: cobra.MinimumNArgs(1),
 		Long: "End reservations. Nodes that one brought in leave the DVM; the others return to the default pool,\n" +
 			"where their jobs go on. ID is an id, a number or a label.",
-		RunE: t.patient(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: t.unbounded(func(ctx context.Context, c *client.Client, args []string) error {
 			return t.each(args, func(name string) error {
 				which, err := target(ctx, c, name)
 				if err != nil {
@@ -227,7 +187,7 @@ func (t *tool) release() *cobra.Command {
 func (t *tool) reservations() *cobra.Command {
 	return &cobra.Command{
 		Use: "reservations", Short: "List the reservations", Args: cobra.NoArgs,
-		RunE: t.prompt(func(ctx context.Context, c *client.Client, _ []string) error {
+		RunE: t.bounded(func(ctx context.Context, c *client.Client, _ []string) error {
 			all, err := c.Reservations(ctx)
 			if err != nil {
 				return err
@@ -253,6 +213,8 @@ func reservationRow(now time.Time) func(client.Reservation) []any {
 }
 
 func tidyReservation(r *client.Reservation) *client.Reservation {
-	r.Nodes, r.Owners, r.Jobs = nonNil(r.Nodes), nonNil(r.Owners), nonNil(r.Jobs)
+	r.Nodes = nonNil(r.Nodes)
+	r.Owners = nonNil(r.Owners)
+	r.Jobs = nonNil(r.Jobs)
 	return r
 }

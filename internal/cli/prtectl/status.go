@@ -36,12 +36,13 @@ func (t *tool) dvms() *cobra.Command {
 func (t *tool) status() *cobra.Command {
 	var watch bool
 	verb := &cobra.Command{Use: "status", Short: "Sum up the DVM", Args: cobra.NoArgs}
-	verb.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing nodes, slots, reservations, the queue and recent events")
+	verb.Flags().BoolVarP(&watch, "watch", "w", false,
+		"keep showing nodes, slots, reservations, the queue and recent events")
 	verb.RunE = func(verb *cobra.Command, args []string) error {
 		if watch {
-			return t.patient(t.watch)(verb, args)
+			return t.unbounded(t.watch)(verb, args)
 		}
-		return t.prompt(t.printStatus)(verb, args)
+		return t.bounded(t.printStatus)(verb, args)
 	}
 	return verb
 }
@@ -75,7 +76,8 @@ func (t *tool) printStatus(ctx context.Context, c *client.Client, _ []string) er
 }
 
 func tidyStatus(s *client.Status) *client.Status {
-	s.Pending, s.Phases = nonNil(s.Pending), nonNil(s.Phases)
+	s.Pending = nonNil(s.Pending)
+	s.Phases = nonNil(s.Phases)
 	return s
 }
 
@@ -88,52 +90,4 @@ func readiness(s *client.Status) string {
 
 func uptime(s *client.Status, now time.Time) time.Duration {
 	return now.Sub(s.Started).Round(time.Second)
-}
-
-func (t *tool) nodes() *cobra.Command {
-	return &cobra.Command{
-		Use: "nodes", Short: "List the nodes", Args: cobra.NoArgs,
-		RunE: t.prompt(func(ctx context.Context, c *client.Client, _ []string) error {
-			nodes, err := c.Nodes(ctx)
-			if err != nil {
-				return err
-			}
-			for i, n := range nodes {
-				nodes[i].Features, nodes[i].Available = nonNil(n.Features), nonNil(n.Available)
-			}
-			return list(t, nodes, "NAME VPID PARENT STATE SLOTS USED RESERVATION FEATURES AVAILABLE REASON", func(n client.Node) []any {
-				return []any{n.Name, n.Vpid, n.Parent, n.State, n.Slots, n.Used, n.Reservation, n.Features, n.Available, n.Reason}
-			})
-		}),
-	}
-}
-
-func (t *tool) events() *cobra.Command {
-	return &cobra.Command{
-		Use: "events", Short: "Follow what happens in the DVM", Args: cobra.NoArgs,
-		Long: "Follow what happens in the DVM, until it ends.\n\n" +
-			"Each event is a line of JSON, except on a terminal without --json.",
-		RunE: t.patient(func(ctx context.Context, c *client.Client, _ []string) error {
-			events, err := c.Events(ctx)
-			if err != nil {
-				return err
-			}
-			return follow(ctx, events, func(e *client.Event) error {
-				if t.json || !t.con.StdoutIsTerminal() {
-					return t.printJSON(e)
-				}
-				return t.print(describe(e) + "\n")
-			})
-		}),
-	}
-}
-
-// describe puts an event in a line for people.
-func describe(e *client.Event) string {
-	var exit string
-	if e.Exit != nil {
-		exit = fmt.Sprintf("exit %d", *e.Exit)
-	}
-	detail := oneLine(strings.Join([]string{e.Job, e.Node, e.Device, e.Reservation, exit, e.Message}, " "))
-	return strings.TrimSpace(fmt.Sprintf("%s  %-19s %s", e.Time.Local().Format(time.TimeOnly), e.Type, detail))
 }

@@ -51,9 +51,11 @@ func (v *view) paint(t tint, text string) string {
 // the summary, and the lists share the rest.
 func (v *view) draw() []string {
 	s := v.status
+	title := fmt.Sprintf("%s  %s, up %v  %s", s.Name, readiness(s), uptime(s, v.now), v.now.Format(time.TimeOnly))
+	inUse := fmt.Sprintf("%d of %d in use, on %d of %d nodes", s.Used, s.Slots, s.NodesUp, s.Nodes)
 	lines := []string{
-		v.line(bold, fmt.Sprintf("%s  %s, up %v  %s", s.Name, readiness(s), uptime(s, v.now), v.now.Format(time.TimeOnly))),
-		v.line(plain, fmt.Sprintf("Slots %s %d of %d in use, on %d of %d nodes", gauge(s.Used, s.Slots, 20), s.Used, s.Slots, s.NodesUp, s.Nodes)),
+		v.line(bold, title),
+		v.line(plain, "Slots "+gauge(s.Used, s.Slots, 20)+" "+inUse),
 		v.line(plain, fmt.Sprintf("Jobs  %d running, %d waiting, %d ended", s.Running, s.Waiting, s.Ended)),
 		"",
 	}
@@ -62,10 +64,12 @@ func (v *view) draw() []string {
 	var sections []func(room int) []string
 	if len(v.reservations) > 0 {
 		sections = append(sections, func(room int) []string {
-			return v.rows(table(v.reservations, "RESERVATION"+strings.TrimPrefix(reservationHeadings, "ID"), reservationRow(v.now)), room)
+			headings := "RESERVATION" + strings.TrimPrefix(reservationHeadings, "ID")
+			return v.rows(table(v.reservations, headings, reservationRow(v.now)), room)
 		})
 	}
-	if jobs := slices.DeleteFunc(slices.Clone(v.jobs), func(j client.JobInfo) bool { return j.State == api.JobEnded }); len(jobs) > 0 {
+	hasEnded := func(j client.JobInfo) bool { return j.State == api.JobEnded }
+	if jobs := slices.DeleteFunc(slices.Clone(v.jobs), hasEnded); len(jobs) > 0 {
 		sections = append(sections, func(room int) []string { return v.drawJobs(jobs, room) })
 	}
 	if len(v.events) > 0 {
@@ -88,7 +92,8 @@ func gauge(used, of, width int) string {
 // rows fits a table in so many lines, and counts what it leaves out.
 func (v *view) rows(table string, room int) []string {
 	lines := strings.Split(strings.TrimSuffix(table, "\n"), "\n")
-	if kept := max(room-1, 2); len(lines) > room {
+	if len(lines) > room {
+		kept := max(room-1, 2)
 		lines = append(lines[:kept], fmt.Sprintf("and %d more", len(lines)-kept))[:room]
 	}
 	for i, text := range lines {
@@ -98,23 +103,23 @@ func (v *view) rows(table string, room int) []string {
 	return lines
 }
 
-// A nodeLook is how a node appears on the map.
-type nodeLook struct {
+// A nodeStyle is how a node appears on the map.
+type nodeStyle struct {
 	mark, name string
 	tint       tint
 }
 
-var nodeLooks = []nodeLook{
+var nodeStyles = []nodeStyle{
 	{".", "idle", plain}, {"+", "in use", green}, {"#", "full", green},
 	{"-", string(api.NodeInactive), faint}, {"e", string(api.NodeExcluded), faint},
 	{"d", string(api.NodeDrained), yellow}, {"X", string(api.NodeDown), red},
 }
 
-// lookOf returns an index into nodeLooks, where later is more worth seeing.
-func lookOf(n client.Node) int {
+// styleOf returns an index into nodeStyles, where later is more worth seeing.
+func styleOf(n client.Node) int {
 	switch {
 	case n.State != api.NodeUp:
-		return max(slices.IndexFunc(nodeLooks, func(l nodeLook) bool { return l.name == string(n.State) }), 0)
+		return max(slices.IndexFunc(nodeStyles, func(l nodeStyle) bool { return l.name == string(n.State) }), 0)
 	case n.Used == 0:
 		return 0
 	case n.Used < n.Slots:
@@ -134,7 +139,7 @@ func (v *view) drawNodes(room int) []string {
 		return []any{n.Name, n.State, gauge(n.Used, n.Slots, 10), fmt.Sprintf("%d/%d", n.Used, n.Slots), reservation, note}
 	}), room)
 	for i, n := range v.nodes {
-		lines[i+1] = v.paint(nodeLooks[lookOf(n)].tint, lines[i+1])
+		lines[i+1] = v.paint(nodeStyles[styleOf(n)].tint, lines[i+1])
 	}
 	return lines
 }
@@ -142,18 +147,18 @@ func (v *view) drawNodes(room int) []string {
 // drawMap draws the nodes as marks in their order, each for several nodes if
 // need be, and names those that are down or drained.
 func (v *view) drawMap(room int) []string {
-	names := make([][]string, len(nodeLooks))
+	names := make([][]string, len(nodeStyles))
 	for _, n := range v.nodes {
-		names[lookOf(n)] = append(names[lookOf(n)], n.Name)
+		names[styleOf(n)] = append(names[styleOf(n)], n.Name)
 	}
 	var key, troubles []string
-	for i, look := range nodeLooks {
+	for i, style := range nodeStyles {
 		if len(names[i]) == 0 {
 			continue
 		}
-		key = append(key, fmt.Sprintf("%s %d %s", look.mark, len(names[i]), look.name))
-		if look.tint == red || look.tint == yellow {
-			troubles = append(troubles, v.line(look.tint, look.name+": "+hostlist.Compress(names[i])))
+		key = append(key, fmt.Sprintf("%s %d %s", style.mark, len(names[i]), style.name))
+		if style.tint == red || style.tint == yellow {
+			troubles = append(troubles, v.line(style.tint, style.name+": "+hostlist.Compress(names[i])))
 		}
 	}
 	columns := max((v.width-1)/10*10, 1)
@@ -167,8 +172,9 @@ func (v *view) drawMap(room int) []string {
 	for row := range slices.Chunk(v.nodes, columns*each) {
 		var text strings.Builder
 		for group := range slices.Chunk(row, each) {
-			look := nodeLooks[lookOf(slices.MaxFunc(group, func(a, b client.Node) int { return lookOf(a) - lookOf(b) }))]
-			text.WriteString(v.paint(look.tint, look.mark))
+			worst := slices.MaxFunc(group, func(a, b client.Node) int { return styleOf(a) - styleOf(b) })
+			style := nodeStyles[styleOf(worst)]
+			text.WriteString(v.paint(style.tint, style.mark))
 		}
 		lines = append(lines, text.String())
 	}
@@ -208,11 +214,19 @@ func (v *view) drawEvents(room int) []string {
 	lines := []string{v.line(bold, "EVENTS")}
 	for _, e := range v.events[max(len(v.events)+1-room, 0):] {
 		t := plain
-		if e.Exit != nil && *e.Exit != 0 || e.Type == api.EventNodeDown || e.Type == api.EventDVMChangeFailed || e.Type == api.EventDeviceDown {
+		if isFailure(e) {
 			t = red
 		}
 		e.Job = v.short(e.Job)
 		lines = append(lines, v.line(t, describe(&e)))
 	}
 	return lines
+}
+
+func isFailure(e client.Event) bool {
+	switch e.Type {
+	case api.EventNodeDown, api.EventDVMChangeFailed, api.EventDeviceDown:
+		return true
+	}
+	return e.Exit != nil && *e.Exit != 0
 }

@@ -18,15 +18,22 @@ import (
 func busyView(nodes, width, height int) *view {
 	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.Local)
 	v := &view{now: now, width: width, height: height}
-	v.status = &client.Status{Name: "prte-head-7", Ready: true, Started: now.Add(-time.Hour), Nodes: nodes, NodesUp: nodes - 1,
-		Slots: 8 * (nodes - 1), Used: 4 * nodes, Running: nodes / 2, Waiting: nodes / 2}
+	v.status = &client.Status{
+		Name: "prte-head-7", Ready: true, Started: now.Add(-time.Hour),
+		Nodes: nodes, NodesUp: nodes - 1,
+		Slots: 8 * (nodes - 1), Used: 4 * nodes,
+		Running: nodes / 2, Waiting: nodes / 2,
+	}
+	command := []string{"./app", "\x1b[2J"}
 	for i := range nodes {
 		node := client.Node{Name: fmt.Sprintf("n%04d", i), State: api.NodeUp, Slots: 8}
-		job := client.JobInfo{ID: fmt.Sprintf("prte-head-7@%d", i+1), State: api.JobWaiting, Size: 8, Command: []string{"./app", "\x1b[2J"}}
+		job := client.JobInfo{ID: fmt.Sprintf("prte-head-7@%d", i+1), State: api.JobWaiting, Size: 8, Command: command}
 		if i < nodes/2 {
-			node.Used, job.State = 8, api.JobRunning
+			node.Used = 8
+			job.State = api.JobRunning
 		}
-		v.nodes, v.jobs = append(v.nodes, node), append(v.jobs, job)
+		v.nodes = append(v.nodes, node)
+		v.jobs = append(v.jobs, job)
 	}
 	v.nodes[nodes-1].State = api.NodeDown
 	v.reservations = []client.Reservation{{ID: "0b5c", Number: 1, Label: "mine", Nodes: []string{"n0000", "n0001"}}}

@@ -73,7 +73,7 @@ func (t *tool) watch(ctx context.Context, c *client.Client, _ []string) (err err
 	go func() { _ = follow(ctx, stream, events.add) }() // The next query finds out why it ended.
 
 	for {
-		v, err := look(ctx, c)
+		v, err := queryView(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (t *tool) watch(ctx context.Context, c *client.Client, _ []string) (err err
 	}
 }
 
-func look(ctx context.Context, c *client.Client) (v *view, err error) {
+func queryView(ctx context.Context, c *client.Client) (v *view, err error) {
 	v = &view{now: time.Now()}
 	if v.status, err = c.Status(ctx); err != nil {
 		return nil, err
@@ -110,7 +110,9 @@ func (t *tool) show(v *view) error {
 	if t.json {
 		return t.printJSON(tidyStatus(v.status))
 	}
-	v.width, v.height, v.colour = 100, 40, t.con.Colour()
+	v.width = 100
+	v.height = 40
+	v.colour = t.con.Colour()
 	if !t.con.StdoutIsTerminal() {
 		return t.print(strings.Join(v.draw(), "\n") + "\n\n")
 	}

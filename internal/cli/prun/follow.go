@@ -22,15 +22,15 @@ type follower struct {
 	displays Displays
 	// formed holds the phases of forming the DVM, if this command did that.
 	formed []api.Phase
-	// guest is set when the job is another's, and our troubles must not end it.
-	guest        bool
+	// attached is set when the job is another's, and our troubles must not end it.
+	attached     bool
 	stopProgress func()
 
 	printer *output.Printer
-	// broken is our own failure, which ends the job and outranks its result.
-	broken error
-	// told is the first failure that the job outlived, which the user has seen.
-	told string
+	// ownFailure is our own failure, which ends the job and outranks its result.
+	ownFailure error
+	// shownFailure is the first failure that the job outlived, which the user has seen.
+	shownFailure string
 }
 
 // Signal implements command.Target. A job that has just ended needs no signal.
@@ -55,8 +55,8 @@ func (f *follower) follow(ctx context.Context) error {
 		if !f.job.Ready() {
 			f.check(ctx, f.printer.Flush())
 		}
-		if f.broken != nil && f.guest {
-			return f.broken
+		if f.ownFailure != nil && f.attached {
+			return f.ownFailure
 		}
 		update, err := f.job.Next(ctx)
 		switch {
@@ -101,18 +101,20 @@ func (f *follower) enforceTimeout(ctx context.Context, supervisor *command.Super
 // check ends the job if we can no longer serve it. Its updates are still read,
 // so that we return only when its ranks have gone.
 func (f *follower) check(ctx context.Context, err error) {
-	if err == nil || f.broken != nil {
+	if err == nil || f.ownFailure != nil {
 		return
 	}
-	if f.broken = err; !f.guest {
-		go f.Stop(ctx, api.Errorf(api.CodeStopped, "%s: %v", f.con.Name, err).WithStatus(command.Failure(err).Status), false)
+	f.ownFailure = err
+	if !f.attached {
+		cause := api.Errorf(api.CodeStopped, "%s: %v", f.con.Name, err).WithStatus(command.Failure(err).Status)
+		go f.Stop(ctx, cause, false)
 	}
 }
 
 func (f *follower) event(ctx context.Context, event *api.Event) error {
 	switch event.Type {
 	case api.EventLaunchComplete:
-		if event.Job != f.job.ID || f.guest {
+		if event.Job != f.job.ID || f.attached {
 			break
 		}
 		f.stopProgress()
@@ -126,7 +128,7 @@ func (f *follower) event(ctx context.Context, event *api.Event) error {
 			return f.note("job " + event.Job + ": " + event.Message)
 		}
 	case api.EventRankFailed:
-		f.told = cmp.Or(f.told, event.Message)
+		f.shownFailure = cmp.Or(f.shownFailure, event.Message)
 		fallthrough
 	case api.EventNote:
 		return f.note(event.Message)
@@ -145,16 +147,16 @@ func (f *follower) note(text string) error {
 
 func (f *follower) end(result *api.Result) error {
 	f.stopProgress()
-	if f.displays.Want.Timing && f.broken == nil {
-		f.broken = f.printer.Interrupt()
+	if f.displays.Want.Timing && f.ownFailure == nil {
+		f.ownFailure = f.printer.Interrupt()
 	}
-	if f.broken == nil {
-		f.broken = f.displays.ShowTiming(slices.Concat(f.formed, result.Phases))
+	if f.ownFailure == nil {
+		f.ownFailure = f.displays.ShowTiming(slices.Concat(f.formed, result.Phases))
 	}
 	if result.Err == nil {
 		return f.finish(nil)
 	}
-	if result.Err.Message == f.told && !f.con.Quiet {
+	if result.Err.Message == f.shownFailure && !f.con.Quiet {
 		brief := *result.Err
 		brief.Message = "the job has ended, with the status of its first failure"
 		return f.finish(brief.WithStatus(result.Exit))
@@ -165,11 +167,9 @@ func (f *follower) end(result *api.Result) error {
 // finish writes what remains, and returns the error to report.
 func (f *follower) finish(failure error) error {
 	f.stopProgress()
-	if err := f.printer.Close(); f.broken == nil {
-		f.broken = err
-	}
-	if f.broken != nil {
-		return f.broken
+	f.ownFailure = cmp.Or(f.ownFailure, f.printer.Close())
+	if f.ownFailure != nil {
+		return f.ownFailure
 	}
 	if failure != nil {
 		_ = f.printer.Interrupt() // There is a failure to report already.

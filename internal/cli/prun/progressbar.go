@@ -12,7 +12,8 @@ import (
 // negative when it is not known, and there is then no bar and no time left.
 func bar(p client.TaskProgress, total int, elapsed time.Duration, width int) string {
 	ended := p.Succeeded + p.Failed
-	done, rate := ended+p.Skipped, float64(ended)/elapsed.Seconds()
+	done := ended + p.Skipped
+	rate := float64(ended) / elapsed.Seconds()
 	text := fmt.Sprintf("%d done", done)
 	if total >= 0 {
 		text = fmt.Sprintf("%d/%d done", done, total)

@@ -53,18 +53,22 @@ type Session struct {
 
 	con   *command.Console
 	cmd   *cmdline.Command
-	batch *batch // nil unless the command runs tasks
+	tasks *taskRun // nil unless the command runs tasks
 }
 
 // NewSession returns the session of a command.
 func NewSession(con *command.Console, cmd *cmdline.Command) *Session {
-	return &Session{con: con, cmd: cmd, Supervisor: command.Supervisor{Console: con, Forward: cmd.Signals, Grace: cmd.Job.Grace}}
+	return &Session{
+		Supervisor: command.Supervisor{Console: con, Forward: cmd.Signals, Grace: cmd.Job.Grace},
+		con:        con,
+		cmd:        cmd,
+	}
 }
 
 // Prepare does what can fail without a DVM, so that none is formed in vain.
 func (s *Session) Prepare() (err error) {
 	if s.cmd.Tasks.File != "" {
-		s.batch, err = openBatch(s.con, s.cmd)
+		s.tasks, err = openTasks(s.con, s.cmd)
 	}
 	return err
 }
@@ -88,8 +92,8 @@ func (s *Session) introduce(ctx context.Context, c *client.Client) error {
 // Work runs the job or the tasks, under the session's Supervisor. Formed holds
 // the phases of forming the DVM, if this command did that.
 func (s *Session) Work(ctx context.Context, c *client.Client, formed []api.Phase) error {
-	if s.batch != nil {
-		return s.batch.run(ctx, c, &s.Supervisor)
+	if s.tasks != nil {
+		return s.tasks.run(ctx, c, &s.Supervisor)
 	}
 	spec := &s.cmd.Job
 	if !spec.Detach {
@@ -144,7 +148,7 @@ func Attach(ctx context.Context, con *command.Console, c *client.Client, id stri
 	}
 	defer job.Close()
 	spec := &api.Spec{Output: api.OutputOptions{Style: style}}
-	f := &follower{con: con, client: c, job: job, spec: spec, stopProgress: func() {}, guest: true}
+	f := &follower{con: con, client: c, job: job, spec: spec, stopProgress: func() {}, attached: true}
 	return f.follow(ctx)
 }
 

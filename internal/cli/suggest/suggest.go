@@ -16,7 +16,8 @@ func Name(word string, names iter.Seq[string]) (name string, likely bool) {
 	least := -1
 	for candidate := range names {
 		if d := distance(word, strings.ToLower(candidate)); least < 0 || d < least {
-			name, least = candidate, d
+			name = candidate
+			least = d
 		}
 	}
 	return name, least >= 0 && least <= (len(word)+1)/3
@@ -25,7 +26,9 @@ func Name(word string, names iter.Seq[string]) (name string, likely bool) {
 // distance counts the insertions, deletions, replacements and swaps of
 // neighbours that turn a into b.
 func distance(a, b string) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	older := make([]int, len(b)+1)
+	old := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}
