@@ -22,7 +22,7 @@ type placedRank struct {
 // TestRecordedPlacements types into prterun the command lines whose placement
 // was recorded from PRRTE.
 func TestRecordedPlacements(t *testing.T) {
-	dir := filepath.Join(harness.Root(t), "internal", "place", "testdata")
+	dir := filepath.Join(harness.Root(t), "internal", "resource", "place", "testdata")
 	data, err := os.ReadFile(filepath.Join(dir, "cases.jsonl"))
 	require.NoError(t, err)
 	self, err := os.Hostname()
