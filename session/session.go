@@ -66,6 +66,13 @@ func (r *Reservation) Describe() api.Reservation {
 	return info
 }
 
+// matches reports whether all that a target says is true of the reservation.
+func (r *Reservation) matches(t api.Target) bool {
+	return (t.ID == "" || t.ID == r.ID) &&
+		(t.Number == 0 || t.Number == r.number) &&
+		(t.Label == "" || t.Label == r.label)
+}
+
 func (r *Reservation) permits(who Requester) bool {
 	return who.User || who.Name != "" && (who.Name == r.owner || slices.Contains(r.jobs, who.Name))
 }
@@ -144,7 +151,8 @@ func (b *Book) Open(owner string, claim api.Claim) (*Reservation, *api.Error) {
 // Add gives r a node of the default pool.
 func (b *Book) Add(r *Reservation, node string, brought bool) {
 	b.Drop(node)
-	r.nodes, b.home[node] = append(r.nodes, node), r
+	r.nodes = append(r.nodes, node)
+	b.home[node] = r
 	if brought {
 		r.brought[node] = true
 	}
@@ -178,11 +186,12 @@ func (b *Book) Find(who Requester, t api.Target) (*Reservation, *api.Error) {
 		name += strconv.Itoa(int(t.Number))
 	}
 	for _, r := range b.reservations {
-		if t.ID != "" && t.ID != r.ID || t.Number != 0 && t.Number != r.number || t.Label != "" && t.Label != r.label || name == "" {
+		if name == "" || !r.matches(t) {
 			continue
 		}
 		if !r.permits(who) {
-			return nil, api.Errorf(api.CodeNoPermission, "no permission: job %s is not an owner of reservation %s", who.Name, name)
+			const format = "no permission: job %s is not an owner of reservation %s"
+			return nil, api.Errorf(api.CodeNoPermission, format, who.Name, name)
 		}
 		return r, nil
 	}
@@ -213,7 +222,8 @@ func (b *Book) JobStarted(job string, by Requester, inherited Lineage, into []*R
 // JobEnded undoes JobStarted, and returns the reservations that must now end.
 func (b *Book) JobEnded(job string, lineage Lineage) []*Reservation {
 	for _, ancestor := range lineage {
-		if b.descendants[ancestor]--; b.descendants[ancestor] == 0 {
+		b.descendants[ancestor]--
+		if b.descendants[ancestor] == 0 {
 			delete(b.descendants, ancestor)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package collective is the controller's side of what ranks do together:
 // fences, connects and groups, published names, gets on demand, and events.
-// Package exchange is the nodes' side.
+// Package store is the nodes' side.
 //
 // A Board does no I/O, starts no goroutine and reads no clock. Each call
 // returns what must be done, and the same calls always give the same effects.
@@ -153,7 +153,8 @@ func (b *Board) RanksGone(id wire.JobID, ranks []int, failed bool) Effects {
 	var to set[wire.Vpid]
 	add := func(node wire.Vpid, _ int) { to.add(node) }
 	if failed {
-		j.dead, to = append(j.dead, ranks...), maps.Clone(j.holders)
+		j.dead = append(j.dead, ranks...)
+		to = maps.Clone(j.holders)
 		j.countByNode(nil, add)
 	} else {
 		j.countByNode(ranks, add)
@@ -172,9 +173,9 @@ func (b *Board) Handle(from wire.Vpid, m wire.ExchangeMessage, now time.Time) Ef
 		b.cleanExits(from, m)
 	case *wire.Desertion:
 		if j := b.jobs[m.Proc.Job]; j != nil && m.OfParent {
-			b.fail(j, m.Proc.Rank, desertedParent)
+			b.fail(j, m.Proc.Rank, exitedBeforeInit)
 		} else if j != nil {
-			b.fail(j, m.Proc.Rank, desertedFence)
+			b.fail(j, m.Proc.Rank, exitedBeforeFence)
 		}
 	case *wire.DescribeJob:
 		b.describe(from, m.Job)
@@ -233,11 +234,14 @@ func (b *Board) describe(to wire.Vpid, namespace string) {
 	if j := b.jobs[namespace]; j != nil {
 		j.holders.add(to)
 		launch := *j.Launch
-		launch.Spec = &api.Spec{Dir: j.Spec.Dir, Recover: j.Spec.Recover, Joined: j.Spec.Joined, ParentRank: j.Spec.ParentRank}
-		for _, app := range j.Spec.Apps {
-			launch.Spec.Apps = append(launch.Spec.Apps, api.App{Command: app.Command, Procs: app.Procs, Dir: app.Dir, Pset: app.Pset})
+		spec := j.Spec
+		launch.Spec = &api.Spec{Dir: spec.Dir, Recover: spec.Recover, Joined: spec.Joined, ParentRank: spec.ParentRank}
+		for _, app := range spec.Apps {
+			brief := api.App{Command: app.Command, Procs: app.Procs, Dir: app.Dir, Pset: app.Pset}
+			launch.Spec.Apps = append(launch.Spec.Apps, brief)
 		}
-		answer.Launch, answer.Dead = &launch, slices.Clone(j.dead)
+		answer.Launch = &launch
+		answer.Dead = slices.Clone(j.dead)
 	}
 	b.send(answer, to)
 }

@@ -85,9 +85,11 @@ func TestNoFenceWaitsForALostNode(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	b := board(api.Spec{})
-	a0, b1 := wire.Proc{Job: "a"}, wire.Proc{Job: "b", Rank: 1}
-	publish := func(key string, reach wire.Reach, lifetime wire.Lifetime) Effects {
-		return b.Handle(0, &wire.Publish{From: a0, Entries: []wire.Entry{{Key: key}}, Reach: reach, Lifetime: lifetime}, epoch)
+	a0 := wire.Proc{Job: "a"}
+	b1 := wire.Proc{Job: "b", Rank: 1}
+	publish := func(key string, scope wire.Reach, lifetime wire.Lifetime) Effects {
+		entries := []wire.Entry{{Key: key}}
+		return b.Handle(0, &wire.Publish{From: a0, Entries: entries, Reach: scope, Lifetime: lifetime}, epoch)
 	}
 	outcome := func(e Effects) wire.Outcome { return e.Sends[len(e.Sends)-1].Msg.(*wire.NameAnswer).Outcome }
 	lookup := func(keys ...string) wire.Outcome {
@@ -105,7 +107,8 @@ func TestNames(t *testing.T) {
 	assert.Equal(t, wire.OutcomeDuplicate, outcome(publish("brief", wire.ReachDVM, wire.LifetimeDVM)))
 	assert.Equal(t, wire.OutcomeNotFound, lookup("ours", "near"))
 	assert.Equal(t, wire.OutcomeOK, lookup("brief", "lasting"))
-	assert.Equal(t, wire.OutcomeNotFound, outcome(b.Handle(1, &wire.Unpublish{From: b1, Keys: []string{"lasting"}}, epoch)))
+	byAnother := &wire.Unpublish{From: b1, Keys: []string{"lasting"}}
+	assert.Equal(t, wire.OutcomeNotFound, outcome(b.Handle(1, byAnother, epoch)))
 	b.JobEnded(1)
 	assert.Equal(t, wire.OutcomePartial, lookup("brief", "lasting"))
 	assert.Equal(t, cost(wire.Entry{Key: "lasting"}), b.names.size)

@@ -37,7 +37,8 @@ func (b *Board) toolPresence(from wire.Vpid, m *wire.ToolPresence) {
 	for _, id := range sorted(b.byID) {
 		if j := b.byID[id]; len(j.held) == len(j.Layout.Shares) {
 			event := readyForDebug(j)
-			event.Tools, event.Targets = false, []wire.Members{{Job: m.Name}}
+			event.Tools = false
+			event.Targets = []wire.Members{{Job: m.Name}}
 			b.send(event, from)
 		}
 	}

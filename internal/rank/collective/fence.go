@@ -47,15 +47,18 @@ func (c *collective) add(from wire.Vpid, m *wire.Contribution, now time.Time) {
 			c.size += len(e.Key) + len(e.Value)
 		}
 	}
-	if c.result.Data = append(c.result.Data, m.Data...); c.size > maxCollected {
-		c.result.Data, c.result.Overflow = nil, true
+	c.result.Data = append(c.result.Data, m.Data...)
+	if c.size > maxCollected {
+		c.result.Data = nil
+		c.result.Overflow = true
 	}
 }
 
 func (b *Board) contribute(from wire.Vpid, m *wire.Contribution, now time.Time) {
 	for _, c := range b.pending {
 		if c.result.Key == m.Key && c.missing[from] > 0 {
-			if c.add(from, m, now); len(c.missing) == 0 {
+			c.add(from, m, now)
+			if len(c.missing) == 0 {
 				b.complete(c, wire.OutcomeOK)
 			}
 			return
@@ -79,7 +82,7 @@ func (b *Board) open(from wire.Vpid, m *wire.Contribution, now time.Time) {
 	c.add(from, m, now)
 	b.pending = append(b.pending, c)
 	for _, j := range jobs {
-		if b.reckon(c, j, slices.Sorted(maps.Keys(j.absent))) {
+		if b.applyAbsence(c, j, slices.Sorted(maps.Keys(j.absent))) {
 			return
 		}
 	}
@@ -94,9 +97,9 @@ func (b *Board) open(from wire.Vpid, m *wire.Contribution, now time.Time) {
 	}
 }
 
-// reckon applies to c that some ranks of j, not yet reckoned with, will never
+// applyAbsence applies to c that some ranks of j, not yet counted as absent, will never
 // enter it. It reports whether that is the end of c.
-func (b *Board) reckon(c *collective, j *job, absent []int) (ended bool) {
+func (b *Board) applyAbsence(c *collective, j *job, absent []int) (ended bool) {
 	members, ok := c.membersOf(j)
 	if !ok {
 		return false
@@ -110,7 +113,8 @@ func (b *Board) reckon(c *collective, j *job, absent []int) (ended bool) {
 		case c.missing[node] == 0: // it had entered
 		case j.Spec.Recover:
 			c.partial = true
-			if c.missing[node]--; c.missing[node] == 0 {
+			c.missing[node]--
+			if c.missing[node] == 0 {
 				delete(c.missing, node)
 			}
 		case len(c.members) > 1:
@@ -120,7 +124,7 @@ func (b *Board) reckon(c *collective, j *job, absent []int) (ended bool) {
 		default:
 			// The waiters get no answer: they would only add their own errors.
 			b.remove(c)
-			b.fail(j, rank, desertedFence)
+			b.fail(j, rank, exitedBeforeFence)
 			return true
 		}
 	}
@@ -150,8 +154,8 @@ func (b *Board) remove(c *collective) {
 }
 
 const (
-	desertedFence  = "exited without joining the fence that other ranks wait in"
-	desertedParent = "exited without calling MPI_Init, for which MPI_Comm_spawn in its parent waits"
+	exitedBeforeFence = "exited without joining the fence that other ranks wait in"
+	exitedBeforeInit  = "exited without calling MPI_Init, for which MPI_Comm_spawn in its parent waits"
 )
 
 func (b *Board) fail(j *job, rank int, reason string) {
@@ -166,7 +170,7 @@ func (b *Board) markAbsent(j *job, ranks []int) {
 		}
 	}
 	for _, c := range slices.Clone(b.pending) {
-		b.reckon(c, j, fresh)
+		b.applyAbsence(c, j, fresh)
 	}
 }
 

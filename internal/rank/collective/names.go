@@ -21,7 +21,7 @@ type names struct {
 type name struct {
 	wire.Published
 	node     wire.Vpid
-	reach    wire.Reach
+	scope    wire.Reach
 	lifetime wire.Lifetime
 }
 
@@ -33,9 +33,9 @@ type waiter struct {
 
 func cost(e wire.Entry) int { return len(e.Key) + len(e.Value) + 128 }
 
-// within reports whether n's publisher and another process are within reach of each other.
-func (n name) within(reach wire.Reach, other wire.Proc, node wire.Vpid) bool {
-	switch reach {
+// within reports whether n's publisher and another process share a scope.
+func (n name) within(scope wire.Reach, other wire.Proc, node wire.Vpid) bool {
+	switch scope {
 	case wire.ReachNode:
 		return n.node == node
 	case wire.ReachJob:
@@ -46,12 +46,12 @@ func (n name) within(reach wire.Reach, other wire.Proc, node wire.Vpid) bool {
 	return true
 }
 
-// find returns the index of the name of the narrowest reach that w sees under key, or -1.
+// find returns the index of the name of the narrowest scope that w sees under key, or -1.
 func (s *names) find(key string, w waiter) int {
 	best := -1
 	for i, n := range s.byKey[key] {
-		visible := n.within(n.reach, w.From, w.node) && n.within(w.Reach, w.From, w.node)
-		if visible && (best < 0 || n.reach > s.byKey[key][best].reach) {
+		visible := n.within(n.scope, w.From, w.node) && n.within(w.Reach, w.From, w.node)
+		if visible && (best < 0 || n.scope > s.byKey[key][best].scope) {
 			best = i
 		}
 	}
@@ -95,7 +95,7 @@ func (s *names) add(from wire.Vpid, m *wire.Publish) wire.Outcome {
 		for _, n := range s.byKey[e.Key] {
 			// A name that goes when it is read is a message, and those queue up.
 			message := n.lifetime == wire.LifetimeFirstRead && m.Lifetime == wire.LifetimeFirstRead
-			if !message && n.reach == m.Reach && n.within(n.reach, m.From, from) {
+			if !message && n.scope == m.Reach && n.within(n.scope, m.From, from) {
 				return wire.OutcomeDuplicate
 			}
 		}
