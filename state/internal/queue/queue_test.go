@@ -1,0 +1,83 @@
+package queue
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+type job struct {
+	id      uint32
+	started bool
+}
+
+func (j *job) Waiting() bool   { return !j.started }
+func (j *job) Arrival() uint32 { return j.id }
+
+// filled returns a queue with a job of each shape, numbered from 0.
+func filled(shapes ...string) (*Queue[*job, string], []*job) {
+	q := &Queue[*job, string]{}
+	var jobs []*job
+	for i, shape := range shapes {
+		jobs = append(jobs, &job{id: uint32(i)})
+		q.Add(shape, jobs[i])
+	}
+	return q, jobs
+}
+
+// round starts all jobs but the blocked, which would have two ranks on node "a".
+func round(q *Queue[*job, string], blocked ...uint32) (tried []uint32) {
+	for j, idle := range q.Round() {
+		tried = append(tried, j.id)
+		if slices.Contains(blocked, j.id) {
+			*idle = Estimate[string]{Nodes: []string{"a"}, Ranks: 2}
+		} else {
+			q.Overtake()
+			j.started = true
+		}
+	}
+	return tried
+}
+
+func TestJobsAreTriedInOrderOfArrivalWhateverTheirShapes(t *testing.T) {
+	q, _ := filled("x", "y", "x", "z", "y")
+	assert.Equal(t, []uint32{0, 1, 2, 3, 4}, round(q))
+	assert.True(t, q.Empty())
+}
+
+func TestABlockedJobHoldsBackOnlyItsOwnShape(t *testing.T) {
+	q, jobs := filled("big", "small", "big", "small")
+	assert.Equal(t, []uint32{0, 1, 3}, round(q, 0))
+	first, _ := q.First("big")
+	assert.Same(t, jobs[0], first)
+	_, found := q.First("small")
+	assert.False(t, found)
+}
+
+func TestOnlyANewShapeNeedsARound(t *testing.T) {
+	q, _ := filled("x")
+	assert.False(t, q.Add("x", &job{id: 1}))
+	assert.True(t, q.Add("y", &job{id: 2}))
+}
+
+func TestAJobThatEndsDuringARoundIsNotTried(t *testing.T) {
+	q, jobs := filled("x", "y", "y")
+	var tried []uint32
+	for j := range q.Round() {
+		tried = append(tried, j.id)
+		jobs[1].started = true
+	}
+	assert.Equal(t, []uint32{0, 2}, tried)
+}
+
+func TestAJobOvertakenOnceForEachRankClaimsItsNodes(t *testing.T) {
+	q, jobs := filled("big", "big", "small")
+	round(q, 0)
+	assert.Nil(t, q.Claimed())
+	q.Overtake()
+	assert.Equal(t, map[string]bool{"a": true}, q.Claimed())
+
+	jobs[0].started = true
+	assert.Nil(t, q.Claimed(), "the next of the line has not been overtaken")
+}
