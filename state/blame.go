@@ -15,43 +15,33 @@ func (m *Machine) rankFailed(s *share, f *wire.RankFailed) {
 	j := s.job
 	switch {
 	case f.How.Ends(j.spec):
-		m.failOf(j, f.How, f.Err)
+		m.failWithBlame(j, f.How, f.Err)
 		return
 	case f.How == wire.Exited || f.How == wire.Unfinalized:
 		j.err = cmp.Or(j.err, f.Err)
 	default:
-		j.forgiven = cmp.Or(j.forgiven, f.Err)
+		j.tolerated = cmp.Or(j.tolerated, f.Err)
 	}
 	if j.state == api.JobStopping {
 		return
 	}
-	m.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: f.Err.Message})
-	m.effect(m.board.RanksGone(j.id, []int{f.Rank}, j.spec.Recover))
+	m.out.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: f.Err.Message})
+	m.applyEffects(m.board.RanksGone(j.id, []int{f.Rank}, j.spec.Recover))
 }
 
-// failOf fails a job for what befell its ranks. If it has failed already, of what may
-// be only an effect of this, the blame moves.
-func (m *Machine) failOf(j *job, how wire.Failure, err *api.Error) {
-	f, blame := j.family, how.Blame(j.spec, err.Status)
-	shared := j.err != nil && j.err == f.blamed && (j.counts() || j.err != f.err)
-	if shared && blame.Replaces(f.blame) {
-		f.replace(j.err, err)
+// failWithBlame fails a job for what befell its ranks. If it has failed already, of
+// what may be only an effect of this, the blame moves.
+func (m *Machine) failWithBlame(j *job, how wire.Failure, err *api.Error) {
+	g := j.group
+	blame := how.Blame(j.spec, err.Status)
+	shared := j.err != nil && j.err == g.blamed && (j.failsGroup() || j.err != g.err)
+	if shared && blame.Replaces(g.blame) {
+		g.replace(j.err, err)
 	}
 	m.fail(j, err)
 	if j.err == err {
-		f.blamed, f.blame = err, blame
-	}
-}
-
-// replace changes a failure for all of the family that share it.
-func (f *family) replace(old, err *api.Error) {
-	if f.err == old {
-		f.err = err
-	}
-	for _, member := range f.live {
-		if member.err == old {
-			member.err = err
-		}
+		g.blamed = err
+		g.blame = blame
 	}
 }
 
@@ -62,17 +52,14 @@ func (m *Machine) shareLost(s *share, cause string) {
 	if s.done {
 		return
 	}
-	var ranks []int
-	for _, rank := range s.Ranks() {
-		ranks = append(ranks, rank)
-	}
+	ranks := s.rankNumbers()
 	err := api.Errorf(api.CodeNodeLost, "lost node %s, which ran %s: %s", s.Node, rankList(ranks), cause)
 	if s.started && !wire.NodeLost.Ends(j.spec) {
-		j.forgiven = cmp.Or(j.forgiven, err)
-		m.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: err.Message})
-		m.effect(m.board.RanksGone(j.id, ranks, true))
+		j.tolerated = cmp.Or(j.tolerated, err)
+		m.out.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: err.Message})
+		m.applyEffects(m.board.RanksGone(j.id, ranks, true))
 	} else {
-		m.failOf(j, wire.NodeLost, err)
+		m.failWithBlame(j, wire.NodeLost, err)
 	}
 	m.done(s, false)
 }
@@ -83,18 +70,12 @@ func (m *Machine) fail(j *job, err *api.Error) {
 		return
 	}
 	j.err = cmp.Or(j.err, err)
-	doomed := []*job{j}
-	if f := j.family; j == f.head || j.counts() && !j.spec.Recover {
-		f.err, doomed = cmp.Or(f.err, j.err), slices.Clone(f.live)
+	failing := []*job{j}
+	if g := j.group; j == g.head || j.failsGroup() && !j.spec.Recover {
+		g.err = cmp.Or(g.err, j.err)
+		failing = slices.Clone(g.live)
 	}
-	for _, member := range doomed {
+	for _, member := range failing {
 		m.stop(member, j.err)
 	}
-}
-
-// counts reports whether a job's failure is its family's. A job that could not
-// start has failed only the call that spawned it.
-func (j *job) counts() bool {
-	ran := j.run != nil && j.err != nil && j.err.Code != api.CodeCannotStart
-	return j == j.family.head || !j.family.separate && ran
 }

@@ -76,7 +76,8 @@ func TestAJobThatComesDuringAGrowthWaitsOnlyIfItMust(t *testing.T) {
 func TestAGrowthThatLosesOneDaemonIsRolledBackWhole(t *testing.T) {
 	underBothLaunchers(t, twoNodes, func(s *story) {
 		bystander := s.user.Do(job(lasting, 1))
-		s.Host("bad").Refusal, s.Host("bad").Delay = "no route to host", 500*time.Millisecond
+		s.Host("bad").Refusal = "no route to host"
+		s.Host("bad").Delay = 500 * time.Millisecond
 
 		own := s.user.Do(job(brief, 1, adding("good,bad,a:+2")))
 		s.failed(own, 1, "cannot start a daemon on bad: no route to host")
@@ -111,7 +112,8 @@ func TestAGrowthIsBoundedInTime(t *testing.T) {
 
 func TestOverlappingChangesAreAccountedApart(t *testing.T) {
 	s := dvm(t, "a")
-	s.Host("bad").Refusal, s.Host("bad").Delay = "no route to host", 3*time.Second
+	s.Host("bad").Refusal = "no route to host"
+	s.Host("bad").Delay = 3 * time.Second
 	doomed := s.user.Do(grow("both,bad"))
 	separate := s.user.Do(grow("other"))
 	s.changed(separate, api.EventDVMReady)
@@ -125,7 +127,8 @@ func TestOverlappingChangesAreAccountedApart(t *testing.T) {
 
 func TestShrinkingEndsTheJobsThereAndHandsChildrenToAnAncestor(t *testing.T) {
 	underBothLaunchers(t, chain, func(s *story) {
-		there, below := s.user.Do(job(lasting, 1, on("b"))), s.user.Do(job(lasting, 1, on("c")))
+		there := s.user.Do(job(lasting, 1, on("b")))
+		below := s.user.Do(job(lasting, 1, on("c")))
 		s.changed(s.user.Do(&wire.Shrink{Hosts: hosts("b")}), api.EventDVMReady)
 		s.failed(there, 1, "node b was removed from the DVM")
 		s.running(below)
@@ -136,7 +139,8 @@ func TestShrinkingEndsTheJobsThereAndHandsChildrenToAnAncestor(t *testing.T) {
 
 func TestADeadDaemonFailsOnlyTheJobsWithRanksThere(t *testing.T) {
 	underBothLaunchers(t, twoNodes, func(s *story) {
-		across, beside := s.user.Do(job(lasting, 2, on("a,b"))), s.user.Do(job(lasting, 1, on("a")))
+		across := s.user.Do(job(lasting, 2, on("a,b")))
+		beside := s.user.Do(job(lasting, 1, on("a")))
 		s.Crash("b")
 		s.Settle()
 		s.failed(across, 1, "lost node b, which ran rank 1")

@@ -1,189 +1,129 @@
 package state
 
 import (
-	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/goprte/goprte/internal/transport/wire"
-)
-
-// A forest is the DVM's daemons: one tree, and the orphans that are joining it.
-type forest struct {
-	self *daemon
-	// selfReport is kept for when the controller's node is added to the pool.
-	selfReport *wire.Report
-	daemons    map[wire.Vpid]*daemon
-	launches   map[uint32]*launch
-	// lastVpid and incarnations only grow.
-	lastVpid     wire.Vpid
-	incarnations uint32
-}
-
-type daemonPhase uint8
-
-const (
-	expected daemonPhase = iota // it has not reported
-	attached                    // it is linked to its parent
-	orphaned                    // its parent is gone, and it has yet to join the new one
-	gone
+	"github.com/goprte/goprte/state/internal/daemontree"
 )
 
 // A daemon is the controller's record of one.
-type daemon struct {
-	wire.Identity
-	phase daemonPhase
-	// node is nil only for the controller's, when its host is not in the pool.
-	node     *node
-	parent   *daemon
-	children []*daemon
-	// addresses are where its children dial it.
-	addresses []string
-
-	// launch is set while it is expected. login is the id of the plan under which
-	// its parent last logged in to its node.
-	launch *launch
-	login  uint32
-	// claimed is set once a process that dialled in has been given its identity.
-	claimed bool
-	caller  *caller
-	// dismissed is set once it has been told to exit.
-	dismissed bool
-
-	// While it is an orphan, patience bounds the wait and awaited lists the
-	// changes that are not done until it has a parent again.
-	patience *timer
-	awaited  []*change
-}
-
-func (m *Machine) adopt(parent, d *daemon) {
-	if d.parent != nil {
-		d.parent.children = without(d.parent.children, d)
-	}
-	d.parent, d.login, parent.children = parent, 0, append(parent.children, d)
-	m.do(Route{Daemon: d.Identity, Parent: parent.Vpid})
-}
+type daemon = daemontree.Daemon[*node]
 
 func (m *Machine) reported(d *daemon, report *wire.Report) {
-	if d.node != nil {
-		m.learn(d.node, report)
+	if d.Node != nil {
+		m.pool.learn(d.Node, report)
 	}
-	if d.addresses = report.Addresses; d.phase != expected {
+	d.Addresses = report.Addresses
+	l := d.Launch()
+	if !m.tree.Report(d) {
 		return
 	}
-	d.phase = attached
-	if len(d.children) > 0 {
-		m.boundLaunch(d.launch)
+	if l.Done() {
+		m.timers.Stop(l.Timeout)
+	} else if len(d.Children()) > 0 {
+		m.boundLaunch(l)
 	}
-	m.heardOf(d)
-	m.connect(d.children)
-	m.nodeReported(d.node)
+	m.connect(d.Children())
+	m.nodeReported(d.Node)
 }
 
 // connect sets about linking daemons to the parents that they have been given.
 func (m *Machine) connect(daemons []*daemon) {
 	if m.Settings.Starter.LogsIn() {
-		m.logIn(daemons)
+		for _, batch := range daemontree.Logins(daemons, m.next) {
+			m.out.send(batch.To, batch.Message)
+		}
 		return
 	}
 	for _, d := range daemons {
-		m.admit(d)
+		m.out.answerJoin(d.Admit(m.Settings))
 	}
 }
 
-// rehome gives daemons a new parent, because theirs is gone or cannot reach them.
-func (m *Machine) rehome(parent *daemon, daemons []*daemon) {
+// reparent gives daemons a new parent, because theirs is gone or cannot reach them.
+func (m *Machine) reparent(parent *daemon, daemons []*daemon) {
 	for _, d := range daemons {
-		switch {
-		case d.phase == attached:
-			d.phase = orphaned
-			patience := m.Settings.AdoptionTimeout()
-			d.patience = m.after(patience, func() {
-				m.lose(d, fmt.Sprintf("its daemon did not rejoin within %v of losing its parent", patience))
-			})
-		case d.phase == expected && m.Settings.Starter.LogsIn():
-			// The old parent may have started a process, which must not be heard.
-			m.incarnations++
-			d.Incarnation = m.incarnations
+		if orphaned := m.tree.Reparent(d, parent, m.Settings.Starter.LogsIn()); orphaned {
+			d.RejoinTimeout = m.after(m.Settings.AdoptionTimeout(), rejoinTimeout{d})
 		}
-		m.adopt(parent, d)
+		m.out.route(d)
 	}
 	m.connect(daemons)
 }
 
 func (m *Machine) rejoined(d *daemon, parent wire.Vpid) {
-	if d.phase == orphaned && d.parent.Vpid == parent {
-		d.phase = attached
-		m.logf(slog.LevelInfo, "the daemon on %s has rejoined under daemon %d", d.node.Name, parent)
-		m.endOrphanhood(d)
-		m.depart(d.node)
+	if d.Rejoin(parent) {
+		m.out.logf(slog.LevelInfo, "the daemon on %s has rejoined under daemon %d", d.Node.Name, parent)
+		m.orphanSettled(d)
+		m.depart(d.Node)
 	}
 }
 
-func (m *Machine) endOrphanhood(d *daemon) {
-	d.patience.stop()
-	awaited := d.awaited
-	d.awaited = nil
-	for _, c := range awaited {
+// orphanSettled ends the waits for a daemon to rejoin, since it has or never will.
+func (m *Machine) orphanSettled(d *daemon) {
+	m.timers.Stop(d.RejoinTimeout)
+	for _, c := range m.changes.OrphanSettled(d.Identity) {
 		m.progress(c)
-	}
-}
-
-func (m *Machine) childLost(parent *daemon, lost *wire.ChildLost) {
-	if d := m.daemons[lost.Child.Vpid]; d != nil && d.Identity == lost.Child && d.parent == parent {
-		m.lose(d, lost.Reason)
 	}
 }
 
 // lose takes a daemon out of the DVM for good, whether it died, fell silent, never
 // came or was told to go. Its children are handed to its parent.
 func (m *Machine) lose(d *daemon, cause string) {
-	if d.phase == gone {
+	l := d.Launch()
+	if !m.tree.Remove(d) {
 		return
 	}
-	if d.phase == expected {
-		m.heardOf(d)
+	if l != nil && l.Done() {
+		m.timers.Stop(l.Timeout)
 	}
-	d.phase = gone
-	parent, n := d.parent, d.node
-	m.turnAway(d, cause)
-	m.send(parent.Vpid, &wire.DropChild{Child: d.Identity})
-	parent.children = without(parent.children, d)
-	delete(m.daemons, d.Vpid)
+	parent := d.Parent()
+	n := d.Node
+	m.out.answerJoin(d.Refuse(cause))
+	m.out.send(parent.Vpid, &wire.DropChild{Child: d.Identity})
 
-	for _, t := range m.toolsWhere(func(t *tool) bool { return t.daemon == d.Vpid }) {
+	for _, t := range m.tools.where(func(t *tool) bool { return t.daemon == d.Vpid }) {
 		m.toolGone(t)
 	}
-	orphans := slices.Clone(d.children)
-	m.rehome(parent, orphans)
-	m.do(Forget{Vpid: d.Vpid})
+	orphans := d.Children()
+	m.reparent(parent, orphans)
+	m.out.do(Forget{Vpid: d.Vpid})
 	for _, orphan := range orphans {
-		if c := n.departure; c != nil && orphan.phase == orphaned {
-			c.waiting++
-			orphan.awaited = append(orphan.awaited, c)
+		if n.departure != nil && orphan.Phase() == daemontree.Orphaned {
+			m.changes.AwaitOrphan(n.departure, orphan.Identity)
 		}
 	}
-	m.vacate(n, cause)
-	m.endOrphanhood(d)
-	m.depart(parent.node)
+	m.nodeGone(n, cause)
+	m.orphanSettled(d)
+	m.depart(parent.Node)
 }
 
-// depart takes a leaving node one step further, if it can go one. Its daemon is
-// told to exit once its jobs have ended and those of its children that also leave
-// have left, which spares those a needless adoption.
-func (m *Machine) depart(n *node) {
-	if n == nil || n.phase != leaving || len(n.shares) > 0 {
-		return
+// retryInterval is the time between tries to start the daemon of a node that is
+// expected back.
+const retryInterval = 2 * time.Second
+
+// nodeGone deals with a node whose daemon is gone: its jobs lose their ranks
+// there, and the change that it was part of goes on without it.
+func (m *Machine) nodeGone(n *node, cause string) {
+	was, growth, departure := n.phase, n.growth, n.departure
+	m.pool.detach(n)
+	for _, s := range slices.Clone(n.shares) {
+		m.shareLost(s, cause)
 	}
-	d := n.daemon
-	switch {
-	case d == nil || d == m.self:
-		m.vacate(n, "")
-	case slices.ContainsFunc(d.children, func(child *daemon) bool { return child.node.phase == leaving }):
-	case d.phase == expected:
-		m.lose(d, "it is no longer wanted")
-	case d.phase == attached && !d.dismissed:
-		d.dismissed = true
-		m.send(d.Vpid, &wire.Dismiss{})
+	if was == leaving {
+		m.pool.left(n, departure != nil && departure.Failure() != nil)
+	} else if retry := m.pool.wentDown(n, cause, was == up, m.now); retry {
+		m.timers.Stop(n.retry)
+		n.retry = m.after(retryInterval, retryTimeout{n})
 	}
+	if n.transient {
+		m.pool.remove(n)
+	}
+	if growth != nil {
+		m.growthLost(growth, n, was, cause)
+	}
+	m.progress(departure)
 }

@@ -12,8 +12,9 @@ func (n *node) gpus() []topo.Device {
 	return slices.DeleteFunc(slices.Clone(n.devices), func(d topo.Device) bool { return d.Type != topo.GPU })
 }
 
-func (m *Machine) setDevices(n *node, found []topo.Device) {
-	if n.devices = found; n.Assumed != nil {
+func (n *node) setDevices(found []topo.Device) {
+	n.devices = found
+	if n.Assumed != nil {
 		n.devices = n.AssumedDevices
 	}
 	if n.OnlyGPUs != nil {
@@ -23,23 +24,26 @@ func (m *Machine) setDevices(n *node, found []topo.Device) {
 	}
 }
 
-func (m *Machine) devicesChanged(d *daemon, found []topo.Device) {
-	if d == m.self {
-		report := *m.selfReport
-		report.Devices, report.Unsurveyed, m.selfReport = found, false, &report
+func (p *nodePool) devicesChanged(d *daemon, found []topo.Device) {
+	if d.Vpid == 0 {
+		report := *p.localReport
+		report.Devices = found
+		report.Unsurveyed = false
+		p.localReport = &report
 	}
-	if m.Mode == OnPaper {
-		for _, n := range m.pool.All() {
-			m.learn(n, m.selfReport) // Each is taken to be like this machine.
+	if p.config.Mode == OnPaper {
+		for _, n := range p.All() {
+			p.learn(n, p.localReport) // Each is taken to be like this machine.
 		}
 	}
-	n := d.node
+	n := d.Node
 	if n == nil {
 		return
 	}
 	before := n.devices
-	m.setDevices(n, found)
-	if m.nodesChanged = true; n.unsurveyed {
+	n.setDevices(found)
+	p.changed = true
+	if n.unsurveyed {
 		n.unsurveyed = false
 		return
 	}
@@ -48,36 +52,32 @@ func (m *Machine) devicesChanged(d *daemon, found []topo.Device) {
 		if device.Up {
 			kind = api.EventDeviceUp
 		}
-		m.emit(api.Event{Type: kind, Node: n.Name, Device: device.OSName})
+		p.out.emit(api.Event{Type: kind, Node: n.Name, Device: device.OSName})
 	}
 }
 
 // surveyed reports whether the devices of every node that is up are known, and
 // asks for those that are not.
-func (m *Machine) surveyed() bool {
+func (p *nodePool) surveyed() bool {
 	var ask []wire.Vpid
 	known := true
-	for _, n := range m.pool.All() {
+	for _, n := range p.All() {
 		if n.phase != up || !n.unsurveyed {
 			continue
 		}
-		if known = false; n.surveying {
+		known = false
+		if n.surveying {
 			continue
 		}
-		if n.surveying = true; n.daemon != nil {
+		n.surveying = true
+		if n.daemon != nil {
 			ask = append(ask, n.daemon.Vpid)
 		} else {
 			ask = []wire.Vpid{0}
 		}
 	}
 	if ask != nil {
-		m.do(Send{To: ask, Message: &wire.Survey{}})
+		p.out.do(Send{To: ask, Message: &wire.Survey{}})
 	}
 	return known
-}
-
-// whenKnown calls f once the DVM has formed and its devices are known, or never
-// if it cannot form.
-func (m *Machine) whenKnown(f func()) {
-	m.when(func() bool { return m.formed && m.surveyed() }, f)
 }

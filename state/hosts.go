@@ -20,7 +20,7 @@ func entries(hosts api.Hosts) ([]hostfile.Entry, *api.Error) {
 }
 
 // named returns the nodes of the pool that a request names, each once.
-func (m *Machine) named(hosts api.Hosts) ([]*node, *api.Error) {
+func (p *nodePool) named(hosts api.Hosts) ([]*node, *api.Error) {
 	list, err := entries(hosts)
 	if err != nil {
 		return nil, err
@@ -31,20 +31,22 @@ func (m *Machine) named(hosts api.Hosts) ([]*node, *api.Error) {
 	var nodes []*node
 	skip := map[*node]bool{}
 	for _, e := range list {
-		if n, found := m.pool.Find(e.Name); found && e.Exclude {
+		if n, found := p.Find(e.Name); found && e.Exclude {
 			skip[n] = true
 		}
 	}
 	for _, e := range list {
-		n, found := m.pool.Find(e.Name)
-		if e.Relative == hostfile.Nth && e.Index < len(m.pool.All()) {
-			n, found = m.pool.All()[e.Index], true
+		n, found := p.Find(e.Name)
+		if e.Relative == hostfile.Nth && e.Index < len(p.All()) {
+			n = p.All()[e.Index]
+			found = true
 		}
 		if !found && !e.Exclude {
 			return nil, errNoNode(e.String())
 		}
 		if found && !skip[n] {
-			nodes, skip[n] = append(nodes, n), true
+			nodes = append(nodes, n)
+			skip[n] = true
 		}
 	}
 	return nodes, nil
@@ -52,7 +54,7 @@ func (m *Machine) named(hosts api.Hosts) ([]*node, *api.Error) {
 
 // additions reads the hosts that a request would bring in or adjust. A count
 // that was not written is 0 for a node of the pool, which then keeps its own.
-func (m *Machine) additions(change api.Change) ([]hostfile.Host, *api.Error) {
+func (p *nodePool) additions(change api.Change) ([]hostfile.Host, *api.Error) {
 	list, refusal := entries(change.Hosts)
 	if refusal != nil {
 		return nil, refusal
@@ -66,42 +68,45 @@ func (m *Machine) additions(change api.Change) ([]hostfile.Host, *api.Error) {
 		return nil, invalid(err)
 	}
 	for i := range hosts {
-		if refusal := m.vetAddition(&hosts[i], counted[strings.ToLower(hosts[i].Name)]); refusal != nil {
+		if refusal := p.vetAddition(&hosts[i], counted[strings.ToLower(hosts[i].Name)]); refusal != nil {
 			return nil, refusal
 		}
 	}
-	activated, refusal := m.activations(change.Activate)
+	activated, refusal := p.activations(change.Activate)
 	for _, n := range activated {
 		hosts = append(hosts, hostfile.Host{Name: n.Name})
 	}
 	return hosts, refusal
 }
 
-func (m *Machine) vetAddition(h *hostfile.Host, counted bool) *api.Error {
-	n, known := m.pool.Find(h.Name)
+func (p *nodePool) vetAddition(h *hostfile.Host, counted bool) *api.Error {
+	n, known := p.Find(h.Name)
 	if known && !counted {
 		h.Slots = 0
 	}
 	switch {
-	case !known && m.Closed:
+	case !known && p.config.Closed:
 		return api.Errorf(api.CodeNoPermission, "node %s is outside the allocation, and only its scheduler can add to that; "+
 			`use --activate for its idle nodes, or "prtectl grow --nodes N"`, h.Name)
-	case m.Mode == BySite && (!known || n.phase != up):
-		return api.Errorf(api.CodeUnsupported, "the site starts this DVM's daemons: start prted on %s, which must be in the resource file", h.Name)
+	case p.config.Mode == BySite && (!known || n.phase != up):
+		const format = "the site starts this DVM's daemons: start prted on %s, which must be in the resource file"
+		return api.Errorf(api.CodeUnsupported, format, h.Name)
 	case !known && h.Adjust != 0:
 		return api.Errorf(api.CodeNotFound, "node %s is not in this DVM, so it has no slots to adjust", h.Name)
-	case known && m.Closed && (h.Adjust > 0 || h.Slots > n.slots()):
-		return api.Errorf(api.CodeNoPermission, "the scheduler gave %s %d slots, and only it can give more", n.Name, n.slots())
+	case known && p.config.Closed && (h.Adjust > 0 || h.Slots > n.slots()):
+		const format = "the scheduler gave %s %d slots, and only it can give more"
+		return api.Errorf(api.CodeNoPermission, format, n.Name, n.slots())
 	case known && h.Adjust < 0 && max(h.Slots, n.slots())+h.Adjust < 1:
-		return api.Errorf(api.CodeInvalid, `node %s has %d slots and cannot lose %d; "prtectl shrink" removes a node`, n.Name, n.slots(), -h.Adjust)
+		const format = `node %s has %d slots and cannot lose %d; "prtectl shrink" removes a node`
+		return api.Errorf(api.CodeInvalid, format, n.Name, n.slots(), -h.Adjust)
 	}
 	return nil
 }
 
 // activations returns the nodes that --activate names.
-func (m *Machine) activations(hosts api.Hosts) ([]*node, *api.Error) {
+func (p *nodePool) activations(hosts api.Hosts) ([]*node, *api.Error) {
 	if slices.Contains(hosts.Lists, "+all") {
-		return slices.DeleteFunc(slices.Clone(m.pool.All()), func(n *node) bool { return n.phase != inactive }), nil
+		return slices.DeleteFunc(slices.Clone(p.All()), func(n *node) bool { return n.phase != inactive }), nil
 	}
 	if hosts.Empty() {
 		return nil, nil
@@ -115,5 +120,5 @@ func (m *Machine) activations(hosts api.Hosts) ([]*node, *api.Error) {
 			return nil, api.Errorf(api.CodeInvalid, "--activate takes no slot count for %s: the allocation gives it", e)
 		}
 	}
-	return m.named(hosts)
+	return p.named(hosts)
 }

@@ -9,13 +9,59 @@ import (
 	"github.com/goprte/goprte/internal/resource/rset"
 )
 
-// inventory is the DVM's resources as schedulers have been told of them.
+// An inventory keeps schedulers told of the DVM's resources.
 type inventory struct {
-	// nextRank is the rank in R of the next node to join the pool.
-	nextRank   int
+	pool *nodePool
+	out  *outbox
+
 	schedulers []*call
 	// told is kept only while there are schedulers.
 	told snapshot
+}
+
+// subscribe opens a scheduler's stream, unless it has given up. R must be whole.
+func (v *inventory) subscribe(c *call) {
+	if c.ended {
+		return
+	}
+	v.publish()
+	nodes := v.pool.listed(false)
+	v.told = snapshotOf(nodes)
+	c.subscribed = true
+	v.schedulers = append(v.schedulers, c)
+	v.out.notify(c, nil)
+	v.out.notify(c, &api.ResourceUpdate{Resources: v.pool.resources(nodes).Encode(), Up: new(v.told.up.String())})
+}
+
+// publish tells the schedulers what has changed.
+func (v *inventory) publish() {
+	if len(v.schedulers) == 0 {
+		return
+	}
+	nodes := v.pool.listed(false)
+	before := v.told
+	now := snapshotOf(nodes)
+	v.told = now
+	shrunk := before.ranks.Minus(now.ranks)
+	grown := now.ranks.Minus(before.ranks)
+	update := &api.ResourceUpdate{
+		Shrink: shrunk.String(), Down: before.up.Minus(now.up).Union(shrunk).String(),
+		PropertyAdd: gained(now, before, grown), PropertyRemove: gained(before, now, shrunk),
+	}
+	if len(grown) > 0 {
+		part := v.pool.resources(slices.DeleteFunc(nodes, func(n *node) bool { return !grown.Has(n.rank) }))
+		part.Scheduling = nil
+		update.Grow = part.Encode()
+	}
+	if came := now.up.Minus(before.up); len(came) > 0 {
+		update.Up = new(came.String())
+	}
+	propertiesChanged := update.PropertyAdd != nil || update.PropertyRemove != nil
+	if update.Grow != nil || update.Up != nil || update.Down != "" || propertiesChanged {
+		for _, c := range v.schedulers {
+			v.out.notify(c, update)
+		}
+	}
 }
 
 // A snapshot is the ranks of R, those that are up, and those with each property.
@@ -24,45 +70,11 @@ type snapshot struct {
 	properties map[string]idset.Set
 }
 
-// listed returns the nodes that R describes, by rank.
-func (m *Machine) listed(withExcluded bool) []*node {
-	nodes := slices.DeleteFunc(slices.Clone(m.pool.All()), func(n *node) bool {
-		absent := n.phase == inactive || n.transient && n.phase != leaving || n.Promise == nil && n.topology == nil
-		return absent || n.Excluded && !withExcluded
-	})
-	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.rank, b.rank) })
-	return nodes
-}
-
-// resources describes nodes as R: by their promises, or else as they reported.
-// Active features appear as properties.
-func (m *Machine) resources(nodes []*node) *rset.R {
-	var r rset.R
-	if m.Resources != nil {
-		r = *m.Resources
-	}
-	r.Nodes = make([]rset.Node, len(nodes))
-	for i, n := range nodes {
-		if n.Promise != nil {
-			r.Nodes[i] = *n.Promise
-		} else {
-			r.Nodes[i] = rset.Node{Rank: n.rank, Name: n.Name, Cores: idset.First(n.topology.Cores()), GPUs: idset.First(len(n.gpus()))}
-		}
-		r.Nodes[i].Properties = n.allFeatures()
-	}
-	return &r
-}
-
-func (n *node) allFeatures() []string {
-	all := slices.Concat(n.properties(), n.features.Active)
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
 func snapshotOf(nodes []*node) snapshot {
 	s := snapshot{properties: map[string]idset.Set{}}
 	for _, n := range nodes {
-		if s.ranks = append(s.ranks, n.rank); n.usable() {
+		s.ranks = append(s.ranks, n.rank)
+		if n.usable() {
 			s.up = append(s.up, n.rank)
 		}
 		for _, name := range n.allFeatures() {
@@ -70,48 +82,6 @@ func snapshotOf(nodes []*node) snapshot {
 		}
 	}
 	return s
-}
-
-// acquire opens a scheduler's stream, once R is whole.
-func (m *Machine) acquire(c *call) {
-	m.whenKnown(func() {
-		if c.ended {
-			return
-		}
-		m.publishInventory()
-		nodes := m.listed(false)
-		m.told = snapshotOf(nodes)
-		m.listen(c, &m.schedulers)
-		m.notify(c, &api.ResourceUpdate{Resources: m.resources(nodes).Encode(), Up: new(m.told.up.String())})
-	})
-}
-
-// publishInventory tells the schedulers what has changed.
-func (m *Machine) publishInventory() {
-	if len(m.schedulers) == 0 {
-		return
-	}
-	nodes := m.listed(false)
-	before, now := m.told, snapshotOf(nodes)
-	m.told = now
-	shrunk, grown := before.ranks.Minus(now.ranks), now.ranks.Minus(before.ranks)
-	update := &api.ResourceUpdate{
-		Shrink: shrunk.String(), Down: before.up.Minus(now.up).Union(shrunk).String(),
-		PropertyAdd: gained(now, before, grown), PropertyRemove: gained(before, now, shrunk),
-	}
-	if len(grown) > 0 {
-		part := m.resources(slices.DeleteFunc(nodes, func(n *node) bool { return !grown.Has(n.rank) }))
-		part.Scheduling = nil
-		update.Grow = part.Encode()
-	}
-	if came := now.up.Minus(before.up); len(came) > 0 {
-		update.Up = new(came.String())
-	}
-	if update.Grow != nil || update.Up != nil || update.Down != "" || update.PropertyAdd != nil || update.PropertyRemove != nil {
-		for _, c := range m.schedulers {
-			m.notify(c, update)
-		}
-	}
 }
 
 // gained returns the properties that ranks have in a and not in b, leaving out
@@ -126,4 +96,34 @@ func gained(a, b snapshot, skip idset.Set) (properties map[string]string) {
 		}
 	}
 	return properties
+}
+
+// listed returns the nodes that R describes, by rank.
+func (p *nodePool) listed(withExcluded bool) []*node {
+	nodes := slices.DeleteFunc(slices.Clone(p.All()), func(n *node) bool {
+		absent := n.phase == inactive || n.transient && n.phase != leaving || n.Promise == nil && n.topology == nil
+		return absent || n.Excluded && !withExcluded
+	})
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.rank, b.rank) })
+	return nodes
+}
+
+// resources describes nodes as R: by their promises, or else as they reported.
+// Active features appear as properties.
+func (p *nodePool) resources(nodes []*node) *rset.R {
+	var r rset.R
+	if p.config.Resources != nil {
+		r = *p.config.Resources
+	}
+	r.Nodes = make([]rset.Node, len(nodes))
+	for i, n := range nodes {
+		if n.Promise != nil {
+			r.Nodes[i] = *n.Promise
+		} else {
+			cores := idset.First(n.topology.Cores())
+			r.Nodes[i] = rset.Node{Rank: n.rank, Name: n.Name, Cores: cores, GPUs: idset.First(len(n.gpus()))}
+		}
+		r.Nodes[i].Properties = n.allFeatures()
+	}
+	return &r
 }

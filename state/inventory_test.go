@@ -18,9 +18,13 @@ import (
 
 // configured promises two cores on a, of rank 0, and bCores on b, of rank 5.
 func configured(bCores int) state.Config {
-	r := &rset.R{Nodes: []rset.Node{{Rank: 0, Name: "a", Cores: idset.First(2)}, {Rank: 5, Name: "b", Cores: idset.First(bCores)}}}
+	r := &rset.R{Nodes: []rset.Node{
+		{Rank: 0, Name: "a", Cores: idset.First(2)},
+		{Rank: 5, Name: "b", Cores: idset.First(bCores)},
+	}}
 	c := state.Config{Nodes: sim.Nodes(2, "a", "b"), Resources: r, Configured: true}
-	c.Nodes[0].Promise, c.Nodes[1].Promise = &r.Nodes[0], &r.Nodes[1]
+	c.Nodes[0].Promise = &r.Nodes[0]
+	c.Nodes[1].Promise = &r.Nodes[1]
 	return c
 }
 
@@ -71,7 +75,8 @@ func TestASchedulerIsToldOfEveryChangeToTheInventory(t *testing.T) {
 
 	u := stream.Updates
 	require.Len(t, u, 5)
-	require.JSONEq(t, `{"version":1,"execution":{"R_lite":[{"rank":"0-1","children":{"core":"0-3"}}],"nodelist":["a,b"]}}`, withoutTimes(t, u[0].Resources))
+	const whole = `{"version":1,"execution":{"R_lite":[{"rank":"0-1","children":{"core":"0-3"}}],"nodelist":["a,b"]}}`
+	require.JSONEq(t, whole, withoutTimes(t, u[0].Resources))
 	require.Equal(t, "0-1", *u[0].Up)
 	require.Equal(t, api.ResourceUpdate{Down: "0"}, u[1])
 	require.Contains(t, string(u[2].Grow), `"rank":"3"`)
@@ -141,7 +146,8 @@ func TestADVMForOneJobReadsDevicesWhenTheyAreFirstNeeded(t *testing.T) {
 	config.Settings = &wire.Settings{Purpose: wire.OneRun}
 	s := begin(t, sim.Options{Config: config})
 	for _, name := range []string{"a", "b"} {
-		s.Host(name).Devices = []topo.Device{{OSName: "renderD128", Type: topo.GPU, Up: true, Vendor: topo.NVIDIA, VendorID: "GPU-" + name}}
+		gpu := topo.Device{OSName: "renderD128", Type: topo.GPU, Up: true, Vendor: topo.NVIDIA, VendorID: "GPU-" + name}
+		s.Host(name).Devices = []topo.Device{gpu}
 	}
 	s.Settle()
 	s.user = s.Tool("head", "")

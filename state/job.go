@@ -1,9 +1,8 @@
 package state
 
 import (
+	"cmp"
 	"log/slog"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
@@ -11,6 +10,10 @@ import (
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/session"
+	"github.com/goprte/goprte/state/internal/fileclaims"
+	"github.com/goprte/goprte/state/internal/history"
+	"github.com/goprte/goprte/state/internal/output"
+	"github.com/goprte/goprte/state/internal/timers"
 )
 
 // A jobTrigger is what moves a job from one state to the next.
@@ -49,32 +52,32 @@ type job struct {
 	state api.JobState
 	// parent is the name of the job that spawned it, if one did.
 	parent  string
-	family  *family
+	group   *jobGroup
 	lineage session.Lineage
-	// helpers are the live jobs that run Within this one.
-	helpers []*job
-	files   *fileRun
+	// nested are the live jobs that run Within this one.
+	nested []*job
+	files  *fileclaims.Group
 
-	*wish
+	*submission
 	*run
 	// waitsFor is what it was last said to wait for.
 	waitsFor string
 	// err is its first failure, and wasLaunched whether every rank started.
 	err         *api.Error
 	wasLaunched bool
-	// spawnTimeout and timeout are its two limits.
-	spawnTimeout, timeout *timer
+	// spawnTimer and runTimer are its two limits.
+	spawnTimer, runTimer *timers.Timer
 
-	// What is kept of it when it has ended and wish and run are dropped.
+	// What is kept of it when it has ended and submission and run are dropped.
 	label   string
 	command []string
 	size    int
-	events  []api.Event
+	events  history.EventLog
 	result  *api.Result
 }
 
-// A wish is what a job asks for, vetted.
-type wish struct {
+// A submission is what a job asks for, vetted.
+type submission struct {
 	spec       *api.Spec
 	request    place.Request
 	constraint *features.Constraint
@@ -84,17 +87,15 @@ type wish struct {
 	// targets are its reservations. inPool adds the default pool.
 	targets []*session.Reservation
 	inPool  bool
-	// host is the job that it runs Within, or nil.
-	host *job
+	// outer is the job that it runs Within, or nil.
+	outer *job
 
 	accepted time.Time
-	// passed counts the later jobs that started before it.
-	passed int
-	// held are the nodes kept for it while their features change, and setback
+	// held are the nodes kept for it while their features change, and featureFault
 	// the last failure to change one.
-	held    []*node
-	setback string
-	input   []*input
+	held         []*node
+	featureFault string
+	input        []*input
 }
 
 // A run is a job's presence on its nodes.
@@ -105,9 +106,9 @@ type run struct {
 	// unstarted and undone count the shares that owe Started and Done, and occupied
 	// those that may still have processes.
 	unstarted, occupied, undone int
-	// forgiven is the first failure that a recoverable job has outlived, which
+	// tolerated is the first failure that a recoverable job has outlived, which
 	// counts only if no rank succeeded.
-	forgiven  *api.Error
+	tolerated *api.Error
 	succeeded bool
 	// killed and hurried say that its daemons have had those forms of Stop.
 	killed, hurried bool
@@ -121,103 +122,83 @@ type share struct {
 	*wire.Share
 	job  *job
 	node *node
-	// slots is how many it takes, and seats what its ranks add to the node's load.
+	// slots is how many it takes, and placement what its ranks add to the node's load.
 	slots                  int
-	seats                  []place.Rank
+	placement              []place.Rank
 	started, vacated, done bool
-	// emptied has the output files that it was told to empty, until it has started.
-	emptied []uint64
-	// owed is the output that its daemon has not been given credit for.
-	owed    int
-	starved bool
+	sender                 output.Sender
 }
 
-func (m *Machine) moveJob(j *job, on jobTrigger) {
+func (j *job) move(out *outbox, on jobTrigger) {
 	for _, t := range jobLifeCycle {
 		if t.from == j.state && t.on == on {
 			j.state = t.to
 			return
 		}
 	}
-	m.logf(slog.LevelError, "job %s cannot be %s while %s", j.name, on, j.state)
+	out.logf(slog.LevelError, "job %s cannot be %s while %s", j.name, on, j.state)
 }
 
-// shareOf returns a daemon's share of a job, or nil if it has none that is open.
-func (m *Machine) shareOf(id wire.JobID, d *daemon) *share {
-	if j := m.jobs[id]; j != nil && j.run != nil && j.byVpid[d.Vpid] != nil && !j.byVpid[d.Vpid].done {
-		return j.byVpid[d.Vpid]
-	}
-	return nil
-}
+// Waiting is for queue.Job.
+func (j *job) Waiting() bool { return j.state == api.JobWaiting }
 
-// number returns the number of a job that is given by that, or by its name.
-func (m *Machine) number(name string) wire.JobID {
-	number, _ := strconv.ParseUint(strings.TrimPrefix(name, m.Status.Name+"@"), 10, 32) // No job is 0.
-	return wire.JobID(number)
-}
+// Arrival is for queue.Job.
+func (j *job) Arrival() uint32 { return j.id }
 
-// live returns the named job if it has not ended.
-func (m *Machine) live(name string) *job { return m.jobs[m.number(name)] }
-
-func (m *Machine) liveJobs() []*job { return inOrder(m.jobs) }
-
-// find returns the named job, live or remembered.
-func (m *Machine) find(name string) (*job, *api.Error) {
-	id := m.number(name)
-	switch {
-	case m.jobs[id] != nil:
-		return m.jobs[id], nil
-	case m.past[id] != nil:
-		return m.past[id], nil
-	case id != 0 && id <= m.lastJob:
-		return nil, api.Errorf(api.CodeNotFound, "job %s has ended, and only the last %d that did are remembered", name, historyLength)
-	}
-	return nil, api.Errorf(api.CodeNotFound, `job %s not found; "prtectl jobs" lists them`, name)
-}
-
-// Bounds on what is remembered.
-const (
-	historyLength = 1000
-	// tailsKept is how many ended jobs keep their unread output.
-	tailsKept = 64
-	// eventsKept is how many events each job keeps.
-	eventsKept = 64
-)
-
-// history is the jobs that have ended lately.
-type history struct {
-	past map[wire.JobID]*job
-	// departed holds their ids, oldest first, and tails those with output.
-	departed []wire.JobID
-	tails    []*family
-	endings  int
-}
-
-func (h *history) remember(j *job) {
-	if h.past == nil {
-		h.past = map[wire.JobID]*job{}
-	}
-	j.wish, j.run, j.lineage, j.files = nil, nil, nil, nil
-	h.past[j.id], h.departed = j, append(h.departed, j.id)
-	if h.endings++; len(h.departed) > historyLength {
-		delete(h.past, h.departed[0])
-		h.departed = h.departed[1:]
-	}
-	if len(j.family.tail) > 0 && len(j.family.live) == 0 {
-		if h.tails = append(h.tails, j.family); len(h.tails) > tailsKept {
-			h.tails[0].trim(0)
-			h.tails = h.tails[1:]
+// launchWaitsFor says what keeps a job from being launched.
+func (j *job) launchWaitsFor() string {
+	if j.run != nil {
+		for _, s := range j.shares {
+			if !s.started {
+				return "its ranks on " + s.node.Name
+			}
 		}
 	}
+	return j.waitsFor
 }
 
-// raise tells the subscribers and the job's followers of an event, and keeps it.
-func (m *Machine) raise(j *job, e api.Event) {
-	e.Job = j.name
-	event := m.emit(e)
-	if len(j.events) == eventsKept {
-		j.events = append(j.events[:eventsKept/2], j.events[eventsKept/2+1:]...)
+func (j *job) describe() api.JobInfo {
+	info := api.JobInfo{ID: j.name, Name: j.label, State: j.state, Size: j.size, Command: j.command, Parent: j.parent}
+	switch {
+	case j.state == api.JobWaiting:
+		info.Reason = "waiting for " + j.waitsFor
+	case j.err != nil:
+		info.Reason = j.err.Message
 	}
-	j.events = append(j.events, *event)
-	m.tell(j, event)
+	if j.result != nil {
+		info.Exit = new(j.result.Exit)
+	}
+	return info
+}
+
+// settleResult works out how a job that has just ended fared.
+func (j *job) settleResult(now time.Time) {
+	j.result = &api.Result{Job: j.name}
+	if j.run != nil {
+		if !j.succeeded {
+			j.err = cmp.Or(j.err, j.tolerated)
+		}
+		j.result.Elapsed = now.Sub(j.began)
+		j.result.Phases = j.phases
+		for _, s := range j.shares {
+			j.result.Nodes = append(j.result.Nodes, s.Node)
+		}
+	}
+	if j.err != nil {
+		j.result.Exit = j.err.Status
+		j.result.Err = j.err
+	}
+}
+
+// raiseEnd raises the events that follow from the job's result.
+func (j *job) raiseEnd(out *outbox) {
+	event := api.Event{Type: api.EventFailedToLaunch, Exit: new(j.result.Exit)}
+	if j.err != nil {
+		event.Message = j.err.Message
+		if !j.wasLaunched {
+			out.raise(j, event)
+		}
+	}
+	event.Type = api.EventJobEnded
+	out.raise(j, event)
 }

@@ -28,7 +28,8 @@ func TestEachJobRaisesOneOutcomeOfItsLaunchAndOneEnd(t *testing.T) {
 
 func TestJobsRunSideBySideAndTheirHostLimitsEndWithThem(t *testing.T) {
 	s := dvm(t, "a", "b")
-	narrow, wide := s.user.Do(job(lasting, 1, on("b:1"))), s.user.Do(job(lasting, 3))
+	narrow := s.user.Do(job(lasting, 1, on("b:1")))
+	wide := s.user.Do(job(lasting, 3))
 	s.running(narrow)
 	s.running(wide)
 	s.refused(s.user.Do(job(brief, 1)), api.CodeNoRoom, "slots")
@@ -40,7 +41,8 @@ func TestJobsRunSideBySideAndTheirHostLimitsEndWithThem(t *testing.T) {
 func TestAToolThatGoesTakesItsJobsAlongUnlessTheyAreDetached(t *testing.T) {
 	s := dvm(t, "a", "b")
 	tool := s.Tool("b", "")
-	attached, free := tool.Do(job(lasting, 1)), tool.Do(job(sim.Program{Lines: 3}, 1, detached))
+	attached := tool.Do(job(lasting, 1))
+	free := tool.Do(job(sim.Program{Lines: 3}, 1, detached))
 	tool.Close()
 	s.failed(s.user.Do(&wire.Follow{Job: attached.Job}), 143, "the tool that started the job has gone")
 
@@ -138,7 +140,8 @@ func TestSmallJobsFillGapsButNeverStarveALargeOne(t *testing.T) {
 	large := s.user.Send(job(brief, 4, queued))
 	var small []*sim.Call
 	for i := range 200 {
-		small = append(small, s.user.Send(job(sim.Program{Runs: time.Second + time.Duration(i%7)*100*time.Millisecond}, 1, queued)))
+		program := sim.Program{Runs: time.Second + time.Duration(i%7)*100*time.Millisecond}
+		small = append(small, s.user.Send(job(program, 1, queued)))
 	}
 	s.Settle()
 	s.running(small[2])
@@ -170,7 +173,9 @@ func TestOnlyTheLatestEndedJobsAreRemembered(t *testing.T) {
 func TestEndingTheDVMAnswersEverything(t *testing.T) {
 	s := dvm(t, "a")
 	s.Host("slow").Delay = 30 * time.Second
-	runs, waits, growth := s.user.Do(job(lasting, 2)), s.user.Do(job(brief, 1, queued)), s.user.Do(&wire.Reserve{Claim: api.Claim{Hosts: hosts("slow")}})
+	runs := s.user.Do(job(lasting, 2))
+	waits := s.user.Do(job(brief, 1, queued))
+	growth := s.user.Do(&wire.Reserve{Claim: api.Claim{Hosts: hosts("slow")}})
 	s.Tool("a", "").Do(&wire.Shutdown{})
 	require.True(t, s.Ended)
 	s.failed(runs, 1, "the DVM was told to end")

@@ -3,69 +3,95 @@ package state
 import (
 	"encoding/binary"
 	"slices"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/resource/topo"
 	"github.com/goprte/goprte/internal/transport/wire"
+	"github.com/goprte/goprte/state/internal/output"
 )
 
-// lay turns a fit into a job's shares and the message that launches them.
-func (m *Machine) lay(j *job, f *fit) *run {
-	spec := *j.spec
-	spec.Apps, spec.AddHosts, spec.Activate = slices.Clone(spec.Apps), api.Hosts{}, api.Hosts{}
-	if len(spec.ExecAgent) == 0 && j.host == nil {
-		spec.ExecAgent = m.ExecAgent
-	}
-	for i := range spec.Apps {
-		spec.Apps[i].Procs, spec.Apps[i].Hosts, spec.Apps[i].MapFile = 0, api.Hosts{}, api.File{}
-		spec.Apps[i].Env = slices.Concat(m.Env, spec.Apps[i].Env)
-	}
-	launch := &wire.Launch{Job: j.id, Namespace: j.name, Parent: j.parent, Spec: &spec}
+// newRun turns a fit into a job's shares and the message that launches them.
+func newRun(config *Config, j *job, f *fit, now time.Time) *run {
+	spec := j.specForDaemons(config)
+	launch := &wire.Launch{Job: j.id, Namespace: j.name, Parent: j.parent, Spec: spec}
 	for _, n := range f.nodes {
 		launch.Universe += n.slots()
 	}
+	launch.Universe = max(launch.Universe, len(f.Ranks))
+	shareCount := len(f.used())
+	launch.Window = output.Window(shareCount)
 
-	used := f.used()
 	layout := &launch.Layout
-	layout.Size, layout.Shares = len(f.Ranks), make([]wire.Share, len(used))
+	layout.Size = len(f.Ranks)
+	layout.Shares = make([]wire.Share, shareCount)
 	r := &run{
-		launch: launch, byVpid: make(map[wire.Vpid]*share, len(used)), began: m.now,
-		unstarted: len(used), occupied: len(used), undone: len(used),
+		launch: launch, byVpid: make(map[wire.Vpid]*share, shareCount), began: now,
+		unstarted: shareCount, occupied: shareCount, undone: shareCount,
 	}
-	byNode, counts := make([]*share, len(f.nodes)), make([]int, len(f.nodes))
-	for _, seat := range f.Ranks {
-		counts[seat.Node]++
+	byNode := make([]*share, len(f.nodes))
+	counts := make([]int, len(f.nodes))
+	for _, where := range f.Ranks {
+		counts[where.Node]++
 	}
-	for rank, seat := range f.Ranks {
-		s := byNode[seat.Node]
-		if s == nil {
-			n := f.nodes[seat.Node]
-			s = &share{Share: &layout.Shares[len(r.shares)], job: j, node: n, seats: make([]place.Rank, 0, counts[seat.Node])}
-			s.Node, s.Vpid = n.Name, n.daemon.Vpid
-			byNode[seat.Node], r.byVpid[s.Vpid], r.shares = s, s, append(r.shares, s)
+	for rank, where := range f.Ranks {
+		if byNode[where.Node] == nil {
+			byNode[where.Node] = r.addShare(j, f.nodes[where.Node], counts[where.Node])
 		}
+		s := byNode[where.Node]
 		s.Add(rank)
-		s.seats = append(s.seats, seat)
-		spec.Apps[seat.App].Procs++
+		s.placement = append(s.placement, where)
+		spec.Apps[where.App].Procs++
 	}
 	for _, i := range f.Oversubscribed {
 		if byNode[i] != nil {
 			byNode[i].Oversubscribed = true
 		}
 	}
-	seatings := map[string]int{}
+	known := map[string]int{}
 	for _, s := range r.shares {
-		s.Seating = seating(layout, seatings, s.seats)
+		s.Seating = internBindings(layout, known, s.placement)
 	}
-	launch.Universe = max(launch.Universe, layout.Size)
-	launch.Window = min(max(totalWindow/len(used), leastWindow), mostWindow)
 	return r
 }
 
-// seating returns the index in the layout of one node's seats, adding them if no
-// other node has the same. known finds seatings by their content.
-func seating(layout *wire.Layout, known map[string]int, ranks []place.Rank) int {
+// specForDaemons returns the job's spec with the DVM's defaults, and without what only
+// placement needs. Its counts of ranks are 0.
+func (j *job) specForDaemons(config *Config) *api.Spec {
+	spec := *j.spec
+	spec.AddHosts, spec.Activate = api.Hosts{}, api.Hosts{}
+	if len(spec.ExecAgent) == 0 && j.outer == nil {
+		spec.ExecAgent = config.ExecAgent
+	}
+	spec.Apps = slices.Clone(spec.Apps)
+	for i := range spec.Apps {
+		app := &spec.Apps[i]
+		app.Procs = 0
+		app.Hosts = api.Hosts{}
+		app.MapFile = api.File{}
+		app.Env = slices.Concat(config.Env, app.Env)
+	}
+	return &spec
+}
+
+// addShare gives the layout's next share to a node, with room for that many ranks.
+func (r *run) addShare(j *job, n *node, ranks int) *share {
+	s := &share{
+		Share: &r.launch.Layout.Shares[len(r.shares)], job: j, node: n,
+		placement: make([]place.Rank, 0, ranks),
+		sender:    output.Sender{Daemon: n.daemon.Vpid, Job: j.id, Window: r.launch.Window},
+	}
+	s.Node = n.Name
+	s.Vpid = n.daemon.Vpid
+	r.byVpid[s.Vpid] = s
+	r.shares = append(r.shares, s)
+	return s
+}
+
+// internBindings returns the index in the layout of one node's bindings, adding them
+// if no other node has the same. known finds them by their content.
+func internBindings(layout *wire.Layout, known map[string]int, ranks []place.Rank) int {
 	var key []byte
 	plain := true
 	for _, r := range ranks {
@@ -85,11 +111,12 @@ func seating(layout *wire.Layout, known map[string]int, ranks []place.Rank) int 
 	if i, seen := known[string(key)]; seen {
 		return i
 	}
-	seats := make([]wire.Seat, len(ranks))
+	bindings := make([]wire.Seat, len(ranks))
 	for i, r := range ranks {
-		seats[i] = wire.Seat{CPUs: r.CPUs, Devices: osNames(r.Devices)}
+		bindings[i] = wire.Seat{CPUs: r.CPUs, Devices: osNames(r.Devices)}
 	}
-	known[string(key)], layout.Seatings = len(layout.Seatings), append(layout.Seatings, seats)
+	known[string(key)] = len(layout.Seatings)
+	layout.Seatings = append(layout.Seatings, bindings)
 	return len(layout.Seatings) - 1
 }
 
@@ -98,47 +125,6 @@ func osNames(devices []topo.Device) (names []string) {
 		names = append(names, d.OSName)
 	}
 	return names
-}
-
-// occupy counts a share against its node, and gives it the lowest node ranks
-// that are free.
-func (s *share) occupy() {
-	n, count, at := s.node, s.Count(), 0
-	for ; at < len(n.shares) && n.shares[at].FirstNodeRank < s.FirstNodeRank+count; at++ {
-		s.FirstNodeRank = n.shares[at].FirstNodeRank + n.shares[at].Count()
-	}
-	n.shares = slices.Insert(n.shares, at, s)
-	if s.job.host != nil {
-		return
-	}
-	s.slots = count
-	n.used += count
-	for _, seat := range s.seats {
-		n.load.Add(seat)
-	}
-}
-
-// leave undoes occupy. A share's slots stay taken until its whole job has ended,
-// since a nested DVM may use them after the job's own ranks there have exited.
-func (s *share) leave() {
-	n := s.node
-	i := slices.Index(n.shares, s)
-	if i < 0 {
-		return
-	}
-	n.shares = slices.Delete(n.shares, i, i+1)
-	s.freeSlots()
-}
-
-func (s *share) freeSlots() {
-	if s.slots == 0 {
-		return
-	}
-	s.node.used -= s.slots
-	s.slots = 0
-	for _, seat := range s.seats {
-		s.node.load.Remove(seat)
-	}
 }
 
 // describe returns a fit as tools see it.

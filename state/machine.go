@@ -1,15 +1,6 @@
-// Package state is the controller's state machine. Events go in and actions
-// come out; it does no I/O, starts no goroutine and reads no clock, and the same
-// events always give the same actions. Package controller runs it on the real
-// world, and the simulator on a virtual one.
-//
-// A request is vetted completely, then named, then committed, so a refused one
-// leaves no trace. Each gets exactly one answer, and none can end the DVM. The
-// life cycles of nodes and of jobs are the tables in node.go and job.go.
 package state
 
 import (
-	"fmt"
 	"log/slog"
 	"strconv"
 	"time"
@@ -23,6 +14,11 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/ras"
 	"github.com/goprte/goprte/session"
+	"github.com/goprte/goprte/state/internal/changes"
+	"github.com/goprte/goprte/state/internal/daemontree"
+	"github.com/goprte/goprte/state/internal/fileclaims"
+	"github.com/goprte/goprte/state/internal/queue"
+	"github.com/goprte/goprte/state/internal/timers"
 )
 
 // A Config is all that a Machine is told before it starts.
@@ -53,7 +49,7 @@ type Config struct {
 	SlotsOf func(*topo.Topology) int
 	// Policy is for whatever a job leaves unsaid.
 	Policy place.Policy
-	// Suggested and Pins are the resource manager's wishes, for jobs that choose
+	// Suggested and Pins are the resource manager's bindings, for jobs that choose
 	// no placement.
 	Suggested *place.Policy
 	Pins      []ras.Pin
@@ -79,10 +75,8 @@ const (
 // A Machine is the state of one DVM.
 type Machine struct {
 	Config
-	now     time.Time
-	actions []Action
-	timers  timers
-	// serial numbers launches, questions and tickets.
+	now time.Time
+	// serial numbers launches, questions, tickets and tools.
 	serial uint64
 
 	// formed is set once the first nodes are ready, and closing once the DVM is
@@ -90,47 +84,51 @@ type Machine struct {
 	formed, closing, ended bool
 	failure                *api.Error
 
-	pool       ras.Pool[*node]
-	topologies topo.Store
-	book       *session.Book
-	forest
-	changes
-	inventory
+	out    outbox
+	timers timers.Heap[timeout]
+	tools  toolTable
 
-	jobs    map[wire.JobID]*job
-	lastJob wire.JobID
-	history
-	queue
-	files     fileClaims
-	questions map[uint64]*question
-	board     *collective.Board
+	pool      nodePool
+	tree      *daemontree.Tree[*node]
+	changes   changes.Tracker[*change, deferred]
+	tickets   map[uint64]*ticket
+	book      *session.Book
+	inventory inventory
 
-	tools       map[toolID]*tool
-	subscribers []*call
+	jobs   jobTable
+	placer placer
+	queue  queue.Queue[*job, *node]
+	// roomChanged is set when a waiting job might now fit, until followUp has run.
+	roomChanged bool
+	files       fileclaims.Table[*share]
+	questions   map[uint64]*question
+	board       *collective.Board
 }
 
 // New returns a Machine that awaits Start.
 func New(c Config) *Machine {
+	seed := c.Status.Name + " " + strconv.FormatInt(c.Status.Started.UnixNano(), 10)
 	m := &Machine{
-		Config: c, board: collective.New(),
-		book:      session.NewBook(c.Status.Name + " " + strconv.FormatInt(c.Status.Started.UnixNano(), 10)),
-		jobs:      map[wire.JobID]*job{},
+		Config:    c,
+		tools:     toolTable{},
+		tree:      daemontree.New[*node](),
+		tickets:   map[uint64]*ticket{},
+		book:      session.NewBook(seed),
+		jobs:      jobTable{prefix: c.Status.Name + "@", live: map[wire.JobID]*job{}},
 		questions: map[uint64]*question{},
-		tools:     map[toolID]*tool{},
+		board:     collective.New(),
 	}
-	m.self = &daemon{phase: attached}
-	m.daemons = map[wire.Vpid]*daemon{0: m.self}
-	m.launches = map[uint32]*launch{}
-	m.tickets = map[uint64]*ticket{}
-	m.lines = map[string]*line{}
+	m.pool = nodePool{config: &m.Config, out: &m.out, book: m.book}
+	m.placer = placer{config: &m.Config, pool: &m.pool, book: m.book}
+	m.inventory = inventory{pool: &m.pool, out: &m.out}
 	return m
 }
 
 // Apply takes an event that happened at the given time, and returns what to do.
 // The slice is valid until the next call.
 func (m *Machine) Apply(now time.Time, e Event) []Action {
-	clear(m.actions)
-	m.now, m.actions = now, m.actions[:0]
+	m.now = now
+	m.out.reset(now)
 	if m.ended {
 		return nil
 	}
@@ -138,24 +136,24 @@ func (m *Machine) Apply(now time.Time, e Event) []Action {
 	case Start:
 		m.form(e.Report)
 	case Received:
-		if d := m.daemons[e.From]; d != nil {
+		if d := m.tree.Find(e.From); d != nil {
 			m.receive(d, e.Message)
 		}
 	case Granted:
 		m.granted(e)
 	case Tick:
-		m.timers.fire(now)
-		m.effect(m.board.Expire(now))
+		m.tick()
 	case Shutdown:
 		m.shutDown()
 	}
 	m.followUp()
-	return m.actions
+	return m.out.actions
 }
 
 // Deadline returns when the Machine must be given a Tick, or the zero time.
 func (m *Machine) Deadline() time.Time {
-	ours, boards := m.timers.next(), m.board.Deadline()
+	ours := m.timers.Next()
+	boards := m.board.Deadline()
 	if ours.IsZero() || !boards.IsZero() && boards.Before(ours) {
 		return boards
 	}
@@ -165,77 +163,86 @@ func (m *Machine) Deadline() time.Time {
 func (m *Machine) receive(d *daemon, message wire.Message) {
 	switch message := message.(type) {
 	case *wire.Output:
-		m.output(d, message)
+		if s := m.jobs.shareOf(message.Job, d); s != nil {
+			s.forwardOutput(&m.out, message)
+		}
 	case *wire.FromTool:
 		m.fromTool(d, message)
 	case *wire.ToolGone:
 		m.toolGone(m.tools[toolID{d.Vpid, message.Tool}])
 	case *wire.Started:
-		m.started(m.shareOf(message.Job, d))
+		m.started(m.jobs.shareOf(message.Job, d))
 	case *wire.RankFailed:
-		m.rankFailed(m.shareOf(message.Job, d), message)
+		m.rankFailed(m.jobs.shareOf(message.Job, d), message)
 	case *wire.Warning:
-		m.warned(m.shareOf(message.Job, d), message.Text)
+		if s := m.jobs.shareOf(message.Job, d); s != nil {
+			m.out.raise(s.job, api.Event{Type: api.EventNote, Node: s.Node, Message: "warning: " + message.Text})
+		}
 	case *wire.ClaimFiles:
-		m.claimFiles(m.shareOf(message.Job, d), message.Names)
+		m.claimFiles(m.jobs.shareOf(message.Job, d), message.Names)
 	case *wire.Vacated:
-		m.vacated(m.shareOf(message.Job, d))
+		m.vacated(m.jobs.shareOf(message.Job, d))
 	case *wire.Done:
-		m.done(m.shareOf(message.Job, d), message.Succeeded)
+		m.done(m.jobs.shareOf(message.Job, d), message.Succeeded)
 	case *wire.StdinTaken:
-		m.stdinTaken(m.shareOf(message.Job, d), message.Open)
+		m.jobs.shareOf(message.Job, d).stdinTaken(&m.out, message.Open)
 	case *wire.RankStates:
-		m.rankStates(d, message)
+		if q := m.questions[message.Question]; q != nil && q.answer(d.Vpid, message.Ranks) {
+			m.closeQuestion(q)
+		}
 	case wire.ExchangeMessage:
-		m.effect(m.board.Handle(d.Vpid, message, m.now))
+		m.applyEffects(m.board.Handle(d.Vpid, message, m.now))
 	case *wire.Report:
 		m.reported(d, message)
 	case *wire.Devices:
-		m.devicesChanged(d, message.Devices)
+		m.pool.devicesChanged(d, message.Devices)
 	case *wire.Knock:
-		m.knock(d, message)
+		m.dialled(d, message)
 	case *wire.Rejoined:
 		m.rejoined(d, message.Parent)
 	case *wire.ChildLost:
-		m.childLost(d, message)
+		if child := m.tree.FindExactly(message.Child); child != nil && child.Parent() == d {
+			m.lose(child, message.Reason)
+		}
 	case *wire.LaunchFailed:
 		m.launchFailed(d, message)
 	case *wire.FeaturesSet:
-		m.featuresSet(d.node, message.State, message.Fault)
+		m.pool.featuresSet(d.Node, message.State, message.Fault)
 	default:
-		m.logf(slog.LevelWarn, "dropped a %T from daemon %d", message, d.Vpid)
+		m.out.logf(slog.LevelWarn, "dropped a %T from daemon %d", message, d.Vpid)
 	}
 }
 
 // followUp does what an event has made possible. It runs last, so that no
 // handler finds the state half changed by another.
 func (m *Machine) followUp() {
-	for m.nodesChanged || m.roomChanged {
-		if m.nodesChanged {
-			m.nodesChanged, m.roomChanged = false, true
-			m.epoch++
-			m.resumeDeferred()
-			m.publishInventory()
+	for m.pool.changed || m.roomChanged {
+		if m.pool.changed {
+			m.pool.nextEpoch()
+			for _, work := range m.changes.Resume() {
+				m.attempt(work)
+			}
+			m.inventory.publish()
 		}
 		m.roomChanged = false
 		m.schedule()
 	}
-	if m.closing && len(m.jobs) == 0 {
-		for _, l := range inOrder(m.launches) {
+	if m.closing && len(m.jobs.live) == 0 {
+		for _, l := range m.tree.Launches() {
 			m.abandon(l)
 		}
 		m.closeCalls()
-		m.do(End{Err: m.failure})
+		m.out.do(End{Err: m.failure})
 		m.ended = true
 	}
 }
 
 func (m *Machine) shutDown() {
 	m.closing = true
-	for _, j := range m.liveJobs() {
+	for _, j := range m.jobs.allLive() {
 		m.fail(j, m.whyClosing())
 	}
-	m.hurry(m.liveJobs())
+	hurry(&m.out, m.jobs.allLive())
 }
 
 func (m *Machine) whyClosing() *api.Error {
@@ -249,15 +256,3 @@ func (m *Machine) next() uint64 {
 	m.serial++
 	return m.serial
 }
-
-func (m *Machine) do(a Action) { m.actions = append(m.actions, a) }
-
-func (m *Machine) send(to wire.Vpid, message wire.Message) {
-	m.do(Send{To: []wire.Vpid{to}, Message: message})
-}
-
-func (m *Machine) logf(level slog.Level, format string, args ...any) {
-	m.do(Log{Level: level, Text: fmt.Sprintf(format, args...)})
-}
-
-func (m *Machine) after(d time.Duration, f func()) *timer { return m.timers.add(m.now.Add(d), f) }

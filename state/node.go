@@ -1,18 +1,18 @@
 package state
 
 import (
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/resource/cpuset"
 	"github.com/goprte/goprte/internal/resource/features"
-	"github.com/goprte/goprte/internal/resource/idset"
+	"github.com/goprte/goprte/internal/resource/hostfile"
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/resource/topo"
 	"github.com/goprte/goprte/internal/transport/wire"
+	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/ras"
+	"github.com/goprte/goprte/state/internal/timers"
 )
 
 // A nodePhase is a node's place in its life cycle.
@@ -76,11 +76,13 @@ type node struct {
 	acquired string
 	// rank is its number in R.
 	rank int
+	// fixedVpid is its daemon's in a configured inventory, and otherwise 0.
+	fixedVpid wire.Vpid
 	// drained is why it takes no jobs, and fault why it is down.
 	drained, fault string
-	retry          *timer
+	retry          *timers.Timer
 
-	// stored is its reference in the Machine's store, and topology what jobs are
+	// stored is its reference in the pool's store, and topology what jobs are
 	// placed on.
 	stored, topology *topo.Topology
 	devices          []topo.Device
@@ -102,39 +104,23 @@ type node struct {
 	bootBy   time.Time
 }
 
-func (m *Machine) moveNode(n *node, on nodeTrigger) {
-	for _, t := range nodeLifeCycle {
-		if t.from == n.phase && t.on == on {
-			n.phase, m.nodesChanged = t.to, true
-			return
-		}
-	}
-	m.logf(slog.LevelError, "node %s cannot be %s while %s", n.Name, on, n.phase)
-}
-
-func (m *Machine) addNode(known ras.Node) *node {
-	n := &node{Node: known, phase: inactive, rank: m.nextRank}
-	if n.Promise != nil {
-		n.rank = n.Promise.Rank
-	}
-	m.nextRank = max(m.nextRank, n.rank+1)
-	m.pool.Add(n, &n.Node)
-	return n
-}
-
-func (m *Machine) removeNode(n *node) {
-	m.pool.Remove(n, &n.Node)
-	m.book.Drop(n.Name)
-	if n.acquired != "" {
-		m.do(ReleaseNode{Allocation: n.acquired, Node: n.Name})
-	}
-}
-
 // settled reports whether no change is at work on the node.
 func (n *node) settled() bool { return n.phase == inactive || n.phase == up || n.phase == down }
 
 // usable reports whether the node takes jobs.
 func (n *node) usable() bool { return n.phase == up && n.drained == "" && !n.Excluded && !n.changing }
+
+// expectedBack reports whether the node belongs to a configured inventory, whose
+// nodes have fixed vpids and join whenever they come.
+func (n *node) expectedBack() bool { return n.fixedVpid != 0 }
+
+// Target is for daemontree.Node.
+func (n *node) Target() plm.Target {
+	return plm.Target{Node: n.Name, Vpid: n.fixedVpid, User: n.User, Port: n.Port, Allocation: n.Job}
+}
+
+// Steady is for daemontree.Node.
+func (n *node) Steady() bool { return n.phase == up && !n.changing }
 
 func (n *node) state() (state api.NodeState, reason string) {
 	switch {
@@ -160,6 +146,20 @@ func (n *node) slots() int {
 	return n.Slots
 }
 
+func (n *node) recount(h hostfile.Host) {
+	if h.Slots > 0 {
+		n.Slots = h.Slots
+		n.Soft = false
+	}
+	if h.Adjust != 0 {
+		n.Slots = max(1, n.slots()+h.Adjust)
+		n.Soft = false
+	}
+	if h.MaxSlots > 0 {
+		n.MaxSlots = h.MaxSlots
+	}
+}
+
 func (n *node) properties() []string {
 	if n.Promise == nil {
 		return nil
@@ -167,139 +167,8 @@ func (n *node) properties() []string {
 	return n.Promise.Properties
 }
 
-// learn takes in what a node's daemon found. A later report replaces an earlier.
-func (m *Machine) learn(n *node, report *wire.Report) {
-	stored, err := m.topologies.Intern(report.Topology)
-	m.topologies.Release(n.stored)
-	n.stored, n.topology, n.features, m.nodesChanged = stored, stored, report.Features, true
-	if n.Assumed != nil {
-		if n.topology = n.Assumed; n.daemon != nil {
-			m.send(n.daemon.Vpid, &wire.Assume{Devices: n.AssumedDevices})
-		}
-	}
-	m.setDevices(n, report.Devices)
-	n.unsurveyed, n.surveying = report.Unsurveyed && n.Assumed == nil, false
-	switch {
-	case report.Fault != "":
-		m.drainNode(n, report.Fault)
-	case n.topology == nil:
-		m.drainNode(n, "its topology cannot be read: "+err.Error())
-	case n.Promise != nil:
-		m.verify(n)
-	}
-	if n.Slots == 0 && n.topology != nil && m.SlotsOf != nil {
-		n.Slots = m.SlotsOf(n.topology)
-	}
+func (n *node) allFeatures() []string {
+	all := slices.Concat(n.properties(), n.features.Active)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
-
-// verify drains a node that has less than R promises, and confines one that has
-// more to the cores that were promised.
-func (m *Machine) verify(n *node) {
-	promise := *n.Promise
-	if n.OnlyGPUs != nil {
-		// R keeps the parent's numbers, but the node is left with only these GPUs.
-		promise.GPUs = idset.First(len(promise.GPUs))
-	}
-	if err := promise.Verify(n.topology.Cores(), len(n.gpus())); err != nil {
-		m.drainNode(n, err.Error())
-		return
-	}
-	if cores := n.topology.Objects(topo.Core); m.Configured && len(n.Promise.Cores) < len(cores) {
-		var promised cpuset.Set
-		for _, core := range n.Promise.Cores {
-			if core < len(cores) {
-				promised = promised.Union(cores[core].CPUs)
-			}
-		}
-		n.topology = n.topology.Restrict(promised)
-	}
-}
-
-func (m *Machine) drainNode(n *node, reason string) {
-	n.drained, m.nodesChanged = reason, true
-	m.emit(api.Event{Type: api.EventNodeDrained, Node: n.Name, Message: reason})
-}
-
-func (m *Machine) drain(c *call, r *wire.Drain) *api.Error {
-	nodes, err := m.named(r.Hosts)
-	if err != nil {
-		return err
-	}
-	for _, n := range nodes {
-		if n.Excluded {
-			return api.Errorf(api.CodeInvalid, "node %s is excluded, and runs no jobs in any case", n.Name)
-		}
-	}
-	for _, n := range nodes {
-		switch {
-		case !r.Undo && r.Reason == "":
-			m.drainNode(n, "drained on request")
-		case !r.Undo:
-			m.drainNode(n, r.Reason)
-		case n.drained != "":
-			n.drained, m.nodesChanged = "", true
-			m.emit(api.Event{Type: api.EventNodeUndrained, Node: n.Name})
-		}
-	}
-	m.finish(c, nil)
-	return nil
-}
-
-// vacate deals with a node whose daemon is gone: its jobs lose their ranks
-// there, and the change that it was part of goes on without it.
-func (m *Machine) vacate(n *node, cause string) {
-	was, growth, departure := n.phase, n.growth, n.departure
-	if n.daemon != nil {
-		n.daemon.node = nil
-	}
-	m.topologies.Release(n.stored)
-	n.daemon, n.growth, n.departure, n.stored = nil, nil, nil, nil
-	m.moveNode(n, vanished)
-	for _, s := range slices.Clone(n.shares) {
-		m.shareLost(s, cause)
-	}
-	if was == leaving {
-		m.book.Drop(n.Name)
-		m.abandonFeatures(n, "it left the DVM")
-		if n.fault = ""; departure == nil || departure.failure == nil {
-			m.emit(api.Event{Type: api.EventNodeLeft, Node: n.Name})
-		}
-	} else {
-		m.nodeDown(n, cause, was == up)
-	}
-	if n.transient {
-		m.removeNode(n)
-	}
-	if growth != nil {
-		m.growthLost(growth, n, was, cause)
-	}
-	m.progress(departure)
-}
-
-// retryInterval is the time between tries to start the daemon of a node that is
-// expected back.
-const retryInterval = 2 * time.Second
-
-func (m *Machine) nodeDown(n *node, cause string, wasUp bool) {
-	rebooting := m.now.Before(n.bootBy)
-	if n.fault = cause; rebooting {
-		n.fault = "it is rebooting to change its features"
-	} else {
-		m.abandonFeatures(n, cause)
-	}
-	if wasUp {
-		m.emit(api.Event{Type: api.EventNodeDown, Node: n.Name, Message: n.fault})
-	}
-	if m.Mode == Launched && (rebooting || m.expectedBack(n)) {
-		n.retry.stop()
-		n.retry = m.after(retryInterval, func() {
-			if n.phase == down && !m.closing {
-				m.startGrowth(&change{nodes: []*node{n}, background: true})
-			}
-		})
-	}
-}
-
-// expectedBack reports whether a node belongs to a configured inventory, whose
-// nodes have fixed vpids and join whenever they come.
-func (m *Machine) expectedBack(n *node) bool { return m.Configured && n.Promise != nil }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
@@ -10,71 +9,98 @@ import (
 	"github.com/goprte/goprte/session"
 )
 
-// A haul is where the nodes of a claim will come from.
-type haul struct {
+// A reservationClaim is a call that opens or extends a reservation, and waits for nodes.
+type reservationClaim struct {
+	call        *call
+	reservation *session.Reservation
+	claim       api.Claim
+	sources     nodeSources
+	// opens is set if the reservation is new, and so ends if the claim fails.
+	opens bool
+}
+
+// nodeSources says where the nodes of a claim will come from.
+type nodeSources struct {
 	// taken are in the default pool. The rest are brought in: hosts by name, or
-	// more by number.
+	// count others.
 	taken []*node
 	hosts []hostfile.Host
-	more  int
+	count int
 }
 
 // vetClaim decides which nodes a claim gets. own is the reservation that it
 // extends, or nil.
-func (m *Machine) vetClaim(claim api.Claim, own *session.Reservation) (h haul, err *api.Error) {
+func (p *nodePool) vetClaim(claim api.Claim, own *session.Reservation) (s nodeSources, err *api.Error) {
 	if claim.Nodes < 0 || claim.Time < 0 || claim.Warn < 0 || claim.Nodes > 0 && !claim.Hosts.Empty() {
-		return h, api.Errorf(api.CodeInvalid, "give either hosts or a number of nodes, and no negative number or time")
+		return s, api.Errorf(api.CodeInvalid, "give either hosts or a number of nodes, and no negative number or time")
 	}
-	hosts, err := m.additions(api.Change{Hosts: claim.Hosts})
+	if claim.Nodes > 0 {
+		return p.pickNodes(claim.Nodes)
+	}
+	hosts, err := p.additions(api.Change{Hosts: claim.Hosts})
 	if err != nil {
-		return h, err
+		return s, err
 	}
 	for _, host := range hosts {
-		n, found := m.pool.Find(host.Name)
+		n, found := p.Find(host.Name)
 		switch {
 		case found && n.Excluded:
-			return h, api.Errorf(api.CodeNoRoom, "node %s is excluded", n.Name)
-		case found && m.book.Holder(n.Name) != nil && m.book.Holder(n.Name) != own:
-			return h, api.Errorf(api.CodeNoRoom, "node %s is in reservation %s", n.Name, m.book.Holder(n.Name).ID)
+			return s, api.Errorf(api.CodeNoRoom, "node %s is excluded", n.Name)
+		case found && p.book.Holder(n.Name) != nil && p.book.Holder(n.Name) != own:
+			return s, api.Errorf(api.CodeNoRoom, "node %s is in reservation %s", n.Name, p.book.Holder(n.Name).ID)
 		case !found || n.phase != up:
-			h.hosts = append(h.hosts, host)
-		case own == nil || m.book.Home(n.Name) != own:
-			h.taken = append(h.taken, n)
+			s.hosts = append(s.hosts, host)
+		case own == nil || p.book.Home(n.Name) != own:
+			s.taken = append(s.taken, n)
 		}
 	}
-	if claim.Nodes == 0 {
-		return h, nil
-	}
-	free := slices.DeleteFunc(slices.Clone(m.pool.All()), func(n *node) bool { return !n.usable() || m.book.Home(n.Name) != nil })
+	return s, nil
+}
+
+// pickNodes finds that many nodes for a reservation, in the default pool if it can.
+func (p *nodePool) pickNodes(wanted int) (s nodeSources, err *api.Error) {
+	free := slices.DeleteFunc(slices.Clone(p.All()), func(n *node) bool {
+		return !n.usable() || p.book.Home(n.Name) != nil
+	})
 	// The idlest go first, and among those the last, which leaves the first
 	// nodes to the jobs that fill the pool in order.
 	slices.Reverse(free)
 	slices.SortStableFunc(free, func(a, b *node) int { return cmp.Compare(a.used, b.used) })
-	h.taken = free[:min(len(free), claim.Nodes)]
-	slices.SortFunc(h.taken, func(a, b *node) int { return cmp.Compare(a.rank, b.rank) })
-	if h.more = claim.Nodes - len(h.taken); h.more > 0 && m.vetMore(h.more) != nil {
-		return h, api.Errorf(api.CodeNoRoom, "%d nodes were asked for, but the default pool has %d; name hosts to bring in",
-			claim.Nodes, len(free)+len(m.spare()))
+	s.taken = free[:min(len(free), wanted)]
+	slices.SortFunc(s.taken, func(a, b *node) int { return cmp.Compare(a.rank, b.rank) })
+	s.count = wanted - len(s.taken)
+	if s.count > 0 && p.vetCount(s.count) != nil {
+		const format = "%d nodes were asked for, but the default pool has %d; name hosts to bring in"
+		return s, api.Errorf(api.CodeNoRoom, format, wanted, len(free)+len(p.spare()))
 	}
-	return h, nil
+	return s, nil
+}
+
+// reservationOwner returns who would own a reservation that a tool asks for.
+func (t *jobTable) reservationOwner(by *tool, claim api.Claim) (string, *api.Error) {
+	switch {
+	case claim.Owner != "" && !by.User:
+		return "", api.Errorf(api.CodeNoPermission, "no permission: only a tool of the user's may name another owner")
+	case claim.Owner == "" && by.User:
+		return by.Name, nil
+	}
+	name := cmp.Or(claim.Owner, by.Name)
+	j := t.findLive(name)
+	if j == nil {
+		return "", api.Errorf(api.CodeNotFound, "job %s, which would own the reservation, is not running", name)
+	}
+	return j.name, nil
 }
 
 func (m *Machine) reserve(c *call, claim api.Claim) *api.Error {
-	owner := c.tool.Name
-	switch {
-	case claim.Owner != "" && !c.tool.User:
-		return api.Errorf(api.CodeNoPermission, "no permission: only a tool of the user's may name another owner")
-	case claim.Owner != "" || !c.tool.User:
-		j := m.live(cmp.Or(claim.Owner, owner))
-		if j == nil {
-			return api.Errorf(api.CodeNotFound, "job %s, which would own the reservation, is not running", cmp.Or(claim.Owner, owner))
-		}
-		owner = j.name
+	owner, err := m.jobs.reservationOwner(c.tool, claim)
+	if err != nil {
+		return err
 	}
 	if claim.Nodes == 0 && claim.Hosts.Empty() {
 		return api.Errorf(api.CodeInvalid, "a reservation needs hosts or a number of nodes")
 	}
-	h, err := m.vetClaim(claim, nil)
+	sources, err := m.pool.vetClaim(claim, nil)
 	if err != nil {
 		return err
 	}
@@ -82,14 +108,7 @@ func (m *Machine) reserve(c *call, claim api.Claim) *api.Error {
 	if err != nil {
 		return err
 	}
-	m.gather(c, r, h, func(err *api.Error) {
-		if err != nil {
-			m.book.Close(r)
-			return
-		}
-		m.emit(api.Event{Type: api.EventReserved, Reservation: r.ID})
-		m.limit(r, claim)
-	})
+	m.startClaim(&reservationClaim{call: c, reservation: r, claim: claim, sources: sources, opens: true})
 	return nil
 }
 
@@ -101,58 +120,64 @@ func (m *Machine) extend(c *call, target api.Target, claim api.Claim) *api.Error
 	if claim.Nodes == 0 && claim.Hosts.Empty() && claim.Time == 0 {
 		return api.Errorf(api.CodeInvalid, "an extension needs hosts, a number of nodes or a time")
 	}
-	h, err := m.vetClaim(claim, r)
+	sources, err := m.pool.vetClaim(claim, r)
 	if err != nil {
 		return err
 	}
-	m.gather(c, r, h, func(err *api.Error) {
-		if err == nil {
-			m.limit(r, claim)
-		}
-	})
+	m.startClaim(&reservationClaim{call: c, reservation: r, claim: claim, sources: sources})
 	return nil
 }
 
-// gather gives r all the nodes of a haul or none, calls then, and answers c.
-func (m *Machine) gather(c *call, r *session.Reservation, h haul, then func(*api.Error)) {
-	for _, n := range h.taken {
-		m.book.Add(r, n.Name, false)
+// startClaim sets about giving a reservation all the nodes of a claim, or none.
+func (m *Machine) startClaim(c *reservationClaim) {
+	for _, n := range c.sources.taken {
+		m.book.Add(c.reservation, n.Name, false)
 	}
-	m.nodesChanged = true
-	done := func(brought []*node, err *api.Error) {
-		if err == nil {
-			err = m.enlist(r, h.hosts, brought)
-		}
-		for _, n := range h.taken {
-			if err != nil && m.book.Home(n.Name) == r {
-				m.book.Drop(n.Name)
-			}
-		}
-		if then(err); err != nil {
-			m.refuse(c, err)
-			return
-		}
-		info := r.Describe()
-		m.finish(c, &info)
-	}
-	grown := func(brought []*node, err *api.Error) {
-		m.announce(err)
-		done(brought, err)
-	}
+	m.pool.changed = true
 	switch {
-	case h.more > 0:
-		m.getMore(c, h.more, grown)
-	case len(h.hosts) > 0:
-		m.bringIn(h.hosts, "", grown)
+	case c.sources.count > 0:
+		m.addByCount(c.call, c.sources.count, c)
+	case len(c.sources.hosts) > 0:
+		m.addHosts(&addition{hosts: c.sources.hosts, by: c})
 	default:
-		done(nil, nil)
+		m.finishClaim(c, nil, nil)
 	}
 }
 
-// enlist gives r the nodes that a growth brought for it, and any others of hosts,
+// finishClaim answers a claim, given the nodes that were brought in for it or the failure.
+func (m *Machine) finishClaim(c *reservationClaim, brought []*node, err *api.Error) {
+	r := c.reservation
+	if err == nil {
+		err = m.assignNodes(r, c.sources.hosts, brought)
+	}
+	if err != nil {
+		c.undo(m.book)
+		m.out.refuse(c.call, err)
+		return
+	}
+	if c.opens {
+		m.out.emit(api.Event{Type: api.EventReserved, Reservation: r.ID})
+	}
+	m.addTime(r, c.claim)
+	m.out.finish(c.call, new(r.Describe()))
+}
+
+// undo gives back what a claim that has failed took.
+func (c *reservationClaim) undo(book *session.Book) {
+	for _, n := range c.sources.taken {
+		if book.Home(n.Name) == c.reservation {
+			book.Drop(n.Name)
+		}
+	}
+	if c.opens {
+		book.Close(c.reservation)
+	}
+}
+
+// assignNodes gives r the nodes that a growth brought for it, and any others of hosts,
 // which another growth brought first. If it cannot have them all, the former
 // leave again.
-func (m *Machine) enlist(r *session.Reservation, hosts []hostfile.Host, brought []*node) (err *api.Error) {
+func (m *Machine) assignNodes(r *session.Reservation, hosts []hostfile.Host, brought []*node) (err *api.Error) {
 	nodes := slices.Clone(brought)
 	for _, h := range hosts {
 		if n, found := m.pool.Find(h.Name); found && !slices.Contains(brought, n) {
@@ -175,68 +200,6 @@ func (m *Machine) enlist(r *session.Reservation, hosts []hostfile.Host, brought 
 			unwanted = append(unwanted, n.Name)
 		}
 	}
-	m.takeOut(unwanted, "was brought in for a reservation that failed", func() {})
+	m.attempt(&removal{names: unwanted, why: "was brought in for a reservation that failed"})
 	return err
-}
-
-// limit gives r the claim's time, on top of any that it has left. Its timers
-// are not stopped when that changes again; they see for themselves.
-func (m *Machine) limit(r *session.Reservation, claim api.Claim) {
-	if claim.Time == 0 {
-		return
-	}
-	if r.Expires.IsZero() {
-		r.Expires = m.now
-	}
-	expires := r.Expires.Add(claim.Time)
-	r.Expires, r.Warn = expires, cmp.Or(claim.Warn, r.Warn)
-	current := func() bool { return m.book.Live(r) && r.Expires.Equal(expires) }
-	if r.Warn > 0 {
-		m.timers.add(expires.Add(-r.Warn), func() {
-			if current() {
-				m.warn(r, fmt.Sprintf("reservation %s expires in %v", r.ID, expires.Sub(m.now).Round(1e8)))
-			}
-		})
-	}
-	m.timers.add(expires, func() {
-		if current() {
-			m.endReservation(r, true, "expired", func() {})
-		}
-	})
-}
-
-func (m *Machine) warn(r *session.Reservation, message string) {
-	event := m.emit(api.Event{Type: api.EventReservationWarning, Reservation: r.ID, Message: message})
-	for _, j := range m.liveJobs() {
-		if slices.Contains(j.targets, r) {
-			m.tell(j, event)
-		}
-	}
-}
-
-func (m *Machine) release(c *call, target api.Target) *api.Error {
-	r, err := m.book.Find(c.tool.Requester, target)
-	if err == nil {
-		m.endReservation(r, true, "was released", func() { m.finish(c, nil) })
-	}
-	return err
-}
-
-// expire ends reservations whose owners have ended, as their inheritance says.
-func (m *Machine) expire(due []*session.Reservation) {
-	for _, r := range due {
-		if m.book.Live(r) {
-			m.endReservation(r, r.Inherit == api.InheritNone || r.Inherit == api.InheritChild, "ended with its owner", func() {})
-		}
-	}
-}
-
-// endReservation returns r's nodes to the default pool, except that with release
-// those that it brought in leave the DVM. then is called once they have.
-func (m *Machine) endReservation(r *session.Reservation, release bool, why string, then func()) {
-	m.book.Close(r)
-	m.nodesChanged = true
-	m.emit(api.Event{Type: api.EventReservationEnded, Reservation: r.ID, Message: "it " + why})
-	leavers := slices.DeleteFunc(r.Nodes(), func(name string) bool { return !release || !r.Brought(name) })
-	m.takeOut(leavers, fmt.Sprintf("left the DVM when reservation %s %s", r.ID, why), then)
 }

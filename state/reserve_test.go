@@ -24,14 +24,16 @@ func (s *story) reservations() []api.Reservation { return s.Ask(wire.TopicReserv
 
 func TestAJobSeesExactlyTheUnionOfWhatItTargets(t *testing.T) {
 	s := dvm(t, "a", "b", "c")
-	first, second := s.reserve(s.user, api.Claim{Hosts: hosts("b"), Label: "mine"}), s.reserve(s.user, api.Claim{Nodes: 1})
+	first := s.reserve(s.user, api.Claim{Hosts: hosts("b"), Label: "mine"})
+	second := s.reserve(s.user, api.Claim{Nodes: 1})
 	require.NoError(t, uuid.Validate(first.ID))
 	require.Equal(t, []string{"c"}, second.Nodes)
 
 	s.succeeded(s.user.Do(job(brief, 0)), "a")
 	s.succeeded(s.user.Do(job(brief, 0, in(first, second))), "b", "c")
 	for _, target := range []api.Target{{ID: first.ID}, {Number: first.Number}, {Label: "mine"}} {
-		s.succeeded(s.user.Do(job(brief, 0, func(spec *api.Spec) { spec.Targets = []api.Target{target, {Default: true}} })), "a", "b")
+		withPool := func(spec *api.Spec) { spec.Targets = []api.Target{target, {Default: true}} }
+		s.succeeded(s.user.Do(job(brief, 0, withPool)), "a", "b")
 	}
 	s.refused(s.user.Do(job(brief, 1, on("b"))), api.CodeNoPermission, "is in reservation "+first.ID)
 	s.refused(s.user.Do(&wire.Reserve{Claim: api.Claim{Hosts: hosts("b")}}), api.CodeNoRoom, "is in reservation")
@@ -40,27 +42,32 @@ func TestAJobSeesExactlyTheUnionOfWhatItTargets(t *testing.T) {
 
 func TestOwnersAreTheRequesterAndTheJobsSpawnedIn(t *testing.T) {
 	s := dvm(t, "a", "b", "c", "d")
-	parent, outsider := s.user.Do(job(lasting, 1)), s.user.Do(job(lasting, 1))
+	parent := s.user.Do(job(lasting, 1))
+	outsider := s.user.Do(job(lasting, 1))
 	asParent := s.Tool("a", parent.Job)
-	given, kept := s.reserve(asParent, api.Claim{Hosts: hosts("b")}), s.reserve(asParent, api.Claim{Hosts: hosts("c")})
+	given := s.reserve(asParent, api.Claim{Hosts: hosts("b")})
+	kept := s.reserve(asParent, api.Claim{Hosts: hosts("c")})
 
 	child := asParent.Do(job(lasting, 1, in(given)))
 	require.Equal(t, []string{parent.Job, child.Job}, s.reservations()[0].Owners)
 	asChild := s.Tool("b", child.Job)
 	s.succeeded(asChild.Do(job(brief, 1, in(given))), "b")
 	s.succeeded(asChild.Do(job(brief, 1)), "b") // With no target it stays where it is.
-	require.Equal(t, []string{"b", "d"}, asChild.Do(&wire.Extend{Target: api.Target{ID: given.ID}, Claim: api.Claim{Nodes: 1}}).Reservation.Nodes)
+	extended := asChild.Do(&wire.Extend{Target: api.Target{ID: given.ID}, Claim: api.Claim{Nodes: 1}})
+	require.Equal(t, []string{"b", "d"}, extended.Reservation.Nodes)
 
 	s.refused(asChild.Do(job(brief, 1, in(kept))), api.CodeNoPermission, "no permission")
 	s.refused(s.Tool("a", outsider.Job).Do(job(brief, 1, in(given))), api.CodeNoPermission, "no permission")
-	s.refused(s.Tool("a", outsider.Job).Do(&wire.Release{Target: api.Target{ID: given.ID}}), api.CodeNoPermission, "no permission")
+	release := &wire.Release{Target: api.Target{ID: given.ID}}
+	s.refused(s.Tool("a", outsider.Job).Do(release), api.CodeNoPermission, "no permission")
 	s.succeeded(s.Tool("d", "").Do(job(brief, 1, in(kept))), "c") // Any tool of the user's may.
 }
 
 func TestARefusedRequestLeavesNoTrace(t *testing.T) {
 	s := dvm(t, "a", "b")
 	r := s.reserve(s.user, api.Claim{Hosts: hosts("b")})
-	before, events := s.reservations(), len(s.events.Events)
+	before := s.reservations()
+	events := len(s.events.Events)
 
 	s.refused(s.user.Do(job(brief, 1, in(r, &api.Reservation{ID: "nosuch"}), adding("z"))), api.CodeNotFound, "not found")
 	s.refused(s.user.Do(job(brief, 3, in(r))), api.CodeNoRoom, "slots")
@@ -75,8 +82,10 @@ func TestARefusedRequestLeavesNoTrace(t *testing.T) {
 
 func TestOnlyAToolMayNameAnotherOwner(t *testing.T) {
 	s := dvm(t, "a", "b", "c")
-	one, two := s.user.Do(job(lasting, 1)), s.user.Do(job(lasting, 1))
-	s.refused(s.Tool("a", one.Job).Do(&wire.Reserve{Claim: api.Claim{Nodes: 1, Owner: two.Job}}), api.CodeNoPermission, "another owner")
+	one := s.user.Do(job(lasting, 1))
+	two := s.user.Do(job(lasting, 1))
+	forTwo := &wire.Reserve{Claim: api.Claim{Nodes: 1, Owner: two.Job}}
+	s.refused(s.Tool("a", one.Job).Do(forTwo), api.CodeNoPermission, "another owner")
 	s.refused(s.user.Do(&wire.Reserve{Claim: api.Claim{Nodes: 1, Owner: "dvm@9"}}), api.CodeNotFound, "not running")
 	require.Equal(t, []string{two.Job}, s.reserve(s.user, api.Claim{Nodes: 1, Owner: two.Job}).Owners)
 }
@@ -132,7 +141,8 @@ func TestAToolsReservationEndsWithItUnlessKept(t *testing.T) {
 func TestReleasingRemovesBroughtNodesAndReturnsTheOthers(t *testing.T) {
 	s := dvm(t, "a", "old")
 	r := s.reserve(s.user, api.Claim{Hosts: hosts("old,new")})
-	stays, goes := s.user.Do(job(lasting, 1, in(r), on("old"))), s.user.Do(job(lasting, 1, in(r), on("new")))
+	stays := s.user.Do(job(lasting, 1, in(r), on("old")))
+	goes := s.user.Do(job(lasting, 1, in(r), on("new")))
 	waits := s.user.Do(job(brief, 3, in(r), queued))
 
 	require.True(t, s.user.Do(&wire.Release{Target: api.Target{ID: r.ID}}).Over)
@@ -164,7 +174,8 @@ func TestAReservationExpiresAfterAWarningUnlessExtended(t *testing.T) {
 }
 
 func TestNodesFromTheResourceManagerGoBackOnRelease(t *testing.T) {
-	s := begin(t, sim.Options{Config: state.Config{Nodes: sim.Nodes(2, "a"), Closed: true, CanAcquire: true}, Callback: true}).formed()
+	config := state.Config{Nodes: sim.Nodes(2, "a"), Closed: true, CanAcquire: true}
+	s := begin(t, sim.Options{Config: config, Callback: true}).formed()
 	r := s.reserve(s.user, api.Claim{Nodes: 2})
 	require.Equal(t, []string{"a", "more1-0"}, r.Nodes)
 	require.Equal(t, "job1", s.Plans[1].Targets[0].Allocation)

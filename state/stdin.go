@@ -18,54 +18,62 @@ type input struct {
 
 func errNoReader() *api.Error { return api.Errorf(api.CodeStopped, "no rank reads the job's input") }
 
-func (m *Machine) writeStdin(c *call, r *wire.WriteStdin) *api.Error {
-	j := m.live(r.Job)
+// writeStdin serves a write to the job's input. j is nil if it is not live.
+func (j *job) writeStdin(out *outbox, c *call, r *wire.WriteStdin) *api.Error {
 	if j == nil || j.spec.Stdin == api.StdinNone {
 		return errNoReader()
 	}
 	j.input = append(j.input, &input{call: c, message: &wire.Stdin{Job: j.id, Data: r.Data, EOF: r.EOF}})
-	m.feedInput(j)
+	j.feedInput(out)
 	return nil
 }
 
 // feedInput answers the writes that are done, and sends the next.
-func (m *Machine) feedInput(j *job) {
+func (j *job) feedInput(out *outbox) {
 	for j.run != nil && len(j.input) > 0 {
 		in := j.input[0]
 		if in.takers == nil {
-			in.takers = map[*share]bool{}
-			var to []wire.Vpid
-			for _, s := range j.shares {
-				if _, has := s.Local(j.spec.StdinRank); !s.done && (has || j.spec.Stdin == api.StdinAll) {
-					in.takers[s], to = true, append(to, s.Vpid)
-				}
-			}
-			m.do(Send{To: to, Message: in.message})
+			in.send(out, j)
 		}
 		if len(in.takers) > 0 {
 			return
 		}
-		if j.input = j.input[1:]; in.open {
-			m.finish(in.call, nil)
+		j.input = j.input[1:]
+		if in.open {
+			out.finish(in.call, nil)
 		} else {
-			m.refuse(in.call, errNoReader())
+			out.refuse(in.call, errNoReader())
 		}
 	}
 }
 
-func (m *Machine) stdinTaken(s *share, open bool) {
+// send passes the write to the daemons that have ranks which read it.
+func (in *input) send(out *outbox, j *job) {
+	in.takers = map[*share]bool{}
+	var to []wire.Vpid
+	for _, s := range j.shares {
+		if _, has := s.Local(j.spec.StdinRank); !s.done && (has || j.spec.Stdin == api.StdinAll) {
+			in.takers[s] = true
+			to = append(to, s.Vpid)
+		}
+	}
+	out.do(Send{To: to, Message: in.message})
+}
+
+// stdinTaken notes that the share is done with the current write. s may be nil.
+func (s *share) stdinTaken(out *outbox, open bool) {
 	if s == nil || len(s.job.input) == 0 {
 		return
 	}
 	in := s.job.input[0]
 	delete(in.takers, s)
 	in.open = in.open || open
-	m.feedInput(s.job)
+	s.job.feedInput(out)
 }
 
-func (m *Machine) closeInput(j *job) {
+func (j *job) closeInput(out *outbox) {
 	for _, in := range j.input {
-		m.refuse(in.call, errNoReader())
+		out.refuse(in.call, errNoReader())
 	}
 	j.input = nil
 }

@@ -66,9 +66,21 @@ func TestASeedReplaysExactly(t *testing.T) {
 // through the compiler's overlay, and expects the histories to find it.
 func TestChaosCatchesKnownFaults(t *testing.T) {
 	for _, fault := range []struct{ name, file, right, wrong, caught string }{
-		{"a reused base vpid", "launch.go", "parents := m.openParents()", "parents := m.openParents(); m.lastVpid = 0", " was used for "},
-		{"an empty owner", "spawn.go", "m.book.JobStarted(j.name,", `m.book.JobStarted("",`, "has an empty owner"},
-		{"launch complete on failure", "running.go", "Type: api.EventFailedToLaunch", "Type: api.EventLaunchComplete", "launch complete, with ranks started on"},
+		{
+			"a reused base vpid", "launch.go",
+			"l := m.tree.Plan(", "m.tree.ReserveVpids(0); l := m.tree.Plan(",
+			" was used for ",
+		},
+		{
+			"an empty owner", "spawn.go",
+			"m.book.JobStarted(j.name,", `m.book.JobStarted("",`,
+			"has an empty owner",
+		},
+		{
+			"launch complete on failure", "job.go",
+			"Type: api.EventFailedToLaunch", "Type: api.EventLaunchComplete",
+			"launch complete, with ranks started on",
+		},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("..", "..", "state", fault.file))

@@ -8,6 +8,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/resource/idset"
 	"github.com/goprte/goprte/internal/transport/wire"
+	"github.com/goprte/goprte/state/internal/timers"
 )
 
 // questionLimit bounds the wait for daemons to say what their ranks are doing.
@@ -15,65 +16,73 @@ const questionLimit = 3 * time.Second
 
 // A question asks a job's daemons about its ranks.
 type question struct {
-	id      uint64
-	job     *job
-	ranks   []api.RankInfo
-	silent  map[wire.Vpid]bool
-	timeout *timer
-	then    func([]api.RankInfo)
+	id    uint64
+	job   *job
+	ranks []api.RankInfo
+	// silent has the daemons that have yet to answer.
+	silent map[wire.Vpid]bool
+	timer  *timers.Timer
+	// call is the query to answer. It is nil if the job has reached its time limit, and
+	// is to fail with a report.
+	call *call
 }
 
-// askRanks calls then with what each rank of a launched job is doing.
-func (m *Machine) askRanks(j *job, then func([]api.RankInfo)) {
-	q := &question{id: m.next(), job: j, ranks: make([]api.RankInfo, j.size), silent: map[wire.Vpid]bool{}, then: then}
+// askRanks finds out what each rank of a launched job is doing, for a question's call.
+func (m *Machine) askRanks(j *job, c *call) {
+	q := &question{id: m.next(), job: j, ranks: make([]api.RankInfo, j.size), silent: map[wire.Vpid]bool{}, call: c}
 	for _, s := range j.shares {
 		state := api.RankExited
 		if !s.done {
-			state, q.silent[s.Vpid] = api.RankUnknown, true
+			state = api.RankUnknown
+			q.silent[s.Vpid] = true
 		}
 		for _, rank := range s.Ranks() {
 			app, _ := j.launch.AppOf(rank)
-			q.ranks[rank] = api.RankInfo{Rank: rank, App: app, Node: s.Node, Program: j.spec.Apps[app].Command[0], State: state}
+			program := j.spec.Apps[app].Command[0]
+			q.ranks[rank] = api.RankInfo{Rank: rank, App: app, Node: s.Node, Program: program, State: state}
 		}
 	}
 	m.questions[q.id] = q
-	q.timeout = m.after(questionLimit, func() { m.closeQuestion(q) })
-	m.sendJob(j, &wire.AskRanks{Job: j.id, Question: q.id})
+	q.timer = m.after(questionLimit, questionTimeout{q})
+	m.out.sendJob(j, &wire.AskRanks{Job: j.id, Question: q.id})
 }
 
-func (m *Machine) rankStates(d *daemon, states *wire.RankStates) {
-	if q := m.questions[states.Question]; q != nil {
-		for _, info := range states.Ranks {
-			if info.Rank >= 0 && info.Rank < len(q.ranks) {
-				q.ranks[info.Rank] = info
-			}
-		}
-		m.answered(q, d.Vpid)
-	}
-}
-
-// unanswered stops waiting for a share that has ended.
-func (m *Machine) unanswered(s *share) {
-	for _, q := range inOrder(m.questions) {
-		if q.job == s.job && q.silent[s.Vpid] {
-			for _, rank := range s.Ranks() {
-				q.ranks[rank].State = api.RankExited
-			}
-			m.answered(q, s.Vpid)
+// answer takes a daemon's answer, and reports whether all have come.
+func (q *question) answer(from wire.Vpid, ranks []api.RankInfo) (complete bool) {
+	for _, info := range ranks {
+		if info.Rank >= 0 && info.Rank < len(q.ranks) {
+			q.ranks[info.Rank] = info
 		}
 	}
+	delete(q.silent, from)
+	return len(q.silent) == 0
 }
 
-func (m *Machine) answered(q *question, by wire.Vpid) {
-	if delete(q.silent, by); len(q.silent) == 0 {
-		m.closeQuestion(q)
+// shareEnded stops waiting for a share, and reports whether it was the last.
+func (q *question) shareEnded(s *share) (complete bool) {
+	if q.job != s.job || !q.silent[s.Vpid] {
+		return false
 	}
+	for _, rank := range s.Ranks() {
+		q.ranks[rank].State = api.RankExited
+	}
+	return q.answer(s.Vpid, nil)
 }
 
+// closeQuestion acts on the answers that have come.
 func (m *Machine) closeQuestion(q *question) {
-	q.timeout.stop()
+	m.timers.Stop(q.timer)
 	delete(m.questions, q.id)
-	q.then(q.ranks)
+	j := q.job
+	if q.call != nil {
+		m.out.finish(q.call, j.facts(q.ranks))
+		return
+	}
+	if j.state != api.JobEnded && j.err.Code == api.CodeTimeout {
+		j.err = j.errTimeLimit(summarize(q.ranks))
+	}
+	m.fail(j, j.err)
+	hurry(&m.out, j.affected())
 }
 
 // summarize says, in a line for each state, which ranks are in it. If some wait
@@ -104,7 +113,8 @@ func summarize(ranks []api.RankInfo) (lines []string) {
 		}
 		line := fmt.Sprintf("  %s: %s", rankList(members), group.phrase)
 		if fenced && group.absent {
-			line += fmt.Sprintf(", not yet at the fence (the first is pid %d on %s)", ranks[members[0]].Pid, ranks[members[0]].Node)
+			first := ranks[members[0]]
+			line += fmt.Sprintf(", not yet at the fence (the first is pid %d on %s)", first.Pid, first.Node)
 		}
 		lines = append(lines, line)
 	}

@@ -1,0 +1,119 @@
+package state
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// variants lists the types behind each interface that a Machine holds, which reflection
+// cannot find by itself.
+var variants = map[reflect.Type][]any{
+	reflect.TypeFor[timeout](): {
+		launchTimeout{}, rejoinTimeout{}, retryTimeout{}, bootTimeout{}, ticketTimeout{},
+		spawnTimeout{}, runTimeout{}, questionTimeout{}, reservationTimeout{},
+	},
+	reflect.TypeFor[deferred]():  {&addition{}, &removal{}, pendingQuery{}, pendingAcquire{}},
+	reflect.TypeFor[purpose]():   {formation{}, &addition{}, &removal{}},
+	reflect.TypeFor[requester](): {growCall{}, growingJob{}, &reservationClaim{}},
+}
+
+// exempt are the types that are not looked into.
+var exempt = []reflect.Type{
+	reflect.TypeFor[Config](),
+	// These are held only until Apply returns.
+	reflect.TypeFor[Action](),
+	reflect.TypeFor[wire.ExchangeMessage](),
+	// An error can be written down as its text.
+	reflect.TypeFor[error](),
+	// Output is kept only in its Shared form, whose Recycle is nil.
+	reflect.TypeFor[wire.Output](),
+}
+
+// notData lists the paths from a type to whatever cannot be written down.
+func notData(root reflect.Type) (paths []string) {
+	seen := map[reflect.Type]bool{}
+	for _, skipped := range exempt {
+		seen[skipped] = true
+	}
+	var walk func(path string, t reflect.Type)
+	walk = func(path string, t reflect.Type) {
+		if seen[t] {
+			return
+		}
+		switch t.Kind() {
+		case reflect.Func, reflect.Chan, reflect.UnsafePointer:
+			paths = append(paths, path)
+		case reflect.Interface:
+			if variants[t] == nil {
+				paths = append(paths, path)
+			}
+			for _, v := range variants[t] {
+				walk(path+".("+reflect.TypeOf(v).String()+")", reflect.TypeOf(v))
+			}
+		case reflect.Struct:
+			seen[t] = true
+			for field := range t.Fields() {
+				walk(path+"."+field.Name, field.Type)
+			}
+		case reflect.Map:
+			walk(path, t.Key())
+			walk(path, t.Elem())
+		case reflect.Pointer, reflect.Slice, reflect.Array:
+			walk(path, t.Elem())
+		}
+	}
+	walk(root.Name(), root)
+	return paths
+}
+
+func TestAMachineHoldsOnlyData(t *testing.T) {
+	assert.Empty(t, notData(reflect.TypeFor[Machine]()))
+}
+
+func TestWhatIsNotDataIsFound(t *testing.T) {
+	type inner struct{ Then func() }
+	type outer struct {
+		Config
+		Pending  map[int][]*inner
+		Anything any
+		Next     *outer
+	}
+	assert.Equal(t, []string{"outer.Pending.Then", "outer.Anything"}, notData(reflect.TypeFor[outer]()))
+}
+
+// Each of the interfaces has one method, of its own name.
+func TestEveryVariantIsListed(t *testing.T) {
+	files, err := filepath.Glob("*.go")
+	require.NoError(t, err)
+	receivers := map[string][]string{}
+	for _, name := range files {
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
+		require.NoError(t, err)
+		for _, decl := range file.Decls {
+			if f, ok := decl.(*ast.FuncDecl); ok && f.Recv != nil {
+				receivers[f.Name.Name] = append(receivers[f.Name.Name], types.ExprString(f.Recv.List[0].Type))
+			}
+		}
+	}
+	for sum, listed := range variants {
+		var names []string
+		for _, v := range listed {
+			if variant := reflect.TypeOf(v); variant.Kind() == reflect.Pointer {
+				names = append(names, "*"+variant.Elem().Name())
+			} else {
+				names = append(names, variant.Name())
+			}
+		}
+		assert.ElementsMatch(t, receivers[sum.Name()], names, sum.Name())
+	}
+}

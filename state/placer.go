@@ -1,0 +1,228 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/resource/cpuset"
+	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/place"
+	"github.com/goprte/goprte/session"
+)
+
+// A placer vets jobs and finds where they fit. It commits nothing, though it may
+// have the pool ask for the nodes' devices.
+type placer struct {
+	config *Config
+	pool   *nodePool
+	book   *session.Book
+}
+
+// A fit is a placement that nothing has been committed to yet.
+type fit struct {
+	*place.Map
+	// nodes are those that the Map's indexes refer to.
+	nodes []*node
+	// changes are what must first be done to the features of those that it uses.
+	changes []features.Choice
+}
+
+// used lists the nodes that have ranks, by their lowest ranks.
+func (f *fit) used() (nodes []*node) {
+	seen := make([]bool, len(f.nodes))
+	for _, r := range f.Ranks {
+		if !seen[r.Node] {
+			nodes = append(nodes, f.nodes[r.Node])
+			seen[r.Node] = true
+		}
+	}
+	return nodes
+}
+
+// fitNow places a job on what is free, keeping off the claimed nodes.
+func (p *placer) fitNow(j *job, claimed map[*node]bool) (*fit, *api.Error) {
+	if j.outer != nil {
+		return p.fitWithin(j)
+	}
+	offer := p.offer(j, func(n *node) bool { return n.usable() && (n.heldFor == nil || n.heldFor == j) })
+	offer.claimed = claimed
+	return p.fit(j, offer)
+}
+
+// fitEver places a job as if every node that it may one day have were idle. A
+// drained or offline node counts only for a job that was told to queue.
+func (p *placer) fitEver(j *job) (*fit, *api.Error) {
+	waitsForRepair := j.spec.Queue && j.featureFault == ""
+	offer := p.offer(j, func(n *node) bool {
+		mayReturn := n.phase != leaving && n.phase != inactive && n.expectedBack()
+		present := n.phase == up || n.changing || waitsForRepair && mayReturn
+		return present && !n.Excluded && (n.drained == "" || waitsForRepair)
+	})
+	offer.idle = true
+	return p.fit(j, offer)
+}
+
+func (p *placer) fit(j *job, offer *nodeOffer) (*fit, *api.Error) {
+	if j.constraint != nil && len(offer.nodes) > 0 {
+		return p.fitFeatures(j, offer)
+	}
+	return p.fitOn(j, offer, j.request.Default)
+}
+
+// fitOn places a job on the offered nodes, whatever their features.
+func (p *placer) fitOn(j *job, offer *nodeOffer, fallback place.Policy) (*fit, *api.Error) {
+	request := j.request
+	request.Apps = slices.Clone(request.Apps)
+	request.Default = fallback
+	for i := range request.Apps {
+		var err *api.Error
+		if request.Apps[i].Hosts, err = p.selection(j, request.Apps[i].Hosts, offer); err != nil {
+			return nil, err
+		}
+	}
+	if len(offer.nodes) == 0 {
+		return nil, p.whyNowhere(j)
+	}
+	views := make([]place.Node, len(offer.nodes))
+	for i, n := range offer.nodes {
+		views[i] = n.view(offer)
+	}
+	if f := p.fitAsManagerSuggests(j, offer, request, views); f != nil {
+		return f, nil
+	}
+	placed, err := place.Place(request, views)
+	switch {
+	case errors.Is(err, place.ErrInvalid):
+		return nil, invalid(err)
+	case errors.Is(err, place.ErrBusy) && !j.spec.Queue:
+		return nil, api.Errorf(api.CodeNoRoom, "%v", err)
+	case err != nil:
+		return nil, api.Errorf(api.CodeNoRoom, "%v%s", err, p.missing(j))
+	case j.spec.Stdin == api.StdinOne && j.spec.StdinRank >= len(placed.Ranks):
+		const format = "--stdin names rank %d, but the job has %d ranks"
+		return nil, api.Errorf(api.CodeInvalid, format, j.spec.StdinRank, len(placed.Ranks))
+	}
+	return &fit{Map: placed, nodes: offer.nodes}, nil
+}
+
+// fitAsManagerSuggests follows the resource manager's binding for a job whose user
+// chose none. It returns nil if there is no such binding or the job cannot meet it.
+func (p *placer) fitAsManagerSuggests(j *job, offer *nodeOffer, request place.Request, views []place.Node) *fit {
+	if j.chosePlacement {
+		return nil
+	}
+	if p.config.Suggested != nil {
+		request.Default = *p.config.Suggested
+		if placed, err := place.Place(request, views); err == nil {
+			return &fit{Map: placed, nodes: offer.nodes}
+		}
+	}
+	app := request.Apps[0]
+	size := cmp.Or(app.Procs, len(p.config.Pins))
+	if size == 0 || size > len(p.config.Pins) || len(request.Apps) > 1 || len(app.Hosts) > 0 {
+		return nil
+	}
+	index := make(map[*node]int, len(offer.nodes))
+	for i, n := range offer.nodes {
+		index[n] = i
+	}
+	f := &fit{Map: &place.Map{}, nodes: offer.nodes}
+	for _, pin := range p.config.Pins[:size] {
+		n, _ := p.pool.Find(pin.Node)
+		i, offered := index[n]
+		if !offered || views[i].Used > 0 {
+			return nil
+		}
+		cpus := cpuset.Of(pin.CPUs...)
+		f.Ranks = append(f.Ranks, place.Rank{Node: i, CPUs: cpus, Held: cpus})
+	}
+	return f
+}
+
+// fitWithin puts one rank on each node that a job names, on all that its outer job
+// has there.
+func (p *placer) fitWithin(j *job) (*fit, *api.Error) {
+	if j.outer.run == nil {
+		return nil, api.Errorf(api.CodeNotFound, "job %s has ended", j.outer.name)
+	}
+	f := &fit{Map: &place.Map{}}
+	for _, e := range j.request.Apps[0].Hosts {
+		n, _ := p.pool.Find(e.Name)
+		shared := n != nil && n.daemon != nil && j.outer.byVpid[n.daemon.Vpid] != nil
+		if !shared || n.phase != up || slices.Contains(f.nodes, n) {
+			return nil, api.Errorf(api.CodeNoPermission, "job %s has no share of node %s", j.outer.name, e.Name)
+		}
+		cpus, devices := j.outer.byVpid[n.daemon.Vpid].holdings()
+		f.Ranks = append(f.Ranks, place.Rank{Node: len(f.nodes), CPUs: cpus, Devices: devices})
+		f.nodes = append(f.nodes, n)
+	}
+	if len(f.Ranks) == 0 || len(j.request.Apps) > 1 {
+		return nil, api.Errorf(api.CodeInvalid, "a job within another has one program, and names its nodes")
+	}
+	return f, nil
+}
+
+// fitFeatures places a job on the first set of offered nodes that meets its
+// constraint, now or after a change of features.
+func (p *placer) fitFeatures(j *job, offer *nodeOffer) (*fit, *api.Error) {
+	candidates := make([]features.Node, len(offer.nodes))
+	for i, n := range offer.nodes {
+		candidates[i] = features.Node{
+			Name: n.Name, Static: n.properties(), State: n.features, Weight: int64(n.Weight),
+			Unread: n.topology == nil, Idle: len(n.shares) == 0 && !offer.claimed[n],
+		}
+	}
+	if err := j.constraint.Possible(candidates); err != nil {
+		return nil, api.Errorf(api.CodeNoRoom, "%v%s", err, p.missing(j))
+	}
+	alternatives := j.constraint.Alternatives
+	if offer.idle {
+		alternatives = j.constraint.Eventually
+	}
+	refusal := api.Errorf(api.CodeNoRoom, "no idle node can have the features %q", j.constraint)
+	for _, a := range alternatives(candidates) {
+		f, err := p.fitAlternative(j, offer, a)
+		if err == nil {
+			return f, nil
+		}
+		refusal = api.Errorf(err.Code, "with the constraint %q: %s", j.constraint, err.Message)
+	}
+	return nil, refusal
+}
+
+func (p *placer) fitAlternative(j *job, offer *nodeOffer, a features.Alternative) (*fit, *api.Error) {
+	narrowed := &nodeOffer{scope: offer.scope, idle: offer.idle, claimed: offer.claimed}
+	choices := map[*node]features.Choice{}
+	for _, choice := range a.Nodes {
+		// The DVM would not outlive a reboot of its controller.
+		if n, _ := p.pool.Find(choice.Node); !choice.Reboot || !n.Local {
+			narrowed.nodes = append(narrowed.nodes, n)
+			choices[n] = choice
+		}
+	}
+	if len(narrowed.nodes) == 0 {
+		return nil, api.Errorf(api.CodeNoRoom, "the controller's own node would have to reboot")
+	}
+	// A job that fills its first nodes can miss a count that it meets when spread.
+	byNode, _ := place.ParsePolicy("node", "", "", "", nil)
+	var unmet error
+	for _, fallback := range []place.Policy{j.request.Default, byNode} {
+		f, err := p.fitOn(j, narrowed, fallback)
+		if err != nil {
+			return nil, err
+		}
+		var names []string
+		for _, n := range f.used() {
+			names = append(names, n.Name)
+			if len(choices[n].Set) > 0 {
+				f.changes = append(f.changes, choices[n])
+			}
+		}
+		if unmet = a.Check(names); unmet == nil {
+			return f, nil
+		}
+	}
+	return nil, api.Errorf(api.CodeNoRoom, "%v", unmet)
+}
