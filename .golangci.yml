@@ -7,6 +7,7 @@ linters:
     - depguard
     - errorlint
     - forbidigo
+    - lll
     - misspell
     - nilerr
     - unconvert
@@ -71,6 +72,7 @@ linters:
           files:
             - "${base-path}/{state,session}/**"
             - "${base-path}/ras/*.go"
+            - "${base-path}/internal/controller/loop/**"
             - "${base-path}/internal/node/{core,life}/**"
             - "${base-path}/internal/rank/{collective,store}/**"
             - "${base-path}/internal/resource/{features,place,rset}/**"
@@ -88,6 +90,8 @@ linters:
             - {pkg: github.com/goprte/goprte/internal/transport/link}
             - {pkg: github.com/goprte/goprte/internal/transport/rendezvous}
             - {pkg: github.com/goprte/goprte/internal/transport/secure}
+    lll:
+      line-length: 120
     forbidigo:
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
@@ -100,7 +104,7 @@ linters:
     rules:
       # These are the deciding packages again.
       - linters: [forbidigo]
-        path-except: ^(state/|session/|ras/[^/]*$|internal/(node/(core|life)|rank/(collective|store)|resource/(features|place|rset)|transport/tree)/)
+        path-except: ^(state/|session/|ras/[^/]*$|internal/(controller/loop|node/(core|life)|rank/(collective|store)|resource/(features|place|rset)|transport/tree)/)
       - linters: [forbidigo]
         path: _test\.go$
 formatters:

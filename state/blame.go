@@ -53,7 +53,7 @@ func (m *Machine) shareLost(s *share, cause string) {
 		return
 	}
 	ranks := s.rankNumbers()
-	err := api.Errorf(api.CodeNodeLost, "lost node %s, which ran %s: %s", s.Node, rankList(ranks), cause)
+	err := api.Errorf(api.CodeNodeLost, "lost node %s, which ran %s: %s", s.Node, rankList(ranks), cause).WithNode(s.Node)
 	if s.started && !wire.NodeLost.Ends(j.spec) {
 		j.tolerated = cmp.Or(j.tolerated, err)
 		m.out.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: err.Message})

@@ -110,7 +110,7 @@ func (m *Machine) dismiss(c *change, nodes []*node, why string) {
 	}
 	for _, n := range nodes {
 		for _, s := range slices.Clone(n.shares) {
-			m.fail(s.job, api.Errorf(api.CodeNodeLost, "node %s %s", n.Name, why))
+			m.fail(s.job, api.Errorf(api.CodeNodeLost, "node %s %s", n.Name, why).WithNode(n.Name))
 		}
 	}
 	for _, n := range nodes {

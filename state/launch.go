@@ -68,7 +68,7 @@ func (m *Machine) launchFailed(from *daemon, f *wire.LaunchFailed) {
 }
 
 // dialled decides about a daemon that has dialled another.
-func (m *Machine) dialled(at *daemon, k *wire.Knock) {
+func (m *Machine) dialled(at *daemon, k *wire.JoinRequest) {
 	d, refusal := m.identify(k.Join)
 	if d == nil {
 		m.out.logf(slog.LevelWarn, "refused a daemon on %q: %s", k.Join.Node, refusal)

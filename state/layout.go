@@ -51,7 +51,7 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 	}
 	known := map[string]int{}
 	for _, s := range r.shares {
-		s.Seating = internBindings(layout, known, s.placement)
+		s.BindingSet = internBindings(layout, known, s.placement)
 	}
 	return r
 }
@@ -111,13 +111,13 @@ func internBindings(layout *wire.Layout, known map[string]int, ranks []place.Ran
 	if i, seen := known[string(key)]; seen {
 		return i
 	}
-	bindings := make([]wire.Seat, len(ranks))
+	bindings := make([]wire.Binding, len(ranks))
 	for i, r := range ranks {
-		bindings[i] = wire.Seat{CPUs: r.CPUs, Devices: osNames(r.Devices)}
+		bindings[i] = wire.Binding{CPUs: r.CPUs, Devices: osNames(r.Devices)}
 	}
-	known[string(key)] = len(layout.Seatings)
-	layout.Seatings = append(layout.Seatings, bindings)
-	return len(layout.Seatings) - 1
+	known[string(key)] = len(layout.Bindings)
+	layout.Bindings = append(layout.Bindings, bindings)
+	return len(layout.Bindings) - 1
 }
 
 func osNames(devices []topo.Device) (names []string) {

@@ -196,7 +196,7 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 		m.reported(d, message)
 	case *wire.Devices:
 		m.pool.devicesChanged(d, message.Devices)
-	case *wire.Knock:
+	case *wire.JoinRequest:
 		m.dialled(d, message)
 	case *wire.Rejoined:
 		m.rejoined(d, message.Parent)

@@ -120,13 +120,13 @@ func (p *placer) whyNot(j *job, n *node) *api.Error {
 		const format = "no permission: node %s is in reservation %s, which the job does not target; see --alloc-id"
 		return api.Errorf(api.CodeNoPermission, format, n.Name, holder.ID)
 	case !p.inScope(j, n):
-		return api.Errorf(api.CodeNoRoom, "node %s is not in the reservation that the job targets", n.Name)
+		return api.Errorf(api.CodeNoRoom, "node %s is not in the reservation that the job targets", n.Name).WithNode(n.Name)
 	case state == api.NodeInactive && reason == "":
-		return api.Errorf(api.CodeNoRoom, "node %s has no daemon; start one with --activate %[1]s", n.Name)
+		return api.Errorf(api.CodeNoRoom, "node %s has no daemon; start one with --activate %[1]s", n.Name).WithNode(n.Name)
 	case state == api.NodeUp:
-		return api.Errorf(api.CodeNoRoom, "node %s is held for a job that is changing its features", n.Name)
+		return api.Errorf(api.CodeNoRoom, "node %s is held for a job that is changing its features", n.Name).WithNode(n.Name)
 	}
-	return api.Errorf(api.CodeNoRoom, "node %s is %s: %s", n.Name, state, reason)
+	return api.Errorf(api.CodeNoRoom, "node %s is %s: %s", n.Name, state, reason).WithNode(n.Name)
 }
 
 // missing names, for a refusal, a node that the job could otherwise have used.

@@ -105,7 +105,7 @@ func (o *outbox) emit(e api.Event) *api.Event {
 // announce raises the one event that ends a change.
 func (o *outbox) announce(err *api.Error) *api.Event {
 	if err != nil {
-		return o.emit(api.Event{Type: api.EventDVMChangeFailed, Message: err.Message})
+		return o.emit(api.Event{Type: api.EventDVMChangeFailed, Node: err.Node, Message: err.Message})
 	}
 	return o.emit(api.Event{Type: api.EventDVMReady})
 }

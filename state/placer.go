@@ -187,7 +187,7 @@ func (p *placer) fitFeatures(j *job, offer *nodeOffer) (*fit, *api.Error) {
 		if err == nil {
 			return f, nil
 		}
-		refusal = api.Errorf(err.Code, "with the constraint %q: %s", j.constraint, err.Message)
+		refusal = api.Errorf(err.Code, "with the constraint %q: %s", j.constraint, err.Message).WithNode(err.Node)
 	}
 	return nil, refusal
 }

@@ -227,7 +227,7 @@ func (p *nodePool) drain(c *call, r *wire.Drain) *api.Error {
 	}
 	for _, n := range nodes {
 		if n.Excluded {
-			return api.Errorf(api.CodeInvalid, "node %s is excluded, and runs no jobs in any case", n.Name)
+			return api.Errorf(api.CodeInvalid, "node %s is excluded, and runs no jobs in any case", n.Name).WithNode(n.Name)
 		}
 	}
 	for _, n := range nodes {

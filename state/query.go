@@ -128,7 +128,7 @@ func (p *nodePool) reportedNode(name string) (*node, *api.Error) {
 		return nil, errNoNode(name)
 	}
 	if n.topology == nil {
-		return nil, api.Errorf(api.CodeNotFound, "no daemon has reported from node %s", n.Name)
+		return nil, api.Errorf(api.CodeNotFound, "no daemon has reported from node %s", n.Name).WithNode(n.Name)
 	}
 	return n, nil
 }

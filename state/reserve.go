@@ -45,9 +45,10 @@ func (p *nodePool) vetClaim(claim api.Claim, own *session.Reservation) (s nodeSo
 		n, found := p.Find(host.Name)
 		switch {
 		case found && n.Excluded:
-			return s, api.Errorf(api.CodeNoRoom, "node %s is excluded", n.Name)
+			return s, api.Errorf(api.CodeNoRoom, "node %s is excluded", n.Name).WithNode(n.Name)
 		case found && p.book.Holder(n.Name) != nil && p.book.Holder(n.Name) != own:
-			return s, api.Errorf(api.CodeNoRoom, "node %s is in reservation %s", n.Name, p.book.Holder(n.Name).ID)
+			holder := p.book.Holder(n.Name)
+			return s, api.Errorf(api.CodeNoRoom, "node %s is in reservation %s", n.Name, holder.ID).WithNode(n.Name)
 		case !found || n.phase != up:
 			s.hosts = append(s.hosts, host)
 		case own == nil || p.book.Home(n.Name) != own:
@@ -186,7 +187,7 @@ func (m *Machine) assignNodes(r *session.Reservation, hosts []hostfile.Host, bro
 	}
 	for _, n := range nodes {
 		if other := m.book.Holder(n.Name); other != nil && other != r {
-			err = api.Errorf(api.CodeNoRoom, "node %s went to reservation %s meanwhile", n.Name, other.ID)
+			err = api.Errorf(api.CodeNoRoom, "node %s went to reservation %s meanwhile", n.Name, other.ID).WithNode(n.Name)
 		}
 	}
 	if !m.book.Live(r) {

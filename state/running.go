@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/rank/collective"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -94,7 +96,7 @@ func (m *Machine) done(s *share, succeeded bool) {
 	}
 	j := s.job
 	if !s.started {
-		m.fail(j, api.Errorf(api.CodeCannotStart, "the ranks on %s did not start", s.Node))
+		m.fail(j, api.Errorf(api.CodeCannotStart, "the ranks on %s did not start", s.Node).WithNode(s.Node))
 	}
 	s.done = true
 	j.undone--
@@ -168,11 +170,11 @@ func (m *Machine) applyEffects(e collective.Effects) {
 		if j == nil || j.run == nil {
 			continue
 		}
-		node := "a node"
+		var node string
 		if i, _ := j.launch.Layout.Find(f.Rank); i >= 0 {
 			node = j.shares[i].Node
 		}
-		err := api.Errorf(api.CodeRankFailed, "rank %d on %s %s", f.Rank, node, f.Reason)
-		m.failWithBlame(j, wire.Exited, err.WithStatus(f.Status))
+		err := api.Errorf(api.CodeRankFailed, "rank %d on %s %s", f.Rank, cmp.Or(node, "a node"), f.Reason)
+		m.failWithBlame(j, wire.Exited, err.WithStatus(f.Status).WithNode(node))
 	}
 }

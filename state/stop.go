@@ -64,7 +64,7 @@ func (m *Machine) stopJob(c *call, r *wire.StopJob) *api.Error {
 	}
 	cause := stoppedBy(syscall.SIGTERM)
 	if r.Cause != nil {
-		cause = api.Errorf(r.Cause.Code, "%s", r.Cause.Message).WithStatus(r.Cause.Status)
+		cause = api.Errorf(r.Cause.Code, "%s", r.Cause.Message).WithStatus(r.Cause.Status).WithNode(r.Cause.Node)
 	}
 	m.halt(j, cause)
 	for _, member := range j.affected() {

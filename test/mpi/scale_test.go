@@ -25,7 +25,7 @@ const ranksPerNode = 50
 func measure(t *testing.T, client string, size int) (start, get int) {
 	launch := &wire.Launch{
 		Job: 1, Namespace: "dvm@1", Spec: &api.Spec{Apps: []api.App{{Command: []string{client}, Procs: size}}},
-		Layout: wire.Layout{Size: size, Seatings: [][]wire.Seat{nil}},
+		Layout: wire.Layout{Size: size, Bindings: [][]wire.Binding{nil}},
 	}
 	for node := range size / ranksPerNode {
 		launch.Layout.Shares = append(launch.Layout.Shares, wire.Share{

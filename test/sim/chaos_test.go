@@ -3,9 +3,6 @@ package sim
 import (
 	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"testing"
@@ -59,43 +56,5 @@ func TestASeedReplaysExactly(t *testing.T) {
 	}
 	for s := uint64(1); s <= 40; s++ {
 		require.Equal(t, history(s), history(s), "seed %d", s)
-	}
-}
-
-// Each of these faults was once in PRRTE. The test puts one into the state machine,
-// through the compiler's overlay, and expects the histories to find it.
-func TestChaosCatchesKnownFaults(t *testing.T) {
-	for _, fault := range []struct{ name, file, right, wrong, caught string }{
-		{
-			"a reused base vpid", "launch.go",
-			"l := m.tree.Plan(", "m.tree.ReserveVpids(0); l := m.tree.Plan(",
-			" was used for ",
-		},
-		{
-			"an empty owner", "spawn.go",
-			"m.book.JobStarted(j.name,", `m.book.JobStarted("",`,
-			"has an empty owner",
-		},
-		{
-			"launch complete on failure", "job.go",
-			"Type: api.EventFailedToLaunch", "Type: api.EventLaunchComplete",
-			"launch complete, with ranks started on",
-		},
-	} {
-		t.Run(fault.name, func(t *testing.T) {
-			original, err := filepath.Abs(filepath.Join("..", "..", "state", fault.file))
-			require.NoError(t, err)
-			source, err := os.ReadFile(original)
-			require.NoError(t, err)
-			require.Contains(t, string(source), fault.right)
-
-			dir := t.TempDir()
-			faulty, overlay := filepath.Join(dir, fault.file), filepath.Join(dir, "overlay.json")
-			require.NoError(t, os.WriteFile(faulty, []byte(strings.Replace(string(source), fault.right, fault.wrong, 1)), 0o600))
-			require.NoError(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace":{%q:%q}}`, original, faulty), 0o600))
-			out, err := exec.Command("go", "test", "-vet=off", "-timeout=1m", "-overlay", overlay, "-run", "TestChaos$", ".").CombinedOutput()
-			require.Error(t, err, "%s", out)
-			require.Contains(t, string(out), fault.caught)
-		})
 	}
 }

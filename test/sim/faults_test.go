@@ -15,6 +15,19 @@ import (
 type fault struct{ name, file, right, wrong, caught string }
 
 var faults = []fault{
+	// The first three were once in PRRTE.
+	{
+		"a reused base vpid", "state/launch.go",
+		"l := m.tree.Plan(", "m.tree.ReserveVpids(0); l := m.tree.Plan(", " was used for ",
+	},
+	{
+		"an empty owner", "state/spawn.go",
+		"m.book.JobStarted(j.name,", `m.book.JobStarted("",`, "has an empty owner",
+	},
+	{
+		"launch complete on failure", "state/job.go",
+		"Type: api.EventFailedToLaunch", "Type: api.EventLaunchComplete", "launch complete, with ranks started on",
+	},
 	{
 		"no replay after adoption", "internal/node/core/parent.go",
 		"d.replay()", "", "was left waiting",

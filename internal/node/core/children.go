@@ -112,7 +112,7 @@ func (d *Daemon) dialled(l Link, join *wire.Join) {
 		return
 	}
 	d.arrivals.callers[l] = true
-	d.send(&wire.Knock{Caller: uint64(l), Join: *join})
+	d.send(&wire.JoinRequest{Caller: uint64(l), Join: *join})
 }
 
 func (d *Daemon) admit(a *wire.Admit) {

@@ -36,7 +36,7 @@ func (d *dialer) join(ctx context.Context, join wire.Join, own []string) (*link.
 	addresses := d.controller
 	for {
 		addresses = slices.DeleteFunc(slices.Clone(addresses), func(a string) bool { return slices.Contains(own, a) })
-		l, welcome, err := d.knock(ctx, addresses, join)
+		l, welcome, err := d.ask(ctx, addresses, join)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -50,7 +50,7 @@ func (d *dialer) join(ctx context.Context, join wire.Join, own []string) (*link.
 	}
 }
 
-func (d *dialer) knock(ctx context.Context, addresses []string, join wire.Join) (*link.Link, *wire.Welcome, error) {
+func (d *dialer) ask(ctx context.Context, addresses []string, join wire.Join) (*link.Link, *wire.Welcome, error) {
 	dialling, cancel := context.WithTimeout(ctx, dialLimit)
 	defer cancel()
 	conn, err := d.key.Dial(dialling, addresses)

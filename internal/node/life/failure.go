@@ -81,5 +81,5 @@ func (j *Job) report(number int, how wire.Failure, err *api.Error) {
 	}
 	j.failed = how.Ends(j.launch.Spec)
 	j.blame = blame
-	j.send(&wire.RankFailed{Job: j.launch.Job, Rank: number, How: how, Err: err})
+	j.send(&wire.RankFailed{Job: j.launch.Job, Rank: number, How: how, Err: err.WithNode(j.node)})
 }

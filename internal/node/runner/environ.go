@@ -148,12 +148,12 @@ func (j *job) appEnv(app *api.App, first *rank) environ {
 
 func (j *job) rankEnv(p *program, r *rank) []string {
 	env := slices.Concat(p.env, j.service.RankEnv(r.number))
-	if len(r.seat.Devices) == 0 {
+	if len(r.binding.Devices) == 0 {
 		return env
 	}
 	var devices []topo.Device
 	all := j.node.Hardware.Devices()
-	for _, name := range r.seat.Devices {
+	for _, name := range r.binding.Devices {
 		if i := slices.IndexFunc(all, func(d topo.Device) bool { return d.OSName == name }); i >= 0 {
 			devices = append(devices, all[i])
 		}

@@ -71,7 +71,7 @@ type job struct {
 // A rank is one of a job's processes, and any that replace it.
 type rank struct {
 	number, app int
-	seat        wire.Seat
+	binding     wire.Binding
 
 	// The rest is guarded by the job's lock. status is nil until it has ended.
 	process *proc.Process
@@ -96,7 +96,7 @@ func newJob(n *Node, l *wire.Launch) *job {
 	}
 	for local, number := range share.Ranks() {
 		app, _ := l.AppOf(number)
-		j.ranks = append(j.ranks, &rank{number: number, app: app, seat: l.Layout.Seat(index, local)})
+		j.ranks = append(j.ranks, &rank{number: number, app: app, binding: l.Layout.Binding(index, local)})
 	}
 	if o := l.Spec.Output; o.File != "" || o.Dir != "" {
 		j.files = &iof.Files{Options: o, Dir: l.Spec.Dir, Job: l.Namespace, Size: l.Layout.Size, Node: n.Node}

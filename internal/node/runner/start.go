@@ -92,7 +92,7 @@ func (j *job) fork(r *rank, p *plumbing) (*proc.Process, error) {
 	program := j.programs[r.app]
 	c := &proc.Command{
 		Path: program.path, Args: program.args, Dir: program.dir, Env: j.rankEnv(program, r),
-		Fds: p.theirs[:], CPUs: j.node.Hardware.Binding(r.seat.CPUs), Family: j.family,
+		Fds: p.theirs[:], CPUs: j.node.Hardware.Binding(r.binding.CPUs), Family: j.family,
 		Hold:   j.Spec.Hold == api.HoldAtExec,
 		Exited: func(status proc.Status) { j.work.Put(rankWork{rank: r, status: status}) },
 	}
@@ -141,5 +141,6 @@ func startFailure(rank int, node string, err error) *api.Error {
 		status = api.StatusNotExecutable
 		cause = failure.Path + ": not executable on this machine; is it for another architecture?"
 	}
-	return api.Errorf(api.CodeCannotStart, "cannot start rank %d on %s: %s", rank, node, cause).WithStatus(status)
+	explained := api.Errorf(api.CodeCannotStart, "cannot start rank %d on %s: %s", rank, node, cause)
+	return explained.WithStatus(status).WithNode(node)
 }

@@ -87,9 +87,9 @@ func TestNames(t *testing.T) {
 	b := board(api.Spec{})
 	a0 := wire.Proc{Job: "a"}
 	b1 := wire.Proc{Job: "b", Rank: 1}
-	publish := func(key string, scope wire.Reach, lifetime wire.Lifetime) Effects {
+	publish := func(key string, scope wire.Scope, lifetime wire.Lifetime) Effects {
 		entries := []wire.Entry{{Key: key}}
-		return b.Handle(0, &wire.Publish{From: a0, Entries: entries, Reach: scope, Lifetime: lifetime}, epoch)
+		return b.Handle(0, &wire.Publish{From: a0, Entries: entries, Scope: scope, Lifetime: lifetime}, epoch)
 	}
 	outcome := func(e Effects) wire.Outcome { return e.Sends[len(e.Sends)-1].Msg.(*wire.NameAnswer).Outcome }
 	lookup := func(keys ...string) wire.Outcome {
@@ -97,14 +97,14 @@ func TestNames(t *testing.T) {
 	}
 
 	assert.Zero(t, b.Handle(1, &wire.Lookup{From: b1, Keys: []string{"once"}, Wait: 1}, epoch))
-	assert.Len(t, publish("once", wire.ReachDVM, wire.LifetimeFirstRead).Sends, 2, "to the publisher and the waiter")
+	assert.Len(t, publish("once", wire.ScopeDVM, wire.LifetimeFirstRead).Sends, 2, "to the publisher and the waiter")
 	assert.Equal(t, wire.OutcomeNotFound, lookup("once"))
 
-	publish("ours", wire.ReachJob, wire.LifetimeJob)
-	publish("near", wire.ReachNode, wire.LifetimeJob)
-	publish("brief", wire.ReachDVM, wire.LifetimeJob)
-	publish("lasting", wire.ReachDVM, wire.LifetimeDVM)
-	assert.Equal(t, wire.OutcomeDuplicate, outcome(publish("brief", wire.ReachDVM, wire.LifetimeDVM)))
+	publish("ours", wire.ScopeJob, wire.LifetimeJob)
+	publish("near", wire.ScopeNode, wire.LifetimeJob)
+	publish("brief", wire.ScopeDVM, wire.LifetimeJob)
+	publish("lasting", wire.ScopeDVM, wire.LifetimeDVM)
+	assert.Equal(t, wire.OutcomeDuplicate, outcome(publish("brief", wire.ScopeDVM, wire.LifetimeDVM)))
 	assert.Equal(t, wire.OutcomeNotFound, lookup("ours", "near"))
 	assert.Equal(t, wire.OutcomeOK, lookup("brief", "lasting"))
 	byAnother := &wire.Unpublish{From: b1, Keys: []string{"lasting"}}

@@ -21,7 +21,7 @@ type names struct {
 type name struct {
 	wire.Published
 	node     wire.Vpid
-	scope    wire.Reach
+	scope    wire.Scope
 	lifetime wire.Lifetime
 }
 
@@ -34,13 +34,13 @@ type waiter struct {
 func cost(e wire.Entry) int { return len(e.Key) + len(e.Value) + 128 }
 
 // within reports whether n's publisher and another process share a scope.
-func (n name) within(scope wire.Reach, other wire.Proc, node wire.Vpid) bool {
+func (n name) within(scope wire.Scope, other wire.Proc, node wire.Vpid) bool {
 	switch scope {
-	case wire.ReachNode:
+	case wire.ScopeNode:
 		return n.node == node
-	case wire.ReachJob:
+	case wire.ScopeJob:
 		return n.From.Job == other.Job
-	case wire.ReachSelf:
+	case wire.ScopeSelf:
 		return n.From == other
 	}
 	return true
@@ -50,7 +50,7 @@ func (n name) within(scope wire.Reach, other wire.Proc, node wire.Vpid) bool {
 func (s *names) find(key string, w waiter) int {
 	best := -1
 	for i, n := range s.byKey[key] {
-		visible := n.within(n.scope, w.From, w.node) && n.within(w.Reach, w.From, w.node)
+		visible := n.within(n.scope, w.From, w.node) && n.within(w.Scope, w.From, w.node)
 		if visible && (best < 0 || n.scope > s.byKey[key][best].scope) {
 			best = i
 		}
@@ -95,7 +95,7 @@ func (s *names) add(from wire.Vpid, m *wire.Publish) wire.Outcome {
 		for _, n := range s.byKey[e.Key] {
 			// A name that goes when it is read is a message, and those queue up.
 			message := n.lifetime == wire.LifetimeFirstRead && m.Lifetime == wire.LifetimeFirstRead
-			if !message && n.scope == m.Reach && n.within(n.scope, m.From, from) {
+			if !message && n.scope == m.Scope && n.within(n.scope, m.From, from) {
 				return wire.OutcomeDuplicate
 			}
 		}
@@ -107,7 +107,7 @@ func (s *names) add(from wire.Vpid, m *wire.Publish) wire.Outcome {
 		s.byKey = map[string][]name{}
 	}
 	for _, e := range m.Entries {
-		s.byKey[e.Key] = append(s.byKey[e.Key], name{wire.Published{From: m.From, Entry: e}, from, m.Reach, m.Lifetime})
+		s.byKey[e.Key] = append(s.byKey[e.Key], name{wire.Published{From: m.From, Entry: e}, from, m.Scope, m.Lifetime})
 	}
 	s.size = size
 	return wire.OutcomeOK

@@ -24,7 +24,7 @@ func isDeviceKey(key string) bool {
 // ranks. An empty list is still sent, to replace one that a client has cached.
 func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 	local, _ := j.Share().Local(rank)
-	binding := j.Layout.Seat(j.Here, local)
+	binding := j.Layout.Binding(j.Here, local)
 	devices := s.Devices()
 	var distances []topo.Distance
 	if t := s.Topology(); t != nil {

@@ -23,16 +23,16 @@ const (
 	persistApp       = 3
 )
 
-func rangeOf(infos pack.Infos) wire.Reach {
+func rangeOf(infos pack.Infos) wire.Scope {
 	switch r, _ := infos.Int("pmix.range"); r {
 	case rangeNode:
-		return wire.ReachNode
+		return wire.ScopeNode
 	case rangeNamespace:
-		return wire.ReachJob
+		return wire.ScopeJob
 	case rangeProcess:
-		return wire.ReachSelf
+		return wire.ScopeSelf
 	}
-	return wire.ReachDVM
+	return wire.ScopeDVM
 }
 
 func lifetimeOf(infos pack.Infos) wire.Lifetime {
@@ -56,7 +56,7 @@ func (c *conn) publish(r *request) {
 	if r.malformed() {
 		return
 	}
-	m := wire.Publish{Reach: rangeOf(infos), Lifetime: lifetimeOf(infos)}
+	m := wire.Publish{Scope: rangeOf(infos), Lifetime: lifetimeOf(infos)}
 	for _, info := range infos {
 		if !strings.HasPrefix(info.Key, "pmix.") {
 			m.Entries = append(m.Entries, entryOf(info.Key, info.Value))
@@ -72,7 +72,7 @@ func (c *conn) lookup(r *request) {
 	if r.malformed() {
 		return
 	}
-	m := wire.Lookup{Keys: keys, Reach: rangeOf(infos), Timeout: seconds(infos, "pmix.timeout")}
+	m := wire.Lookup{Keys: keys, Scope: rangeOf(infos), Timeout: seconds(infos, "pmix.timeout")}
 	// The directive is how many keys to wait for, 0 being all; or just true.
 	if wait, ok := infos.Get("pmix.wait"); ok && (wait.Bool() || wait.Type != pack.TypeBool) {
 		m.Wait = len(keys)

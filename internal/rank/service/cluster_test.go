@@ -50,7 +50,7 @@ type cluster struct {
 func newCluster(t *testing.T, spec api.Spec, nodes ...int) *cluster {
 	spec.Apps = []api.App{{Command: []string{"program"}, Procs: len(nodes)}}
 	c := &cluster{t: t, reports: make(chan string, 100), launch: &wire.Launch{
-		Job: 1, Namespace: namespace, Spec: &spec, Layout: wire.Layout{Size: len(nodes), Seatings: [][]wire.Seat{nil}},
+		Job: 1, Namespace: namespace, Spec: &spec, Layout: wire.Layout{Size: len(nodes), Bindings: [][]wire.Binding{nil}},
 	}}
 	layout := &c.launch.Layout
 	for rank, node := range nodes {

@@ -10,7 +10,7 @@ import (
 // as long as the daemon stays in the DVM.
 func daemonKinds() []kind {
 	return []kind{
-		{"report", new(Report)}, {"devices", new(Devices)}, {"knock", new(Knock)},
+		{"report", new(Report)}, {"devices", new(Devices)}, {"join-request", new(JoinRequest)},
 		{"rejoined", new(Rejoined)}, {"child-lost", new(ChildLost)}, {"launch-failed", new(LaunchFailed)},
 		{"started", new(Started)}, {"rank-failed", new(RankFailed)}, {"done", new(Done)},
 		{"stdin-taken", new(StdinTaken)}, {"rank-states", new(RankStates)},
@@ -60,8 +60,8 @@ type (
 	}
 	// Devices replaces the node's list of devices.
 	Devices struct{ Devices []topo.Device }
-	// Knock says that a daemon has dialled the sender. The answer is Admit.
-	Knock struct {
+	// JoinRequest says that a daemon has dialled the sender. The answer is Admit.
+	JoinRequest struct {
 		Caller uint64
 		Join   Join
 	}
@@ -157,7 +157,7 @@ type (
 	}
 	// Abandon cancels the logins of a launch.
 	Abandon struct{ Launch uint32 }
-	// Admit answers a Knock with a Welcome, or else a reason to refuse.
+	// Admit answers a JoinRequest with a Welcome, or else a reason to refuse.
 	Admit struct {
 		Caller  uint64
 		Welcome *Welcome

@@ -175,15 +175,15 @@ type (
 	}
 )
 
-// A Reach says who sees a published name.
-type Reach uint8
+// A Scope says who sees a published name.
+type Scope uint8
 
-// The values of Reach.
+// The values of Scope.
 const (
-	ReachDVM Reach = iota
-	ReachNode
-	ReachJob
-	ReachSelf
+	ScopeDVM Scope = iota
+	ScopeNode
+	ScopeJob
+	ScopeSelf
 )
 
 // A Lifetime says how long a published name lasts, unless it is unpublished.
@@ -204,7 +204,7 @@ type (
 		ID       uint64
 		From     Proc
 		Entries  []Entry
-		Reach    Reach
+		Scope    Scope
 		Lifetime Lifetime
 	}
 	// Lookup is answered once Wait of its keys are there.
@@ -212,7 +212,7 @@ type (
 		ID      uint64
 		From    Proc
 		Keys    []string
-		Reach   Reach
+		Scope   Scope
 		Wait    int
 		Timeout time.Duration
 	}

@@ -39,8 +39,8 @@ type Layout struct {
 	// Shares has an entry for each node with ranks, in the order of their
 	// lowest ranks.
 	Shares []Share
-	// Seatings holds each distinct way in which a node's ranks are seated.
-	Seatings [][]Seat
+	// Bindings holds each distinct way in which a node's ranks are bound.
+	Bindings [][]Binding
 }
 
 // A Share is the part of a job that runs on one node.
@@ -52,9 +52,9 @@ type Share struct {
 	// Runs hold the node's ranks in ascending order. A rank's position among
 	// them is its local rank.
 	Runs []Run
-	// Seating is an index into Layout.Seatings, whose entry has a Seat for
+	// BindingSet is an index into Layout.Bindings, whose entry has a Binding for
 	// each local rank, or none if none is bound or has a device.
-	Seating int
+	BindingSet int
 	// FirstNodeRank plus the local rank is a number that no other rank of a
 	// live job has on that node.
 	FirstNodeRank  int
@@ -68,8 +68,8 @@ type Run struct {
 	First, Stride, Count int
 }
 
-// A Seat is what one rank has on its node.
-type Seat struct {
+// A Binding is what one rank has on its node.
+type Binding struct {
 	// CPUs is a cpuset.Set of OS numbers, or nil if the rank is unbound.
 	CPUs []uint64
 	// Devices holds the OS names of the rank's devices.
@@ -147,10 +147,10 @@ func (l *Layout) Find(rank int) (share, local int) {
 	return -1, 0
 }
 
-// Seat returns the seat of one of a share's local ranks.
-func (l *Layout) Seat(share, local int) Seat {
-	if seats := l.Seatings[l.Shares[share].Seating]; len(seats) > 0 {
-		return seats[local]
+// Binding returns the binding of one of a share's local ranks.
+func (l *Layout) Binding(share, local int) Binding {
+	if bindings := l.Bindings[l.Shares[share].BindingSet]; len(bindings) > 0 {
+		return bindings[local]
 	}
-	return Seat{}
+	return Binding{}
 }

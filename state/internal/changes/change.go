@@ -76,6 +76,7 @@ func (c *Change[N]) Fail(node N, name, cause string) (others []N) {
 	c.remove(node)
 	c.Blame([]string{name})
 	c.failure = api.Errorf(api.CodeCannotStart, "cannot start a daemon on %s: %s", hostlist.Compress(c.blamed), cause)
+	c.failure.Node = name
 	others = c.nodes
 	c.nodes = nil
 	c.steps = 1

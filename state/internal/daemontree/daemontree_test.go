@@ -144,9 +144,9 @@ func TestAnIdentityIsClaimedOnceByNameOrIndex(t *testing.T) {
 
 func TestADaemonThatDialsInWaitsForItsParent(t *testing.T) {
 	tree, a, _, c := planned()
-	assert.Zero(t, c.Dialled(tree.Root(), &wire.Knock{Caller: 1}))
+	assert.Zero(t, c.Dialled(tree.Root(), &wire.JoinRequest{Caller: 1}))
 	assert.Zero(t, c.Admit(nil))
-	earlier := c.Dialled(tree.Root(), &wire.Knock{Caller: 2})
+	earlier := c.Dialled(tree.Root(), &wire.JoinRequest{Caller: 2})
 	assert.Equal(t, &wire.Admit{Caller: 1, Refusal: "it has dialled again"}, earlier.Message)
 
 	tree.Report(a)

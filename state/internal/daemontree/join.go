@@ -55,7 +55,7 @@ func (d *Daemon[N]) Taken() string { return fmt.Sprintf("vpid %d is held by a li
 
 // Dialled notes that the daemon waits at another for Admit or Refuse. It returns the
 // refusal of its earlier connection, if that still waited.
-func (d *Daemon[N]) Dialled(at *Daemon[N], k *wire.Knock) Answer {
+func (d *Daemon[N]) Dialled(at *Daemon[N], k *wire.JoinRequest) Answer {
 	earlier := d.Refuse("it has dialled again")
 	d.join = &pendingJoin[N]{at: at, caller: k.Caller, lostParent: k.Join.Lost}
 	return earlier
