@@ -54,9 +54,9 @@ func (d *Daemon) replay() {
 }
 
 func (d *Daemon) received(from *peer, message wire.Message) {
-	switch {
-	case from == nil:
-	case from == d.parent:
+	switch from {
+	case nil:
+	case d.parent:
 		d.fromParent(message)
 	default:
 		d.fromChild(from, message)
