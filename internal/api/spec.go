@@ -112,6 +112,8 @@ type Spec struct {
 	// survivors. Ranks that die of a signal or with their node then leave the
 	// job's status alone, provided that some rank ends well. False ends the job.
 	Recover bool
+	// AllowUnfinalized lets a rank exit with status 0 without MPI_Finalize or its like.
+	AllowUnfinalized bool
 	// MaxRestarts is how often each failed rank is started again. Zero is never.
 	MaxRestarts int
 	// Joined, for a job that a job spawns, makes it part of its parent, as

@@ -1,9 +1,11 @@
 package cmdline
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/cli/params"
 )
 
 // finishCommand runs once the words are read. It brings in the other sources
@@ -23,8 +25,14 @@ func (p *parser) finishCommand() {
 	if p.err != nil {
 		return
 	}
-	if p.err = c.Params.Load(p.in.Env, p.in.Name == "mpirun" || p.in.Name == "mpiexec"); p.err != nil {
+	if p.err = c.Params.Load(p.in.Env, p.in.calledAsMPIs() || p.personality.OpenMPIParameters); p.err != nil {
 		return
+	}
+	if list := c.Params.Text(params.Personality); list != "" {
+		p.option = "parameter " + params.Personality.Name()
+		torch := c.Job.Personality
+		p.personalities(list)
+		c.Job.Personality = cmp.Or(torch, c.Job.Personality)
 	}
 	if limit, _ := p.getenv("MPIEXEC_TIMEOUT"); limit != "" && c.Job.Timeout == 0 && p.in.Tool&jobs != 0 {
 		p.option = "$MPIEXEC_TIMEOUT"

@@ -18,6 +18,9 @@ var generalOptions = []Option{
 	{Names: []string{"version", "V"}, Tools: every, once: true, Common: true, Help: "Name the build",
 		set: func(p *parser, _ string) {
 			p.cmd.Print = Version(p.in.Name)
+			if p.cmd.ActingAs != "" {
+				p.cmd.Print += "acting as " + p.personality.Launcher + "\n"
+			}
 			p.words = nil
 		}},
 	{Names: []string{"verbose", "v"}, Tools: callers | Prte, once: true,

@@ -28,6 +28,7 @@ func (p *parser) finishJob() {
 		env = slices.Concat(p.matching(params.OpenMPIPrefix), p.matching(params.PMIxPrefix), env)
 	}
 	job.IgnoreExitStatus = !set.Bool(params.AbortOnExitStatus, true)
+	job.AllowUnfinalized = set.Bool(params.AllowUnfinalized, p.personality.AllowUnfinalized)
 	job.Apps = make([]api.App, len(p.apps))
 	for i := range p.apps {
 		app := &job.Apps[i]

@@ -26,6 +26,9 @@ type Option struct {
 	// Common options are those that the short help shows.
 	Common bool
 
+	// whole marks an option that cannot be abbreviated. Those that are added must be, or
+	// they would make ambiguous what has been short for another.
+	whole bool
 	// once marks an option of the whole command, which a task cannot give.
 	once bool
 	// set records the option. It gets the first argument and takes any other
@@ -89,6 +92,20 @@ var oneDash = []string{
 // TakesValue reports whether the option must be given an argument.
 func (o *Option) TakesValue() bool { return o.Args != "" && !strings.HasPrefix(o.Args, "[=") }
 
+// wordsAfter says how many of the words that follow the option are its arguments.
+func (o *Option) wordsAfter(words []string, attached bool) int {
+	n := len(strings.Fields(o.Args))
+	switch {
+	case !o.TakesValue():
+		return 0
+	case attached:
+		return n - 1
+	case o.Args == "NAME VALUE" && len(words) > 0 && strings.Contains(words[0], "="):
+		return 1
+	}
+	return n
+}
+
 // lookup finds the option that name spells, or that it alone begins among the
 // options of the tool. It returns nil and no error if there is none.
 func lookup(tool Tool, name string) (*Option, error) {
@@ -104,7 +121,7 @@ func lookup(tool Tool, name string) (*Option, error) {
 	var choices []string
 	for o := range Options() {
 		i := slices.IndexFunc(o.Names, func(n string) bool { return strings.HasPrefix(n, name) })
-		if i >= 0 && o.Tools&tool != 0 {
+		if i >= 0 && o.Tools&tool != 0 && !o.whole {
 			found = o
 			choices = append(choices, Dashed(o.Names[i]))
 		}

@@ -139,7 +139,7 @@ func (p *parser) chooseStdout() {
 		out.PTY = true
 	case choice == "pipe":
 		p.cmd.NoTerminal = true
-	case p.in.Name == "mpirun" || p.in.Name == "mpiexec":
+	case p.in.Name == "mpirun" || p.personality.ScriptTerminal:
 		out.KeepLines = api.KeepScriptLines
 	default:
 		out.KeepLines = api.KeepMPILines

@@ -7,6 +7,7 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/params"
+	"github.com/goprte/goprte/internal/cli/personality"
 )
 
 // MaxApps is the most app contexts that a job may have.
@@ -18,6 +19,8 @@ type parser struct {
 	in  *Invocation
 	cmd Command
 	err error
+	// personality is chosen before any option is read.
+	personality *personality.Personality
 
 	words  []string // those not yet read
 	option string   // the option being read, as it was typed
@@ -58,6 +61,7 @@ func Parse(in Invocation) (*Command, error) {
 	p := &parser{in: &in}
 	p.cmd.Job.Stdin = api.StdinOne
 	p.cmd.Signals = defaultSignals
+	p.choosePersonality()
 	p.contexts(in.Args)
 	if p.helpTopic != nil {
 		p.cmd.Print, p.err = help(p.in, *p.helpTopic)
@@ -123,18 +127,23 @@ func (p *parser) options() {
 	}
 }
 
-func (p *parser) readOption(word string) {
+// readWord finds the option that a word spells, which is nil if there is none.
+func readWord(tool Tool, word string) (o *Option, name, value string, attached bool, err error) {
 	typed, value, attached := strings.Cut(word, "=")
-	name := strings.TrimPrefix(typed[1:], "-")
-	o, err := lookup(p.in.Tool, name)
+	name = strings.TrimPrefix(typed[1:], "-")
+	o, err = lookup(tool, name)
 	if short := strings.TrimRight(name, "0123456789"); o == nil && err == nil && !attached && short != name {
 		// A count may touch its option, as in -n4.
-		if counter, _ := lookup(p.in.Tool, short); counter != nil && counter.Args == "N" {
-			o = counter
-			value = name[len(short):]
-			attached = true
+		if counter, _ := lookup(tool, short); counter != nil && counter.Args == "N" {
+			return counter, short, name[len(short):], true, nil
 		}
 	}
+	return o, name, value, attached, err
+}
+
+func (p *parser) readOption(word string) {
+	o, name, value, attached, err := readWord(p.in.Tool, word)
+	typed, _, _ := strings.Cut(word, "=")
 	p.option = typed
 	switch {
 	case err != nil:

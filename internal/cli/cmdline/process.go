@@ -46,10 +46,10 @@ var processOptions = []Option{
 	{Names: []string{"exec-agent"}, Args: "COMMAND", Tools: jobs | Prte,
 		Help: "Put COMMAND before each rank's own", set: (*parser).execAgent},
 	{Names: []string{"personality"}, Args: "NAME", Tools: jobs,
-		Choices: "torch prte ompi hydra",
-		Help: "With torch, also set RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE, MASTER_ADDR and MASTER_PORT. " +
-			"What prte, ompi and hydra ask for is always so",
-		set: (*parser).personality},
+		Choices: "prte ompi ompi4 hydra intel torch",
+		Help: "Whose launcher to act as: prte, ompi, ompi4, hydra or intel. With torch, alone or after a comma, " +
+			"also set RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE, MASTER_ADDR and MASTER_PORT",
+		set: (*parser).personalities},
 	{Names: []string{"do-not-launch"}, Tools: jobs, once: true,
 		Help: "Place the ranks, but start nothing and contact no host",
 		set:  func(p *parser, _ string) { p.cmd.Job.DoNotLaunch = true }},
@@ -74,16 +74,5 @@ func (p *parser) execAgent(command string) {
 	p.cmd.Job.ExecAgent = words
 	if p.in.Tool == Prte {
 		p.param(params.ExecAgent, command)
-	}
-}
-
-func (p *parser) personality(name string) {
-	switch strings.ToLower(name) {
-	case "torch":
-		p.cmd.Job.Personality = "torch"
-	case "prte", "ompi", "ompi5", "hydra", "mpich":
-		p.cmd.Job.Personality = ""
-	default:
-		p.failf("%q is not torch, prte, ompi or hydra", name)
 	}
 }

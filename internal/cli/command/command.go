@@ -35,6 +35,9 @@ func Begin(tool cmdline.Tool, name string, args []string) (con *Console, cmd *cm
 		return con, nil, con.Exit(fmt.Errorf("cannot find the current folder, which may have been removed: %w", dirErr))
 	}
 	con.Quiet = cmd.Quiet
+	if cmd.Verbose > 0 && cmd.ActingAs != "" {
+		con.Notef("acting as %s", cmd.ActingAs)
+	}
 	for _, warning := range cmd.Params.Warnings {
 		con.Notef("warning: %s", warning)
 	}

@@ -12,7 +12,9 @@ const (
 	HWThreads
 	ForwardEnvironment
 	AbortOnExitStatus
+	AllowUnfinalized
 	RankStdout
+	Personality
 
 	DefaultHostfile
 	DefaultHost
@@ -106,6 +108,9 @@ var Table = [Count]Param{
 	AbortOnExitStatus: {Names: "state_base_error_non_zero_exit prte_abort_on_non_zero_status",
 		Kind: Bool, Default: "1", Job: true,
 		Help: "End a job when one of its ranks exits non-zero"},
+	AllowUnfinalized: {Names: "prte_allowed_exit_without_sync", Kind: Bool, Default: "0", Job: true,
+		Help: "Let a rank exit with status 0 without calling MPI_Finalize"},
+	Personality: {Names: "personality", Job: true, Help: "The default of --personality"},
 	RankStdout: {Names: "iof_base_stdout", Default: "auto", Job: true,
 		Help: "The ranks' standard output: pty or pipe for all, or auto for the least that keeps a program's last lines"},
 

@@ -5,6 +5,7 @@ package linkage
 import (
 	"debug/elf"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,22 +51,30 @@ var systemFolders = []string{
 // plain lists libraries that lead to nothing of interest, and so are not opened.
 var plain = []string{"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++", "libgfortran", "libtinfo"}
 
-// Libraries lists what a program needs, directly or not, nearest first. search is
-// the value of LD_LIBRARY_PATH. The error says that it is no ELF file that we can read.
-func Libraries(program, search string) ([]Library, error) {
-	all, err := needs(program, search)
-	for i := 0; i < min(len(all), maxLibraries); i++ {
-		if all[i].Path == "" {
-			continue
-		}
-		more, _ := needs(all[i].Path, search) // One that cannot be read adds nothing.
-		for _, l := range more {
-			if !slices.ContainsFunc(all, func(known Library) bool { return known.Name == l.Name }) {
-				all = append(all, l)
+// Libraries yields what a program needs, directly or not, nearest first. It reads no
+// more files than it must. search is the value of LD_LIBRARY_PATH. An error says that the
+// program is no ELF file that we can read.
+func Libraries(program, search string) iter.Seq2[Library, error] {
+	return func(yield func(Library, error) bool) {
+		files := []string{program}
+		seen := map[string]bool{}
+		for i := 0; i < min(len(files), maxLibraries); i++ {
+			libraries, err := needs(files[i], search)
+			if err != nil && i == 0 { // A library that cannot be read only adds nothing.
+				yield(Library{}, err)
+				return
+			}
+			for _, l := range libraries {
+				if !seen[l.Name] && !yield(l, nil) {
+					return
+				}
+				if !seen[l.Name] && l.Path != "" {
+					files = append(files, l.Path)
+				}
+				seen[l.Name] = true
 			}
 		}
 	}
-	return all, err
 }
 
 func needs(path, search string) ([]Library, error) {
@@ -113,13 +122,4 @@ func find(name string, folders []string) string {
 		}
 	}
 	return ""
-}
-
-// OpenMPI4 reports whether the libraries are those of Open MPI 4 or earlier, or of an
-// Open MPI whose version cannot be told.
-func OpenMPI4(libraries []Library) bool {
-	return slices.ContainsFunc(libraries, func(l Library) bool {
-		lost := l.Path == "" && strings.HasPrefix(l.Name, "libmpi") && strings.HasSuffix(l.Name, ".so.40")
-		return lost || strings.HasPrefix(l.Name, "libopen-rte")
-	})
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/node/linkage"
-	"github.com/goprte/goprte/internal/searchpath"
 )
 
 // A program whose standard output is a pipe holds its lines back, and loses them when
@@ -27,14 +26,7 @@ const (
 	scriptProgram
 )
 
-var (
-	shells = []string{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"}
-	// wrappers run a program that is among their arguments.
-	wrappers = []string{
-		"env", "time", "timeout", "nice", "nohup", "ionice", "chrt", "setsid", "taskset", "numactl", "hwloc-bind",
-		"strace", "ltrace", "valgrind", "perf", "nsys", "ncu", "rocprof", "likwid-pin",
-	}
-)
+var shells = []string{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"}
 
 // keepLines makes the program flush each line, if the job asks for that.
 func (p *program) keepLines(which api.KeepLines, known *programKinds) {
@@ -42,7 +34,8 @@ func (p *program) keepLines(which api.KeepLines, known *programKinds) {
 		return
 	}
 	p.env.edit(api.EnvEdit{Op: api.EnvDefault, Name: "OMPI_MCA_ompi_stream_buffering", Value: "1"})
-	switch p.kind(known) {
+	path := linkage.Unwrap(p.path, p.args[1:], p.env.get("PATH"), p.dir)
+	switch known.of(path, p.env.get("LD_LIBRARY_PATH")) {
 	case pythonProgram:
 		p.env.edit(api.EnvEdit{Op: api.EnvDefault, Name: "PYTHONUNBUFFERED", Value: "1"})
 	case openMPI4Program:
@@ -50,21 +43,6 @@ func (p *program) keepLines(which api.KeepLines, known *programKinds) {
 	case scriptProgram:
 		p.terminal = p.terminal || which == api.KeepScriptLines
 	}
-}
-
-func (p *program) kind(known *programKinds) programKind {
-	libraryPath := p.env.get("LD_LIBRARY_PATH")
-	if !slices.Contains(wrappers, filepath.Base(p.path)) {
-		return known.of(p.path, libraryPath)
-	}
-	const mostArguments = 16
-	for _, arg := range p.args[1:min(len(p.args), mostArguments)] {
-		path, err := searchpath.Find(arg, p.env.get("PATH"), p.dir)
-		if err == nil && !slices.Contains(wrappers, filepath.Base(path)) {
-			return known.of(path, libraryPath)
-		}
-	}
-	return otherProgram
 }
 
 // programKinds remembers what was found out, since tasks run few programs many times.
@@ -109,13 +87,13 @@ func examine(path, libraryPath string) programKind {
 	case slices.Contains(shells, filepath.Base(path)):
 		return scriptProgram
 	}
-	libraries, err := linkage.Libraries(path, libraryPath)
+	mpi, err := linkage.MPIOf(path, libraryPath)
 	switch {
 	case err != nil && isPython(linkage.Interpreter(path)):
 		return pythonProgram
 	case err != nil:
 		return scriptProgram
-	case linkage.OpenMPI4(libraries):
+	case mpi == linkage.OpenMPI4:
 		return openMPI4Program
 	}
 	return otherProgram

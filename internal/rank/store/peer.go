@@ -116,7 +116,7 @@ func (p *Peer) Phase() api.RankState {
 func (p *Peer) Exited(failed bool) (unfinalized bool) {
 	n, j := p.node, p.job
 	defer n.lock().unlock()
-	unfinalized = p.sessions > 0
+	unfinalized = p.sessions > 0 && !j.Spec.AllowUnfinalized
 	p.exited = true
 	p.sessions = 0
 	p.listeners = nil
