@@ -55,16 +55,43 @@ func terminate(target int) {
 func (f *Family) Terminate(except ...*Process) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	groups := f.unasked(except)
+	// A group with filters is signalled one by one, which a fork could slip through.
+	var frozen []int
+	for group, members := range groups {
+		if group != unix.Getpgrp() && slices.ContainsFunc(members, func(m member) bool { return m.input != "" }) {
+			frozen = append(frozen, group)
+			_ = syscall.Kill(-group, syscall.SIGSTOP) // It may just have ended.
+		}
+	}
+	if frozen != nil {
+		later := f.unasked(except)
+		for _, group := range frozen {
+			groups[group] = append(groups[group], slices.DeleteFunc(later[group], func(m member) bool {
+				return slices.ContainsFunc(groups[group], func(known member) bool { return known.pid == m.pid })
+			})...)
+		}
+	}
+	defer func() {
+		for _, group := range frozen {
+			_ = syscall.Kill(-group, syscall.SIGCONT)
+		}
+	}()
+	for group, members := range groups {
+		f.asked[group] = true
+		f.terminateGroup(group, members)
+	}
+}
+
+// unasked lists, by process group, the members that Terminate is to deal with.
+func (f *Family) unasked(except []*Process) map[int][]member {
 	groups := map[int][]member{}
 	for _, m := range f.members(false) {
 		if !f.asked[m.group] && !slices.Contains(except, f.started[m.group]) {
 			groups[m.group] = append(groups[m.group], m)
 		}
 	}
-	for group, members := range groups {
-		f.asked[group] = true
-		f.terminateGroup(group, members)
-	}
+	return groups
 }
 
 func (f *Family) terminateGroup(group int, members []member) {

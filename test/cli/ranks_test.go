@@ -195,6 +195,17 @@ func TestASecondInterruptKillsAtOnce(t *testing.T) {
 	})
 }
 
+func TestTheInterruptThatTimeoutRepeatsIsNoSecondOne(t *testing.T) {
+	const script = `trap 'echo stopping; read -r _; echo saved; exit' TERM; echo pid $PPID; sleep 600 & wait`
+	p := harness.New(t).Start("timeout", "600", "prterun", "--grace", "600", "-n", "1", "sh", "-c", script)
+	launcher := pids(t, p, 1)[0]
+	require.NoError(t, syscall.Kill(launcher, syscall.SIGINT))
+	p.AwaitLine("stopping")
+	require.NoError(t, syscall.Kill(launcher, syscall.SIGINT))
+	require.NoError(t, p.Stdin.Close())
+	assert.Contains(t, p.Wait().Exits(130).Stdout, "saved")
+}
+
 func TestAStalledReaderSlowsTheRanksButNotASignal(t *testing.T) {
 	everyWay(t, func(t *testing.T, e *harness.Env, run way) {
 		r, w, err := os.Pipe()

@@ -50,7 +50,7 @@ var faults = []fault{
 	},
 	{
 		"a fence that does not wait", "internal/rank/store/fence.go",
-		"len(g.missing) > 0", "len(g.missing) > 1", "let ranks go when",
+		"len(op.missing) > 0", "len(op.missing) > 1", "let ranks go when",
 	},
 	{
 		"a fetch that brings nothing", "internal/rank/store/store.go",
@@ -67,7 +67,7 @@ func TestChaosCatchesFaults(t *testing.T) {
 			require.NoError(t, err)
 			source, err := os.ReadFile(original)
 			require.NoError(t, err)
-			require.Contains(t, string(source), f.right)
+			require.True(t, strings.Contains(string(source), f.right), "%s no longer holds %q", f.file, f.right)
 
 			faulty := filepath.Join(t.TempDir(), "faulty.go")
 			overlay := filepath.Join(t.TempDir(), "overlay.json")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -133,8 +134,7 @@ func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 			overdue = time.After(api.GracePeriod(s.Grace) + stopMargin)
 		case sig == syscall.SIGKILL && killed:
 			return abandon(cause)
-		// Only the keyboard hastens: timeout(1) and batch systems send TERM twice.
-		case sig == syscall.SIGKILL, cause != nil && !killed && (sig == syscall.SIGINT || sig == syscall.SIGQUIT):
+		case sig == syscall.SIGKILL, cause != nil && !killed && hastens(sig):
 			if target, _ := s.state(); target != nil {
 				go target.Stop(ctx, cause, true)
 			}
@@ -146,6 +146,13 @@ func (s *Supervisor) Run(work func(ctx context.Context) error) int {
 			s.forward(ctx, sig)
 		}
 	}
+}
+
+// hastens reports whether a signal that comes while we stop is from an impatient user.
+// Batch systems send TERM twice, and timeout(1) sends any signal twice.
+func hastens(sig syscall.Signal) bool {
+	parent, _ := os.ReadFile("/proc/" + strconv.Itoa(os.Getppid()) + "/comm") // Without it, it is no timeout.
+	return (sig == syscall.SIGINT || sig == syscall.SIGQUIT) && string(parent) != "timeout\n"
 }
 
 func ends(sig syscall.Signal) bool {
