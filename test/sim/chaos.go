@@ -248,7 +248,7 @@ func (c *chaos) calm() {
 		h.Refusal = ""
 		h.Delay = 0
 	}
-	for again := true; again && !c.Ended && c.Violations == nil; {
+	for again := true; again && c.Violations == nil; {
 		c.runUntilQuiet()
 		again = !c.Ended && c.undrain()
 	}
