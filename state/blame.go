@@ -17,7 +17,10 @@ func (m *Machine) rankFailed(s *share, f *wire.RankFailed) {
 	case f.How.Ends(j.spec):
 		m.failWithBlame(j, f.How, f.Err)
 		return
-	case f.How == wire.Exited || f.How == wire.Unfinalized:
+	case f.How == wire.Outlived && j.err != nil && j.state != api.JobStopping:
+		joined := *j.err
+		j.err = joined.WithStatus(joined.Status | f.Err.Status)
+	case f.How == wire.Exited || f.How == wire.Unfinalized || f.How == wire.Outlived:
 		j.err = cmp.Or(j.err, f.Err)
 	default:
 		j.tolerated = cmp.Or(j.tolerated, f.Err)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 	for _, n := range f.nodes {
 		launch.Universe += n.slots()
 	}
-	launch.Universe = max(launch.Universe, len(f.Ranks))
+	launch.Universe = max(cmp.Or(spec.Universe, launch.Universe), len(f.Ranks))
 	shareCount := len(f.used())
 	launch.Window = output.Window(shareCount)
 

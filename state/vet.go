@@ -32,7 +32,7 @@ func (p *placer) vet(spec *api.Spec, by *tool, parent *job) (*job, *api.Error) {
 	if spec.Joined {
 		j.request.Default = parent.request.Apps[0].Policy.ForChildren(parent.request.Default)
 	}
-	return j, contained(func() *api.Error { return cmp.Or(p.vetPlacement(j), p.vetTargets(j, by, parent)) })
+	return j, contained(func() *api.Error { return cmp.Or(p.vetPlacement(j), j.vetDeal(), p.vetTargets(j, by, parent)) })
 }
 
 // vetSpec checks what does not depend on the DVM.

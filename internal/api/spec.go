@@ -101,6 +101,13 @@ type Spec struct {
 	// Targets are the reservations to run in. With none, the job runs in the
 	// default pool or, if a job spawns it, wherever that job runs.
 	Targets []Target
+	// Deal places the job as Hydra does, unless it has Queue, or its first app a MapBy or
+	// a BindTo. Nil places it by the apps' policies.
+	Deal *Deal
+	// Memory is the ranks' memory policy. The zero value leaves them their daemon's.
+	Memory MemoryBinding
+	// Universe is MPI_UNIVERSE_SIZE. Zero is the number of slots.
+	Universe int
 	// Constraint is an expression of the node features that the job needs. Empty
 	// takes any node.
 	Constraint string
@@ -114,6 +121,9 @@ type Spec struct {
 	Recover bool
 	// AllowUnfinalized lets a rank exit with status 0 without MPI_Finalize or its like.
 	AllowUnfinalized bool
+	// OutliveExits lets the other ranks run on when one exits non-zero and owes no
+	// MPI_Finalize or its like. The job's status then has the bits of all such statuses.
+	OutliveExits bool
 	// MaxRestarts is how often each failed rank is started again. Zero is never.
 	MaxRestarts int
 	// Joined, for a job that a job spawns, makes it part of its parent, as
@@ -160,6 +170,40 @@ func GracePeriod(grace time.Duration) time.Duration {
 	}
 	return max(grace, 0)
 }
+
+// A Deal gives a job's hosts a turn each, round and round, however many slots they have.
+// A turn is App.PerNode ranks, or else the host's count, or one. The zero Deal binds nothing.
+type Deal struct {
+	// ByCores makes a turn a rank for each of the host's cores, whatever its count.
+	ByCores bool
+	// NoLocal leaves out the controller's node.
+	NoLocal bool
+	// BindTo and MapBy take the values of Hydra's options of those names.
+	BindTo, MapBy string
+	// These take the values of Intel MPI's I_MPI_PIN_DOMAIN (but not omp), I_MPI_PIN_ORDER,
+	// I_MPI_PIN_PROCESSOR_LIST and I_MPI_PIN_PROCESSOR_EXCLUDE_LIST. A domain or a list of
+	// processors overrules BindTo.
+	PinDomain, PinOrder, PinProcessors, PinExclude string
+}
+
+// A MemoryBinding says where ranks get their memory.
+type MemoryBinding struct {
+	Mode MemoryMode
+	// Nodes are the system's numbers of NUMA nodes, for MemoryBound and MemoryInterleaved.
+	Nodes []int
+}
+
+// A MemoryMode is the kind of a MemoryBinding.
+type MemoryMode uint8
+
+// The values of MemoryMode.
+const (
+	MemoryUnbound MemoryMode = iota
+	// MemoryLocal is the NUMA node of the CPU that first touches it.
+	MemoryLocal
+	MemoryBound
+	MemoryInterleaved
+)
 
 // An App is one program of a job.
 type App struct {
@@ -268,6 +312,9 @@ type OutputOptions struct {
 	// no files are written.
 	File, Dir string
 	Pattern   bool
+	// Numbered keeps the output of File in File/N/rank.RANK/stdout and stderr, as Open MPI 4
+	// does, N being the job's number. The usual names are then links.
+	Numbered bool
 	// Append keeps what the files of a Pattern hold from earlier runs. False
 	// empties them.
 	Append bool
@@ -297,6 +344,9 @@ type Style struct {
 	Tag Tag
 	// Timestamp marks each line with the time. False leaves that out.
 	Timestamp bool
+	// Prefix takes the place of a Tag. In it %r is the rank, %h the node, %g the job's number
+	// less one, and %% a percent sign.
+	Prefix string `msgpack:",omitempty"`
 	// XML and JSONL replace the plain form, and exclude each other. With neither,
 	// lines are plain text.
 	XML, JSONL bool

@@ -47,6 +47,9 @@ func appendTag(dst []byte, style api.Style, o *api.Output, now time.Time) []byte
 	if style.Timestamp {
 		dst = append(now.AppendFormat(append(dst, '['), time.ANSIC), ']')
 	}
+	if style.Prefix != "" {
+		return Expand(dst, style.Prefix, o)
+	}
 	if style.Tag != api.TagNone {
 		dst = append(dst, '[')
 		switch style.Tag {

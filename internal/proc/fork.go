@@ -83,6 +83,8 @@ func (c *Command) fork(path string, env []string, fds []uintptr) (int, error) {
 			leaveStopped(pid)
 		}
 		return pid, nil
+	case s.Failed.Number == unix.SYS_SET_MEMPOLICY:
+		return pid, fmt.Errorf("cannot bind memory to those NUMA nodes: %w", syscall.Errno(-s.Result))
 	case s.Failed.Number == unix.SYS_SCHED_SETAFFINITY:
 		return pid, fmt.Errorf("cannot bind to CPUs that this node does not let us use: %w", syscall.Errno(-s.Result))
 	default:
@@ -95,6 +97,9 @@ func (c *Command) fork(path string, env []string, fds []uintptr) (int, error) {
 func (c *Command) arrange(s *script) {
 	if c.CPUs != nil {
 		s.call(unix.SYS_SCHED_SETAFFINITY, 0, uintptr(8*len(c.CPUs)), s.hold(unsafe.Pointer(unsafe.SliceData(c.CPUs))))
+	}
+	if c.Memory != nil {
+		c.Memory.set(s)
 	}
 	if c.Outlive || c.NoTerminal {
 		s.call(unix.SYS_SETSID)

@@ -40,6 +40,8 @@ type Command struct {
 	// CPUs binds the child from its first instruction: bit N%64 of word N/64
 	// is CPU N. Nil leaves it ours.
 	CPUs []uint64
+	// Memory is its memory policy. Nil leaves it ours.
+	Memory *MemoryPolicy
 	// Family takes in the child and all its descendants. With none, no job's end
 	// and no Keeper ends them.
 	Family *Family

@@ -77,6 +77,8 @@ type Command struct {
 	// and the warnings that the command line has earned.
 	Params params.Set
 
+	// Redirect has, by stream, the pattern of the files that take it in place of ours.
+	Redirect map[api.Stream]string
 	// ActingAs says whose launcher the command acts as and why, if that was chosen.
 	ActingAs string
 	// NoTerminal keeps the ranks' standard output a pipe even if ours is a terminal.

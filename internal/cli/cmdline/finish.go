@@ -49,6 +49,9 @@ func (p *parser) finishCommand() {
 		}
 	}
 	if c.Job.Detach || c.Tasks.File != "" {
+		if c.Redirect != nil {
+			p.errorf("-outfile-pattern is not for tasks and detached jobs; use --output file=PATTERN:pattern")
+		}
 		if p.stdinGiven && c.Job.Stdin != api.StdinNone {
 			p.errorf("--stdin: tasks and detached jobs read no input; redirect it within sh -c")
 		}

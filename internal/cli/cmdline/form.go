@@ -26,7 +26,7 @@ var formOptions = []Option{
 		Choices: "ssh local slurm lsf pals pbs sge flux",
 		Help: "How daemons are started: ssh, slurm, lsf, pals, pbs, sge, flux, " +
 			"or local for one daemon a named host, all on this machine",
-		set: func(p *parser, v string) { p.param(params.Launcher, p.text(v)) }},
+		set: (*parser).launcher},
 	{Names: []string{"launcher-exec", "bootstrap-exec", "rsh"}, Args: "COMMAND", Tools: forming,
 		Help: "The remote shell to run in place of the built-in ssh client",
 		set:  func(p *parser, v string) { p.param(params.SSHAgent, p.text(v)) }},
@@ -111,6 +111,7 @@ func (p *parser) topology(arg string) {
 // finishForm gathers the hosts of a new DVM, and checks the options that form it.
 func (p *parser) finishForm() {
 	c := &p.cmd
+	p.giveLauncherArgs()
 	for _, app := range add(p.apps, p.app) {
 		if !app.Hosts.Empty() {
 			c.Form.Hosts = append(c.Form.Hosts, app.Hosts)

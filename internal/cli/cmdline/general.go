@@ -16,13 +16,7 @@ var generalOptions = []Option{
 			p.words = nil
 		}},
 	{Names: []string{"version", "V"}, Tools: every, once: true, Common: true, Help: "Name the build",
-		set: func(p *parser, _ string) {
-			p.cmd.Print = Version(p.in.Name)
-			if p.cmd.ActingAs != "" {
-				p.cmd.Print += "acting as " + p.personality.Launcher + "\n"
-			}
-			p.words = nil
-		}},
+		set: (*parser).version},
 	{Names: []string{"verbose", "v"}, Tools: callers | Prte, once: true,
 		Help: "Say what was chosen and why; given twice, log every step",
 		set:  func(p *parser, _ string) { p.cmd.Verbose++ }},
@@ -35,6 +29,14 @@ var generalOptions = []Option{
 	{Names: []string{"no-aggregate-help"}, Tools: jobs | Prte,
 		Help: "Have every rank print Open MPI's help messages itself",
 		set:  func(p *parser, _ string) { p.library("opal_base_help_aggregate", "0") }},
+}
+
+func (p *parser) version(string) {
+	p.cmd.Print = Version(p.in.Name)
+	if p.cmd.ActingAs != "" {
+		p.cmd.Print += "acting as " + p.personality.Launcher + "\n"
+	}
+	p.words = nil
 }
 
 // Version is what a command of that name prints for --version.

@@ -15,13 +15,13 @@ var hostOptions = []Option{
 		set:  func(p *parser, v string) { p.hostList(p.ownHosts(), v) }},
 	{Names: []string{"hostfile", "machinefile"}, Args: "FILE", Tools: jobs | Prte, Common: true,
 		Help: "The nodes, one a line, as NAME [slots=N]",
-		set:  func(p *parser, v string) { p.hostFile(p.ownHosts(), v) }},
+		set: func(p *parser, v string) {
+			p.hostFile(p.ownHosts(), v)
+			p.machineFile = p.machineFile || strings.HasPrefix(strings.TrimLeft(p.option, "-"), "m")
+		}},
 	{Names: []string{"hosts"}, Args: "LIST", Tools: jobs | Prte,
 		Help: "As --host, but prterun deals the ranks round the list as Hydra does, however many there are",
-		set: func(p *parser, v string) {
-			p.hostList(p.ownHosts(), v)
-			p.app.hydraHosts = true
-		}},
+		set:  (*parser).hydraHostList},
 	{Names: []string{"f"}, Args: "FILE", Tools: jobs | Prte,
 		Help: "The same from a hostfile of NAME[:COUNT] lines",
 		set: func(p *parser, v string) {

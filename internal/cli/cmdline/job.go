@@ -17,7 +17,7 @@ func (p *parser) finishJob() {
 		p.failWithoutProgram()
 		return
 	}
-	p.dealAsHydra()
+	p.deal()
 	job := &p.cmd.Job
 	set := &p.cmd.Params
 	job.Dir = p.in.Dir
@@ -28,6 +28,11 @@ func (p *parser) finishJob() {
 		env = slices.Concat(p.matching(params.OpenMPIPrefix), p.matching(params.PMIxPrefix), env)
 	}
 	job.IgnoreExitStatus = !set.Bool(params.AbortOnExitStatus, true)
+	for _, variable := range p.personality.RankDefaults {
+		name, value, _ := strings.Cut(variable, "=")
+		env = append(env, api.EnvEdit{Op: api.EnvDefault, Name: name, Value: value})
+	}
+	job.OutliveExits = p.personality.OutliveExits && !job.Recover
 	job.AllowUnfinalized = set.Bool(params.AllowUnfinalized, p.personality.AllowUnfinalized)
 	job.Apps = make([]api.App, len(p.apps))
 	for i := range p.apps {

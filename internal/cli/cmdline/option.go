@@ -56,6 +56,7 @@ var Table = []Section{
 	{"Using a running DVM", connectOptions},
 	{"Forming a DVM", formOptions},
 	{"General", generalOptions},
+	{"Hydra and Intel MPI", hydraOptions},
 	{"Other launchers", foreignOptions},
 }
 
@@ -86,7 +87,9 @@ var oneDash = []string{
 	"envlist", "configfile", "prepend-rank", "bootstrap", "launcher-exec", "bootstrap-exec", "iface", "print-rank-map",
 	"disable-auto-cleanup", "outfile-pattern", "errfile-pattern", "prepend-pattern", "membind", "rr", "grr", "rsh",
 	"rmk", "demux", "localhost", "disable-x", "enable-x", "localonly", "usize", "print-all-exitcodes", "ordered-output",
-	"check_mpi", "check-mpi", "trace", "gtool", "aps", "IB", "psm2", "ofi", "prot",
+	"check_mpi", "check-mpi", "trace", "gtool", "aps", "IB", "psm2", "ofi", "prot", "bootstrap-exec-args", "hosts-group",
+	"skip-launch-node", "gwdir", "prepend-timestamp", "info", "topolib", "disable-hostname-propagation", "hybrid-hosts",
+	"silent-abort", "rankmap", "order-nodes", "gpus-per-proc", "nameserver", "pmi-port", "gdb", "mps", "gtoolfile",
 }
 
 // TakesValue reports whether the option must be given an argument.

@@ -16,7 +16,12 @@ var outputOptions = []Option{
 	{Names: []string{"tag-output"}, Tools: jobs, Common: true, Help: "Begin each line with its job and rank",
 		set: func(p *parser, _ string) { p.output("tag") }},
 	{Names: []string{"prepend-rank", "l"}, Tools: jobs, Help: "The same as --output rank",
-		set: func(p *parser, _ string) { p.output("rank") }},
+		set: func(p *parser, _ string) {
+			p.cmd.Job.Output.Style.Prefix = p.personality.RankPrefix
+			if p.personality.RankPrefix == "" {
+				p.output("rank")
+			}
+		}},
 	{Names: []string{"timestamp-output"}, Tools: jobs, Help: "The same as --output timestamp",
 		set: func(p *parser, _ string) { p.output("timestamp") }},
 	{Names: []string{"merge-stderr-to-stdout"}, Tools: jobs, Help: "The same as --output merge-stderr-to-stdout",
@@ -25,7 +30,10 @@ var outputOptions = []Option{
 		set: func(p *parser, _ string) { p.output("xml") }},
 	{Names: []string{"output-filename"}, Args: "FILE", Tools: jobs,
 		Help: "Also write each rank's output to FILE.JOB.RANK.out and .err",
-		set:  func(p *parser, v string) { p.outputTo(v, "") }},
+		set: func(p *parser, v string) {
+			p.outputTo(v, "")
+			p.cmd.Job.Output.Numbered = p.personality.NumberedOutput
+		}},
 	{Names: []string{"output-directory"}, Args: "DIR", Tools: jobs,
 		Help: "Also write it to DIR/JOB/rank.RANK/stdout and stderr",
 		set:  func(p *parser, v string) { p.outputTo("", v) }},
@@ -42,25 +50,23 @@ var outputOptions = []Option{
 		}},
 	{Names: []string{"stdin"}, Args: "RANK|all|none", Tools: jobs, once: true,
 		Help: "Who reads our standard input (default 0)",
-		set: func(p *parser, v string) {
-			p.stdinGiven = true
-			job := &p.cmd.Job
-			switch strings.ToLower(v) {
-			case "all":
-				job.Stdin = api.StdinAll
-			case "none":
-				job.Stdin = api.StdinNone
-			default:
-				job.Stdin = api.StdinOne
-				job.StdinRank = p.number(v)
-			}
-		}},
+		set:  (*parser).stdin},
 	{Names: []string{"xterm"}, Tools: jobs, Refused: true,
 		Help: "run xterm as the program, as in -x DISPLAY xterm -e ./app, or give each rank a file with --output dir=DIR"},
-	{Names: []string{"outfile-pattern", "errfile-pattern"}, Tools: jobs, Refused: true,
-		Help: "use --output file=PATTERN:pattern, in which %r is the rank and %h the node"},
-	{Names: []string{"prepend-pattern"}, Tools: jobs, Refused: true,
-		Help: "use --output rank, tag-detailed or jsonl"},
+}
+
+func (p *parser) stdin(who string) {
+	p.stdinGiven = true
+	job := &p.cmd.Job
+	switch strings.ToLower(who) {
+	case "all":
+		job.Stdin = api.StdinAll
+	case "none":
+		job.Stdin = api.StdinNone
+	default:
+		job.Stdin = api.StdinOne
+		job.StdinRank = p.number(who)
+	}
 }
 
 func (p *parser) output(list string) {

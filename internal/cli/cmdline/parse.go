@@ -36,6 +36,10 @@ type parser struct {
 	// buffering says that --stream-buffering was given.
 	buffering bool
 
+	// What was said in Hydra's or Intel MPI's words, and is acted on once all are read.
+	hydraBindTo, hydraMapBy, launcherArgs string
+	machineFile, everyCore                bool
+
 	helpTopic  *string
 	appFile    string
 	formedBy   string // an option that only a new DVM can honour

@@ -3,6 +3,7 @@ package cmdline
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/goprte/goprte/internal/cli/params"
@@ -19,6 +20,8 @@ type clues struct {
 	option, parameter string
 	// spelling is the first option that only one launcher takes.
 	spelling string
+	// given has the usual names of the options.
+	given []string
 	// command is the first context's.
 	command []string
 	appFile string
@@ -39,6 +42,7 @@ func (c *clues) gather(tool Tool, words []string) {
 		if c.spelling == "" && personality.Taking(name) != nil {
 			c.spelling = name
 		}
+		c.given = append(c.given, o.Names[0])
 		switch usual := o.Names[0]; {
 		case usual == "personality" && len(args) == 1:
 			c.option = cmp.Or(withoutTorch(args[0]), c.option)
@@ -103,6 +107,9 @@ func (p *parser) choosePersonality() {
 	if chosen != nil {
 		p.personality = chosen
 		p.cmd.ActingAs = chosen.Launcher + ", since " + why
+	}
+	if !slices.Contains(c.given, "version") && !slices.Contains(c.given, "help") {
+		p.readVariables(c.given)
 	}
 }
 

@@ -12,11 +12,11 @@ var placementOptions = []Option{
 		Choices: "slot node core hwthread l1cache l2cache l3cache numa package seq device=gpu",
 		Help: "Where ranks go: slot, node, core, hwthread, l1cache, l2cache, l3cache, numa, package, ppr:N:OBJECT, seq, " +
 			"rankfile:file=FILE, pe-list=CPUS or device=KIND, then qualifiers such as :PE=N, :SPAN and :OVERSUBSCRIBE",
-		set: (*parser).mapByOption},
+		set: (*parser).anyMapBy},
 	{Names: []string{"bind-to", "bindto"}, Args: "OBJECT", Tools: jobs | Prte, Common: true,
 		Choices: "none hwthread core l1cache l2cache l3cache numa package",
 		Help:    "The CPUs that each rank may use: none, hwthread, core, l1cache, l2cache, l3cache, numa or package",
-		set:     (*parser).bindToOption},
+		set:     (*parser).anyBindTo},
 	{Names: []string{"rank-by", "rankby"}, Args: "ORDER", Tools: jobs | Prte,
 		Choices: "slot node fill span",
 		Help:    "How ranks are numbered: slot, node, fill or span",
@@ -26,7 +26,7 @@ var placementOptions = []Option{
 		set:  func(p *parser, v string) { p.mapTo("ppr:" + strconv.Itoa(p.positive(v)) + ":node") }},
 	{Names: []string{"ppn", "perhost", "grr"}, Args: "N", Tools: jobs,
 		Help: "Deal ranks to the nodes N at a time, as Hydra does",
-		set:  func(p *parser, v string) { p.app.PerNode = p.positive(v) }},
+		set:  (*parser).perNode},
 	{Names: []string{"oversubscribe"}, Tools: jobs | Prte, Common: true,
 		Help: "Allow more ranks than slots",
 		set:  func(p *parser, _ string) { p.oversubscribe = ":OVERSUBSCRIBE" }},
@@ -57,7 +57,7 @@ var placementOptions = []Option{
 	{Names: []string{"ppr"}, Args: "N:OBJECT", Tools: jobs, Help: "N ranks on each such object (ppr:N:OBJECT)",
 		set: func(p *parser, v string) { p.mapByOption("ppr:" + v) }},
 	{Names: []string{"bynode", "rr"}, Tools: jobs, Help: "The same as --map-by node",
-		set: func(p *parser, _ string) { p.mapTo("node") }},
+		set: (*parser).roundRobin},
 	{Names: []string{"byslot"}, Tools: jobs, Help: "The same as --map-by slot",
 		set: func(p *parser, _ string) { p.mapTo("slot") }},
 	{Names: []string{"bycore"}, Tools: jobs, Help: "The same as --map-by core",
@@ -75,8 +75,6 @@ var placementOptions = []Option{
 	{Names: []string{"cpu-bind", "binding"}, Tools: jobs, Refused: true, Help: "binding is chosen with --bind-to"},
 	{Names: []string{"depth", "d"}, Tools: jobs, Refused: true,
 		Help: "for N CPUs a rank use --cpus-per-rank N, and for diagnostics -v"},
-	{Names: []string{"membind"}, Tools: jobs, Refused: true,
-		Help: "the runtime sets no memory policy; put numactl before the program"},
 }
 
 // splitMapping cuts a value of --map-by before its first qualifier.

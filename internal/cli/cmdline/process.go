@@ -17,7 +17,12 @@ var processOptions = []Option{
 		}},
 	{Names: []string{"wdir", "wd"}, Args: "DIR", Tools: jobs, Common: true,
 		Help: "Start the ranks in DIR, not in the current folder",
-		set:  func(p *parser, v string) { p.app.Dir = p.path(v) }},
+		set: func(p *parser, v string) {
+			p.app.Dir = p.path(v)
+			if p.personality.SharesWorkDir && len(p.apps) == 0 {
+				p.sharedWorkDir(v)
+			}
+		}},
 	{Names: []string{"set-cwd-to-session-dir"}, Tools: jobs,
 		Help: "Start the ranks in a private folder on their node, which is removed after the job",
 		set:  func(p *parser, _ string) { p.cmd.Job.SessionDir = true }},
@@ -35,7 +40,13 @@ var processOptions = []Option{
 		set:  func(p *parser, v string) { p.app.Pset = p.text(v) }},
 	{Names: []string{"preload-binary", "s"}, Tools: jobs,
 		Help: "Copy the program to a private folder on each node, and start the ranks there",
-		set:  func(p *parser, _ string) { p.preloadBinary = true }},
+		set: func(p *parser, _ string) {
+			if p.takesStdinRanks() {
+				p.stdin(p.take("RANK"))
+			} else {
+				p.preloadBinary = true
+			}
+		}},
 	{Names: []string{"preload-files"}, Args: "FILES", Tools: jobs,
 		Help: "Copy these files, separated by commas, into the ranks' working folder for as long as the job runs",
 		set: func(p *parser, v string) {

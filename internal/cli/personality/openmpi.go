@@ -12,6 +12,7 @@ var OpenMPI5 = Personality{
 var OpenMPI4 = Personality{
 	Names:             []string{"ompi4"},
 	Launcher:          "the mpirun of Open MPI 4",
+	NumberedOutput:    true,
 	Spellings:         []string{"debug-devel"},
 	OpenMPIParameters: true,
 	ScriptTerminal:    true,

@@ -23,6 +23,27 @@ type Personality struct {
 	ScriptTerminal bool
 	// AllowUnfinalized lets a rank skip MPI_Finalize.
 	AllowUnfinalized bool
+	// OutliveExits is as in api.Spec.
+	OutliveExits bool
+
+	// Deals places jobs as api.Deal describes. With DealsByCores only a machine file's
+	// counts are heeded, and with PinsToDomains ranks are pinned as I_MPI_PIN_* say.
+	Deals, DealsByCores, PinsToDomains bool
+	// SharesWorkDir makes the first context's --wdir that of the others.
+	SharesWorkDir bool
+	// RankPrefix is the pattern that -l stands for.
+	RankPrefix string
+	// NumberedOutput gives --output-filename the layout that api.OutputOptions calls so.
+	NumberedOutput bool
+	// RankDefaults are variables for ranks that lack them, each NAME=VALUE.
+	RankDefaults []string
+	// Variables are those that its launcher reads. Of two for one option, the later wins.
+	Variables []Variable
+}
+
+// A Variable stands for an option or, if it has none, earns a warning with its Advice.
+type Variable struct {
+	Name, Option, Advice string
 }
 
 // PRRTE is goprte's own commands.

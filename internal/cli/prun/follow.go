@@ -3,6 +3,7 @@ package prun
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"syscall"
 	"time"
@@ -26,7 +27,8 @@ type follower struct {
 	attached     bool
 	stopProgress func()
 
-	printer *output.Printer
+	printer     *output.Printer
+	redirection redirection
 	// ownFailure is our own failure, which ends the job and outranks its result.
 	ownFailure error
 	// shownFailure is the first failure that the job outlived, which the user has seen.
@@ -62,6 +64,8 @@ func (f *follower) follow(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return f.finish(err)
+		case update.Output != nil && f.redirection.takes(update.Output):
+			f.check(ctx, f.redirection.write(update.Output))
 		case update.Output != nil:
 			f.stopProgress()
 			f.check(ctx, f.printer.Print(update.Output))
@@ -167,7 +171,7 @@ func (f *follower) end(result *api.Result) error {
 // finish writes what remains, and returns the error to report.
 func (f *follower) finish(failure error) error {
 	f.stopProgress()
-	f.ownFailure = cmp.Or(f.ownFailure, f.printer.Close())
+	f.ownFailure = cmp.Or(f.ownFailure, errors.Join(f.printer.Close(), f.redirection.close()))
 	if f.ownFailure != nil {
 		return f.ownFailure
 	}

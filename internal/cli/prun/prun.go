@@ -118,6 +118,7 @@ func (s *Session) Work(ctx context.Context, c *client.Client, formed []api.Phase
 	}
 	f := &follower{con: s.con, client: c, job: job, spec: spec, formed: formed, stopProgress: stopProgress}
 	f.displays = Displays{Console: s.con, Want: s.cmd.Display, Records: spec.Output.Style}
+	f.redirection = redirection{patterns: s.cmd.Redirect, style: spec.Output.Style}
 	s.Supervisor.Watch(f)
 	if spec.Timeout > 0 {
 		limit := time.AfterFunc(spec.Timeout, func() { f.enforceTimeout(ctx, &s.Supervisor) })

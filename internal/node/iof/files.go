@@ -115,6 +115,11 @@ func (f *Files) write(o *api.Output) error {
 	name := f.name(o.Rank, o.Stream)
 	f.inUse.Store(&name)
 	defer f.inUse.Store(nil)
+	if f.Options.Numbered && f.open[name] == nil {
+		if err := f.linkNumbered(o, name); err != nil {
+			return err
+		}
+	}
 	file, err := f.file(name)
 	if err == nil {
 		_, err = file.Write(output.Format(nil, f.Options.Style, o, time.Now()))
@@ -174,6 +179,10 @@ func (f *Files) name(rank int, stream api.Stream) string {
 	default:
 		name = f.Options.File + "." + f.Job + "." + padded + ending
 	}
+	return f.resolve(name)
+}
+
+func (f *Files) resolve(name string) string {
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}

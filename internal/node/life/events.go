@@ -70,6 +70,8 @@ type Exit struct {
 	// Status is its exit status or, if it was Signalled, 128 and the signal.
 	Status    int
 	Signalled bool
+	// Owing says that it had begun to use PMI or PMIx, and had not finalized.
+	Owing bool
 	// Text completes a sentence that begins with its name, and Detail may follow.
 	Text, Detail string
 }

@@ -20,7 +20,8 @@ type reports struct {
 // the controller. Otherwise the rank has simply gone.
 func (j *Job) Fails(number int, exit Exit) bool {
 	spec := j.launch.Spec
-	ignored := !exit.Signalled && spec.IgnoreExitStatus && !spec.Recover && j.ranks[number].restarts >= spec.MaxRestarts
+	goesOn := spec.IgnoreExitStatus || spec.OutliveExits && !exit.Owing
+	ignored := !exit.Signalled && goesOn && !spec.Recover && j.ranks[number].restarts >= spec.MaxRestarts
 	return exit.Status != 0 && !ignored
 }
 
@@ -50,6 +51,8 @@ func (j *Job) reportExit(e RankExited) {
 	switch {
 	case e.Exit.Signalled:
 		how = wire.Signalled
+	case e.Exit.Status != 0 && j.launch.Spec.OutliveExits && !e.Exit.Owing:
+		how = wire.Outlived
 	case e.Exit.Status == 0:
 		how, what = wire.Unfinalized, "exited without calling MPI_Finalize or its like"
 	}

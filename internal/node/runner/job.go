@@ -196,6 +196,8 @@ func (j *job) do(action life.Action) {
 func (j *job) reaped(r *rank, status proc.Status) {
 	exit := life.Exit{Status: status.Code, Signalled: status.Signal != 0}
 	if status.Code != 0 {
+		phase := j.service.Phase(r.number)
+		exit.Owing = phase == api.RankInitialized || phase == api.RankInFence
 		exit.Text = status.String()
 		exit.Detail = status.Suspicion()
 	}

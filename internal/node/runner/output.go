@@ -15,7 +15,13 @@ import (
 // claimFiles empties those of the job's output files that no other job of its run has
 // written to. Only the controller knows which those are.
 func (j *job) claimFiles() {
-	if j.files == nil || !j.files.Reusable() {
+	if j.files == nil {
+		return
+	}
+	for _, r := range j.ranks {
+		j.cannotWrite(r.number, j.files.Prepare(r.number))
+	}
+	if !j.files.Reusable() {
 		return
 	}
 	ranks := map[uint64]int{}

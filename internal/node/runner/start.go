@@ -93,6 +93,7 @@ func (j *job) fork(r *rank, p *plumbing) (*proc.Process, error) {
 	c := &proc.Command{
 		Path: program.path, Args: program.args, Dir: program.dir, Env: j.rankEnv(program, r),
 		Fds: p.theirs[:], CPUs: j.node.Hardware.Binding(r.binding.CPUs), Family: j.family,
+		Memory: memoryPolicy(j.Spec.Memory),
 		Hold:   j.Spec.Hold == api.HoldAtExec,
 		Exited: func(status proc.Status) { j.work.Put(rankWork{rank: r, status: status}) },
 	}

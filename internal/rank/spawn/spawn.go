@@ -36,6 +36,8 @@ func Child(parent *wire.Launch, rank int) *Request {
 		Joined: true, ParentRank: rank,
 		Env: from.Env, Dir: from.Dir, Output: from.Output, Grace: from.Grace,
 		Recover: from.Recover, ExecAgent: from.ExecAgent,
+		Deal: from.Deal, Memory: from.Memory, Universe: from.Universe,
+		AllowUnfinalized: from.AllowUnfinalized, OutliveExits: from.OutliveExits,
 	}}
 	if app.Dir != "" {
 		r.Spec.Dir = r.resolve(app.Dir)

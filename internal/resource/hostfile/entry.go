@@ -53,6 +53,7 @@ type Entry struct {
 	Slots    int      `msgpack:",omitempty"` // the N of Count, with its sign if Adjusted
 	MaxSlots int      `msgpack:",omitempty"` // 0 is no limit
 	Weight   int      `msgpack:",omitempty"`
+	Binding  string   `msgpack:",omitempty"` // as Hydra's -bind-to takes it
 	Exclude  bool     `msgpack:",omitempty"` // "^name"
 	Relative Relative `msgpack:",omitempty"`
 	Index    int      `msgpack:",omitempty"`

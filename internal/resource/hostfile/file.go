@@ -119,6 +119,7 @@ const (
 	keyPort     keyword = "port"
 	keyUser     keyword = "username"
 	keyWeight   keyword = "weight"
+	keyBinding  keyword = "binding"
 )
 
 func (e *Entry) setOption(word string) (key keyword, err error) {
@@ -143,11 +144,14 @@ func (e *Entry) setOption(word string) (key keyword, err error) {
 		return keyPort, err
 	case "username", "user_name", "user":
 		return keyUser, e.setUser(value)
+	case "binding":
+		e.Binding = value
+		return keyBinding, nil
 	case "weight":
 		e.Weight, err = parseNumber("the weight", value, 0, MaxCount)
 		return keyWeight, err
 	case "":
 		return "", errors.New("a keyword is missing before =")
 	}
-	return "", fmt.Errorf("unknown keyword %.40q; the keywords are slots, max_slots, port, username and weight", name)
+	return "", fmt.Errorf("unknown keyword %.40q; the keywords are slots, max_slots, port, username, weight and binding", name)
 }

@@ -12,6 +12,9 @@ import (
 // Place maps a job onto nodes. Its time is linear in the ranks, and it looks
 // no further down nodes than it must.
 func Place(req Request, nodes []Node) (*Map, error) {
+	if req.Deal != nil {
+		return req.Deal.place(req, nodes)
+	}
 	policies, size, err := vet(req)
 	if err != nil {
 		return nil, err

@@ -27,6 +27,8 @@ type Request struct {
 	// Exclusive is for a job that can wait. Where it would have to share the
 	// cores that it asks for with PE=n, or its GPUs, it is refused as busy.
 	Exclusive bool
+	// Deal, if set, takes the place of every policy.
+	Deal *Deal
 }
 
 // An App is one program of a job.

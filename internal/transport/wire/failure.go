@@ -23,6 +23,8 @@ const (
 	Unfinalized
 	// NodeLost is the loss of the rank's daemon.
 	NodeLost
+	// Outlived is an exit that api.Spec's OutliveExits applies to.
+	Outlived
 )
 
 // Ends reports whether the failure ends a job of that Spec.
@@ -30,6 +32,8 @@ func (f Failure) Ends(spec *api.Spec) bool {
 	switch f {
 	case Fatal, Aborted:
 		return true
+	case Outlived:
+		return false
 	case Exited:
 		return !spec.Recover && !spec.IgnoreExitStatus
 	}
