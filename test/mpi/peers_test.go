@@ -23,6 +23,11 @@ func TestMain(m *testing.M) { harness.Main(m) }
 const (
 	openMPI4 = "openmpi4"
 	openMPI5 = "openmpi5"
+	ompi405  = "ompi405"
+	ompi416  = "ompi416"
+	mpich34  = "mpich34"
+	mvapich  = "mvapich"
+	intelMPI = "impi"
 	mpich4   = "mpich4"
 	mpich5   = "mpich5"
 	pmix4    = "pmix4"
@@ -38,6 +43,9 @@ var (
 	// Over TCP, even on one host, MPICH 4.0 often deadlocks in its own finalize
 	// under any launcher. See docs/mpi.md.
 	everyMPIOverTCP = []string{openMPI4, openMPI5, mpich5}
+
+	// MPICH's kin speak as it does, so they get only the essential tests.
+	mpichKin = []string{mpich34, mvapich, intelMPI}
 )
 
 // quick spares Open MPI a second or two of probing for fabrics, in the tests
@@ -72,7 +80,10 @@ func compiler(t *testing.T, library string) (before, after []string) {
 		return []string{need.Program(t, "mpicc.openmpi")}, nil
 	case mpich4:
 		return []string{need.Program(t, "mpicc.mpich")}, nil
-	case openMPI5, mpich5:
+	case intelMPI: // It is packaged without headers, and keeps MPICH's ABI.
+		lib := filepath.Join(need.Peer(t, library), "lib")
+		return []string{cc, "-I" + need.Peer(t, mpich34) + "/include"}, []string{"-L" + lib, "-Wl,-rpath," + lib, "-lmpi"}
+	case openMPI5, mpich5, ompi405, ompi416, mpich34, mvapich:
 		prefix := need.Peer(t, library)
 		return []string{"env", "OMPI_CC=" + cc, "MPICH_CC=" + cc, prefix + "/bin/mpicc"},
 			[]string{"-Wl,-rpath," + prefix + "/lib"}

@@ -38,7 +38,7 @@ func Program(t testing.TB, name string) string {
 }
 
 // Peer needs one of the installations that .ci/run makes under
-// $GOPRTE_TEST_PEERS ("openmpi5", "mpich5" or "pmix6"), and returns its prefix.
+// $GOPRTE_TEST_PEERS (such as "openmpi5"), and returns its prefix.
 func Peer(t testing.TB, name string) string {
 	t.Helper()
 	root := os.Getenv("GOPRTE_TEST_PEERS")
