@@ -2,6 +2,7 @@ package mpi_test
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,7 +11,7 @@ import (
 )
 
 func TestEssentials(t *testing.T) {
-	each(t, mpichKin, func(t *testing.T, library string) {
+	each(t, slices.Concat(mpichKin, onLibpmix3), func(t *testing.T, library string) {
 		basics := build(t, library, "basics")
 		dynamic := build(t, library, "dynamic")
 		c := harness.NewCluster(t, 3)

@@ -64,7 +64,7 @@ func TestThreeHosts(t *testing.T) {
 }
 
 func TestPretendHosts(t *testing.T) {
-	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
+	each(t, slices.Concat(everyMPIOverTCP, onLibpmix3), func(t *testing.T, library string) {
 		program := build(t, library, "basics")
 		out := prterun(oneHost(t, library), "--launcher local --host a:2,b:2", program).OK()
 		assert.Equal(t, sums(2, 2, 2, 2), out.Sorted())
@@ -72,7 +72,7 @@ func TestPretendHosts(t *testing.T) {
 }
 
 func TestAppNumbersAndUniverse(t *testing.T) {
-	each(t, everyMPI, func(t *testing.T, library string) {
+	each(t, slices.Concat(everyMPI, onLibpmix3), func(t *testing.T, library string) {
 		program := build(t, library, "basics")
 		out := prterun(oneHost(t, library), "--host localhost:5 -n 1",
 			program, "attributes", ":", "-n", "2", program, "attributes")
@@ -81,7 +81,7 @@ func TestAppNumbersAndUniverse(t *testing.T) {
 }
 
 func TestFailuresEndTheJob(t *testing.T) {
-	each(t, everyMPI, func(t *testing.T, library string) {
+	each(t, slices.Concat(everyMPI, onLibpmix3), func(t *testing.T, library string) {
 		program := build(t, library, "basics")
 		e := oneHost(t, library)
 		prterun(e, "-n 2", program, "unfinalized").Exits(1, "rank 1", "Finalize")
@@ -91,7 +91,7 @@ func TestFailuresEndTheJob(t *testing.T) {
 }
 
 func TestAKilledJobLeavesNoSharedMemory(t *testing.T) {
-	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
+	each(t, slices.Concat(everyMPIOverTCP, onLibpmix3), func(t *testing.T, library string) {
 		program := build(t, library, "basics")
 		c := harness.NewCluster(t, 2) // whose hosts each have a /dev/shm of their own
 		prterun(c.With(quick...), "--host node1:2,node2:2", program, "kill").Exits(137, "rank 3")
@@ -125,7 +125,7 @@ func TestShrink(t *testing.T) {
 }
 
 func TestSpawn(t *testing.T) {
-	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
+	each(t, slices.Concat(everyMPIOverTCP, onLibpmix3), func(t *testing.T, library string) {
 		program := build(t, library, "dynamic")
 		c := harness.NewCluster(t, 3)
 		e := c.With(quick...)
@@ -161,7 +161,7 @@ func TestSpawn(t *testing.T) {
 }
 
 func TestSpawnOfNoMPIProgram(t *testing.T) {
-	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
+	each(t, slices.Concat(everyMPIOverTCP, onLibpmix3), func(t *testing.T, library string) {
 		program := build(t, library, "dynamic")
 		e := oneHost(t, library)
 		out := prterun(e, "--host localhost:2 -n 1", program, "other", "/no/such/program")
@@ -171,7 +171,7 @@ func TestSpawnOfNoMPIProgram(t *testing.T) {
 }
 
 func TestConnectAndAccept(t *testing.T) {
-	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
+	each(t, slices.Concat(everyMPIOverTCP, onLibpmix3), func(t *testing.T, library string) {
 		program := build(t, library, "dynamic")
 		e := harness.NewCluster(t, 2).With(quick...)
 		dvm(e, t, "--host", "node1:2,node2:2")
@@ -194,7 +194,7 @@ func TestVariables(t *testing.T) {
 
 // Slurm's variables make each library look for Slurm's own PMI.
 func TestInsideASlurmAllocation(t *testing.T) {
-	each(t, everyMPIOverTCP, func(t *testing.T, library string) {
+	each(t, slices.Concat(everyMPIOverTCP, onLibpmix3), func(t *testing.T, library string) {
 		program := build(t, library, "basics")
 		e := harness.NewSlurmCluster(t, 2).With(quick...)
 		out := e.Run("salloc", "-Q", "-N2", "--ntasks-per-node=2", "prterun", "--bind-to", "none", program)

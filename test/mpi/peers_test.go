@@ -46,6 +46,9 @@ var (
 
 	// MPICH's kin speak as it does, so they get only the essential tests.
 	mpichKin = []string{mpich34, mvapich, intelMPI}
+
+	// These have their own libpmix, 3.1 and 3.2, and get the tests that bear on it.
+	onLibpmix3 = []string{ompi405, ompi416}
 )
 
 // quick spares Open MPI a second or two of probing for fabrics, in the tests

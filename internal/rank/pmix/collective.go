@@ -98,7 +98,8 @@ func (c *conn) connect(r *request) {
 	c.enter(r, what, procs, infos, func(w *pack.Writer, result store.Result) {
 		for _, j := range result.Jobs {
 			if j != c.job {
-				w.One().Blob(c.writeJobInfo(new(pack.Writer).One().Text(j.Namespace), j).Bytes())
+				info := c.writeJobInfo(new(pack.Writer).One().Text(j.Namespace), j)
+				w.One().Blob(info.Pairs(c.flatNodeKeys(j)).Bytes())
 			}
 		}
 	})

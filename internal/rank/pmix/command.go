@@ -121,4 +121,4 @@ func (r *request) malformed() bool {
 // finish answers with nothing but a status.
 func (r *request) finish(s status) { r.reply(s.begin()) }
 
-func (r *request) reply(w *pack.Writer) { r.conn.send(r.tag, w.Bytes()) }
+func (r *request) reply(w *pack.Writer) { r.send(w.Bytes()) }

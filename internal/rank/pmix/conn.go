@@ -1,7 +1,6 @@
 package pmix
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -42,6 +41,7 @@ type conn struct {
 
 	// Set by the hello. A tool has no job.
 	version       version
+	encoding      pack.Encoding
 	peer          *store.Peer
 	job           *store.Job
 	local         *localJob
@@ -128,8 +128,7 @@ func (c *conn) handle(data []byte) (int, error) {
 		return end, c.answerHello(data[headerSize:end])
 	}
 	if tag := binary.BigEndian.Uint32(data[tagOffset:]); tag != tagHeartbeat {
-		r := &request{Reader: pack.NewReader(bytes.Clone(data[headerSize:end])), conn: c, tag: tag}
-		r.command = command(r.One().Byte())
+		r := c.newRequest(tag, data[headerSize:end])
 		r.command.handler()(c, r)
 	}
 	return end, nil
@@ -182,7 +181,7 @@ func (c *conn) init(r *request) {
 		r.reply(w.Pairs(c.serverInfo()).Pairs(pack.Infos{pack.KV("pmix.job.size", u32(1))}))
 		return
 	}
-	answer := func() { c.send(r.tag, w.Bytes(), c.local.info(), c.ownRankInfo()) }
+	answer := func() { r.send(w.Bytes(), c.local.info(), c.ownRankInfo()) }
 	if c.initialized {
 		answer()
 		return

@@ -72,7 +72,7 @@ func (c *conn) sendEvent(ev event) {
 	send := func(source pack.Proc, infos pack.Infos) {
 		w := new(pack.Writer).One().Byte(byte(cmdNotify))
 		w.One().Int(int64(ev.code)).One().Proc(source).Infos(infos)
-		c.send(tagEvent, w.Bytes())
+		c.sendUnasked(tagEvent, w.Bytes())
 	}
 	if len(ev.ranks) == 0 {
 		send(ev.source, ev.infos)

@@ -86,6 +86,7 @@ func (c *conn) answerHello(body []byte) error {
 		return err
 	}
 	c.version = h.version
+	c.encoding, _ = encodingNamed(h.encoding)
 	isRank := c.bindToRank(c, h.name)
 	if err := h.checkDialect(); err != nil {
 		if isRank { // or it would go on as a job of one rank

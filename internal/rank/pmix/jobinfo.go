@@ -58,7 +58,15 @@ func (s *Server) ownJobInfo(j *store.Job) []byte {
 func (c *conn) ownRankInfo() []byte {
 	var w pack.Writer
 	writeRank(&w, c.peer.Rank, pack.Infos{pack.KV("pmix.reinc", u32(c.peer.Incarnation()))})
-	return w.Bytes()
+	return w.Pairs(c.flatNodeKeys(c.job)).Bytes()
+}
+
+// flatNodeKeys describes a job's share of this node, if the peer cannot read nodeKeys.
+func (c *conn) flatNodeKeys(j *store.Job) pack.Infos {
+	if c.version.readsNodeArrays() || j.Here < 0 {
+		return nil
+	}
+	return nodeKeys(j, j.Here).Value.Infos()
 }
 
 func (s *Server) topologyXML() []byte {
@@ -85,7 +93,7 @@ func (s *Server) writeJobInfo(w *pack.Writer, j *store.Job) *pack.Writer {
 
 func writeRank(w *pack.Writer, rank int, keys pack.Infos) {
 	blob := new(pack.Writer).One().Uint(uint64(rank)).Pairs(keys)
-	w.Pairs(pack.Infos{pack.KV("pmix.pblob", pack.Bytes(blob.Bytes()))})
+	w.Pairs(pack.Infos{pack.KV(pack.RankBlob, pack.Bytes(blob.Bytes()))})
 }
 
 // jobKeys describes a job and its apps.

@@ -204,7 +204,7 @@ func (c *conn) forward(f *followed, o *api.Output) (sent bool) {
 func (c *conn) sendOutput(source pack.Proc, channel, handle uint64, data []byte) {
 	var w pack.Writer
 	w.One().Proc(source).One().Uint(channel).One().Uint(handle).Infos(nil).One().Blob(data)
-	c.send(tagOutput, w.Bytes())
+	c.sendUnasked(tagOutput, w.Bytes())
 }
 
 func (c *conn) pullOutput(r *request) {

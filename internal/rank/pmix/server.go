@@ -1,6 +1,6 @@
-// Package pmix is a PMIx server for the clients and tools of OpenPMIx 4.1 and
-// later. It speaks that library's private wire protocol, in one dialect: TCP
-// on loopback, "v41" encoding, the "hash" store and "native" credentials.
+// Package pmix is a PMIx server for the clients and tools of OpenPMIx 3 and
+// later. It speaks that library's private wire protocol: TCP on loopback,
+// the "v41" or "v3" encoding, the "hash" store and "native" credentials.
 //
 // What ranks share goes through package store. Whatever concerns jobs and
 // nodes goes through package client, like a request from any other tool.
@@ -105,6 +105,7 @@ func (s *Server) self() wire.Proc { return wire.Proc{Job: s.DVM + "@0", Rank: in
 func (s *Server) Env() []string {
 	return []string{
 		"PMIX_SERVER_URI41=" + s.uri,
+		"PMIX_SERVER_URI3=" + s.uri,
 		// A client that is too old looks only here. Finding nothing, it would
 		// run as a job of one rank; this way it is refused by name.
 		"PMIX_SERVER_URI21=" + s.uri,

@@ -55,7 +55,7 @@ func (c *conn) replySpawned(r *request, namespace string) {
 	select {
 	case j := <-described:
 		if j != nil {
-			c.writeJobInfo(w, j)
+			c.writeJobInfo(w, j).Pairs(c.flatNodeKeys(j))
 		} else { // it has already ended
 			w.Pairs(pack.Infos{pack.KV("pmix.jobid", pack.Text(namespace))})
 		}

@@ -7,7 +7,7 @@ import (
 )
 
 // Everything that depends on the version of a peer's library is in this file.
-// All versions call their encoding "v41" or later, whatever they change.
+// Releases change their messages and keep the name of their encoding.
 
 // Version is the release of OpenPMIx that the server says it is.
 const Version = "4.2.2"
@@ -27,15 +27,28 @@ func parseVersion(text string) version {
 
 func (v version) String() string { return fmt.Sprintf("libpmix %.40s", v.text) }
 
+// RemedyForAge is what to do about a libpmix older than 3, which is not served.
+const RemedyForAge = "Use Open MPI 4 or later, or rebuild the MPI library --with-pmix=DIR on libpmix 3 or later."
+
+// encodingNamed returns what a hello's name for an encoding stands for. Those that stand
+// for the same one differ only in how many types they have.
+func encodingNamed(name string) (_ pack.Encoding, known bool) {
+	switch name {
+	case "v41", "v51", "v61":
+		return pack.Compact, true
+	case "v21", "v3":
+		return pack.Fixed, true
+	}
+	return 0, false
+}
+
 // checkDialect says why a peer that sent this hello cannot be served.
 func (h *hello) checkDialect() error {
 	const nonDescribed = 1
-	switch {
-	case h.version.number < 40100:
-		return fmt.Errorf("%v is too old; the program needs libpmix 4.1 or later "+
-			"(for Open MPI 4, build it --with-pmix=DIR)", h.version)
-	case h.encoding != "v41" && h.encoding != "v51" && h.encoding != "v61":
-		// The later two only add types.
+	switch _, known := encodingNamed(h.encoding); {
+	case h.version.number < 30000:
+		return fmt.Errorf("%v is too old. %s", h.version, RemedyForAge)
+	case !known:
 		return fmt.Errorf("%v chose the encoding %.16q, which this server does not know", h.version, h.encoding)
 	case h.bufferType != nonDescribed:
 		return fmt.Errorf("%v chose fully described buffers; set PMIX_MCA_bfrops_base_default_type=1", h.version)
@@ -48,6 +61,10 @@ func (h *hello) checkDialect() error {
 	}
 	return nil
 }
+
+// readsNodeArrays reports whether a library looks for its node's keys in pmix.node.arr.
+// Before that, they were keys of the job.
+func (v version) readsNodeArrays() bool { return v.number >= 30105 }
 
 // groupsListMembers reports whether a destruct request and a construct reply do.
 func (v version) groupsListMembers() bool { return v.number >= 40204 }
@@ -63,6 +80,17 @@ func (v version) writeGroup(w *pack.Writer, members []pack.Proc, hasID bool, id 
 	if hasID || !v.groupsListMembers() {
 		w.One().Uint(id)
 	}
+}
+
+// groupForm is the form of what writeGroup writes.
+func (v version) groupForm() (form pack.Form) {
+	if v.groupsListMembers() {
+		form = append(form, pack.ListOf(pack.TypeProc))
+	}
+	if v.number >= 60000 {
+		form = append(form, pack.Single(pack.TypeBool))
+	}
+	return append(form, pack.Single(pack.TypeSize))
 }
 
 // expectsTaggedOutput reports whether a tool leaves it to the server to add

@@ -192,9 +192,9 @@ func TestBadRequestsFailAlone(t *testing.T) {
 
 func TestAnOldLibraryIsRefusedByName(t *testing.T) {
 	c := newCluster(t, api.Spec{}, 0)
-	rest, _ := io.ReadAll(c.hello(0, "3.2.3"))
+	rest, _ := io.ReadAll(c.hello(0, "2.2.3"))
 	assert.Empty(t, rest)
-	assert.Contains(t, c.report(), "libpmix 3.2.3 is too old")
+	assert.Contains(t, c.report(), "libpmix 2.2.3 is too old")
 }
 
 func TestAnotherUserIsRefused(t *testing.T) {

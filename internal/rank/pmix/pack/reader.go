@@ -33,7 +33,8 @@ func (r *Reader) More() bool { return len(r.buf) > 0 }
 // Rest returns what is left to read, without consuming it.
 func (r *Reader) Rest() []byte { return r.buf }
 
-func (r *Reader) fail(err error) {
+// Fail ends the reading with an error, unless there has been one.
+func (r *Reader) Fail(err error) {
 	if r.err == nil {
 		r.err = err
 	}
@@ -42,7 +43,7 @@ func (r *Reader) fail(err error) {
 
 func (r *Reader) take(n uint64) []byte {
 	if n > uint64(len(r.buf)) {
-		r.fail(errShort)
+		r.Fail(errShort)
 		return nil
 	}
 	b := r.buf[:n:n]
@@ -58,7 +59,7 @@ func (r *Reader) One() *Reader {
 
 func (r *Reader) field(want uint64) {
 	if n := r.Int(); uint64(n) != want {
-		r.fail(fmt.Errorf("a field has %d items, not %d", n, want))
+		r.Fail(fmt.Errorf("a field has %d items, not %d", n, want))
 	}
 }
 
@@ -166,7 +167,7 @@ func List[T any](r *Reader, item func(*Reader) T) []T {
 // items grows its result as it reads, so a false count costs no memory.
 func items[T any](r *Reader, n uint64, item func(*Reader) T) []T {
 	if n > maxItems {
-		r.fail(fmt.Errorf("a list has %d items; the limit is %d", n, maxItems))
+		r.Fail(fmt.Errorf("a list has %d items; the limit is %d", n, maxItems))
 	}
 	var list []T
 	for ; n > 0 && r.err == nil; n-- {
@@ -181,7 +182,7 @@ func items[T any](r *Reader, n uint64, item func(*Reader) T) []T {
 func (r *Reader) typeCode() Type {
 	n := r.Uint()
 	if n > 0xffff {
-		r.fail(fmt.Errorf("unknown data type %d", n))
+		r.Fail(fmt.Errorf("unknown data type %d", n))
 	}
 	return Type(n)
 }
@@ -189,7 +190,7 @@ func (r *Reader) typeCode() Type {
 // skip steps over one item of type t.
 func (r *Reader) skip(t Type, depth int) {
 	if depth > maxDepth {
-		r.fail(fmt.Errorf("values are nested more than %d deep", maxDepth))
+		r.Fail(fmt.Errorf("values are nested more than %d deep", maxDepth))
 	}
 	for _, part := range layout(t) {
 		if r.err != nil {
@@ -215,7 +216,7 @@ func (r *Reader) skip(t Type, depth int) {
 		case 'I':
 			r.skipMany(TypeInfo, r.Uint(), depth)
 		default:
-			r.fail(fmt.Errorf("unknown data type %d", t))
+			r.Fail(fmt.Errorf("unknown data type %d", t))
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package pack reads and writes the encoding that OpenPMIx calls bfrops "v41",
-// in its non-described form.
+// in its non-described form. A Form recodes a message to and from the older "v3".
 //
 // Integers are base-128, and zigzagged when signed. A message is a run of
 // fields, each a count followed by that many items; items inside an item have
