@@ -10,6 +10,7 @@ import (
 	"github.com/goprte/goprte/test/harness"
 )
 
+// What docs/mpi.md claims of the libraries that do not get every test.
 func TestEssentials(t *testing.T) {
 	each(t, slices.Concat(mpichKin, onLibpmix3), func(t *testing.T, library string) {
 		basics := build(t, library, "basics")

@@ -47,8 +47,12 @@ func examineProgram(e probeRequest) (results []result, mpi string) {
 	if fault := cannotLoad(file); fault != "" {
 		return []result{failed(CheckProgram, binary+" "+fault, "Build it for this host.")}, ""
 	}
-	libraries, mpi := examineLibraries(file, binary, e)
-	return []result{passed(CheckProgram, detail), libraries}, mpi
+	libraries, found := examineLibraries(file, binary, e)
+	results = []result{passed(CheckProgram, detail), libraries}
+	if len(found) == 0 {
+		return results, ""
+	}
+	return append(results, examinePMIx(binary, found, e.LibraryPath)...), identifyMPI(found)
 }
 
 // cannotLoad says why the kernel would refuse file, if it would.
@@ -71,12 +75,13 @@ func cannotLoad(file *elf.File) string {
 	return ""
 }
 
-func examineLibraries(file *elf.File, path string, e probeRequest) (r result, mpi string) {
+// examineLibraries also returns the libraries' paths, if it found them all.
+func examineLibraries(file *elf.File, path string, e probeRequest) (r result, paths []string) {
 	if needed, _ := file.ImportedLibraries(); len(needed) == 0 {
-		return passed(CheckLibraries, "linked statically"), ""
+		return passed(CheckLibraries, "linked statically"), nil
 	}
 	if _, err := searchpath.Find("ldd", os.Getenv("PATH"), ""); err != nil {
-		return passed(CheckLibraries, "not checked: the host has no ldd"), ""
+		return passed(CheckLibraries, "not checked: the host has no ldd"), nil
 	}
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "LC_ALL=") || e.LibraryPath != "" && strings.HasPrefix(v, "LD_LIBRARY_PATH=")
@@ -92,11 +97,11 @@ func examineLibraries(file *elf.File, path string, e probeRequest) (r result, mp
 	found, missing := parseLdd(string(out))
 	switch {
 	case len(missing) > 0:
-		return failed(CheckLibraries, "not found: "+strings.Join(missing, ", "), remedy), ""
+		return failed(CheckLibraries, "not found: "+strings.Join(missing, ", "), remedy), nil
 	case err != nil:
-		return failed(CheckLibraries, strings.TrimSpace(fmt.Sprintf("ldd failed: %v\n%s", err, out)), remedy), ""
+		return failed(CheckLibraries, strings.TrimSpace(fmt.Sprintf("ldd failed: %v\n%s", err, out)), remedy), nil
 	}
-	return passed(CheckLibraries, "all found"), identifyMPI(found)
+	return passed(CheckLibraries, "all found"), found
 }
 
 // parseLdd returns the paths of the libraries found, and the names of the

@@ -29,12 +29,13 @@ const (
 	CheckProgram      Check = "program"
 	CheckLibraries    Check = "libraries"
 	CheckMPI          Check = "mpi"
+	CheckPMIx         Check = "pmix"
 )
 
 func (c Check) order() int {
 	return slices.Index([]Check{
 		CheckLogin, CheckHostKey, CheckArchitecture, CheckDaemon, CheckDirectory, CheckDescriptors,
-		CheckLockedMemory, CheckConnections, CheckProgram, CheckLibraries, CheckMPI,
+		CheckLockedMemory, CheckConnections, CheckProgram, CheckLibraries, CheckMPI, CheckPMIx,
 	}, c)
 }
 
