@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
@@ -25,7 +26,14 @@ var variants = map[reflect.Type][]any{
 	reflect.TypeFor[deferred]():  {&addition{}, &removal{}, pendingQuery{}, pendingAcquire{}},
 	reflect.TypeFor[purpose]():   {formation{}, &addition{}, &removal{}},
 	reflect.TypeFor[requester](): {growCall{}, growingJob{}, &reservationClaim{}},
+
+	reflect.TypeFor[place.Pinning](): {
+		pinning(place.HydraPinning("core", "")), pinning(place.HydraPinning("rr", "")),
+		pinning(place.HydraPinning("user:0", "")), pinning(place.IntelPinning("auto", "", "", "")),
+	},
 }
+
+func pinning(p place.Pinning, _ error) place.Pinning { return p }
 
 // exempt are the types that are not looked into.
 var exempt = []reflect.Type{
@@ -91,10 +99,13 @@ func TestWhatIsNotDataIsFound(t *testing.T) {
 	assert.Equal(t, []string{"outer.Pending.Then", "outer.Anything"}, notData(reflect.TypeFor[outer]()))
 }
 
-// Each of the interfaces has one method, of its own name.
+// Each of the interfaces has one method, of its own name but for Pinning's.
 func TestEveryVariantIsListed(t *testing.T) {
 	files, err := filepath.Glob("*.go")
 	require.NoError(t, err)
+	pinnings, err := filepath.Glob("../internal/resource/place/pin*.go")
+	require.NoError(t, err)
+	files = append(files, pinnings...)
 	receivers := map[string][]string{}
 	for _, name := range files {
 		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
@@ -105,6 +116,7 @@ func TestEveryVariantIsListed(t *testing.T) {
 			}
 		}
 	}
+	receivers["Pinning"] = receivers["pin"]
 	for sum, listed := range variants {
 		var names []string
 		for _, v := range listed {

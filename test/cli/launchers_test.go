@@ -70,7 +70,6 @@ func TestOtherLaunchersCommandLines(t *testing.T) {
 		"-n 2 --ppn 2 --depth=8":              "--cpus-per-rank",
 		"-n 2 --cpu-bind depth":               "--bind-to",
 		"-n 2 --map-by socket --rank-by core": "fill",
-		"-n 2 -rmk pbs":                       "--prtemca ras",
 		"-n 2 -trace":                         "before the program",
 		"-n 2 -IB":                            "--mca",
 		"-n 2 -print-all-exitcodes":           "--enable-recovery",

@@ -26,10 +26,10 @@ func placed(t *testing.T, e *harness.Env, personality, file, line string) (cpus 
 	args := []string{"prterun", "--personality", personality, "--do-not-launch", "--display", "map", "--json"}
 	args = slices.Concat(args, []string{"--topology", topology(t, file)}, strings.Fields(line), []string{"true"})
 	var shown struct {
-		Map struct{ Ranks []struct{ CPUs string } }
+		Ranks []struct{ CPUs string }
 	}
 	require.NoError(t, json.Unmarshal([]byte(e.Run(args...).OK().Stdout), &shown))
-	for _, r := range shown.Map.Ranks {
+	for _, r := range shown.Ranks {
 		cpus = append(cpus, r.CPUs)
 	}
 	return cpus
@@ -44,6 +44,7 @@ func TestBindingsAreHydras(t *testing.T) {
 			"-bind-to rr", "-bind-to user:0+2,1-3,9", "-bind-to numa", "-bind-to l3cache:2", "-bind-to machine",
 			"-bind-to core -map-by socket", "-bind-to socket -map-by core", "-bind-to core:2 -map-by core:3",
 			"-bind-to hwthread -map-by core", "-bind-to core:2 -map-by numa", "-bind-to core -map-by l3cache",
+			"-bind-to core:2 -map-by core", "-bind-to socket:2 -map-by core", "-bind-to core -map-by core:5",
 		} {
 			line := fmt.Sprintf("-n %d %s", ranks, options)
 			want := make([]string, ranks)
@@ -91,6 +92,13 @@ func TestIntelsDomains(t *testing.T) {
 	e.Sh("I_MPI_PIN_DOMAIN=huge prterun --personality intel true").Exits(2, "I_MPI_PIN_DOMAIN", `"huge"`)
 }
 
+func TestAHostfilesBindingIsHeededOrRefused(t *testing.T) {
+	e := harness.New(t)
+	e.Write("hosts", "a:2 binding=user:3,1+2 port=22\n")
+	assert.Equal(t, []string{"3", "1-2"}, placed(t, e, "hydra", "2pkg-8core-smt2.xml", "-f hosts"))
+	e.Sh("prterun --do-not-launch --hostfile hosts true").Exits(2, "binding= for a", "--personality hydra")
+}
+
 func TestSlotsNeverRefuse(t *testing.T) {
 	c := harness.NewSlurmCluster(t, 2)
 	_, e := withPeer(t, c.Env, "mpich5")
@@ -122,6 +130,7 @@ func TestMPICHsProgramsEndAsUnderHydra(t *testing.T) {
 	mpiexec := func(args string) harness.Result { return e.Sh(linked(t) + "/mpiexec " + args) }
 	mpiexec("-n 2 " + program + " unfinalized").OK()
 	mpiexec("-n 2 "+program+" fails").Exits(3, "rank 1")
+	mpiexec("-n 1 "+program+" fails : -n 1 sh -c 'exit 4'").Exits(4, "rank 1")
 	assert.Equal(t, "late\n", mpiexec("-n 2 "+program+" fails-last").Exits(3).Stdout)
 	assert.Equal(t, "5\n", mpiexec("-n 1 -usize 5 "+program+" universe").OK().Stdout)
 	assert.Equal(t, strings.Repeat("child\n", 3), mpiexec("-hosts localhost:1 "+program+" spawn").OK().Stdout)
@@ -144,8 +153,8 @@ func TestMemoryIsBound(t *testing.T) {
 func TestPatternsNameFilesOnThisHost(t *testing.T) {
 	e := harness.New(t)
 	e.Write("all", "stale\n")
-	const line = "prterun --launcher local -hosts a,b -prepend-pattern '%g.%r%% ' -outfile-pattern all -errfile-pattern e.%h"
-	out := e.Sh(line + " sh -c 'echo out; echo err >&2'").OK()
+	const patterns = " -prepend-pattern '%g.%r%% ' -outfile-pattern all -errfile-pattern e.%h"
+	out := e.Sh("prterun --launcher local -hosts a,b" + patterns + " sh -c 'echo out; echo err >&2'").OK()
 	assert.Empty(t, out.Stdout+out.Stderr)
 	assert.ElementsMatch(t, []string{"0.0% out", "0.1% out", ""}, strings.Split(e.Read("all"), "\n"))
 	assert.Equal(t, "0.1% err\n", e.Read("e.b"))
@@ -158,7 +167,8 @@ func TestAVariableIsHeededOrNamed(t *testing.T) {
 	e.Write("hosts", "a\nb\n")
 	const where = " --launcher local printenv PRTE_NODE_NAME"
 	hydra := e.With("PRTE_MCA_personality=hydra", "HYDRA_HOST_FILE=hosts", "HYDRA_PROXY_RETRY_COUNT=3")
-	assert.Equal(t, []string{"a", "b"}, hydra.Sh("prterun"+where).Exits(0, "$HYDRA_PROXY_RETRY_COUNT has no effect").Sorted())
+	out := hydra.Sh("prterun"+where).Exits(0, "$HYDRA_PROXY_RETRY_COUNT has no effect")
+	assert.Equal(t, []string{"a", "b"}, out.Sorted())
 	assert.Equal(t, []string{"c"}, hydra.With("HYDRA_HOST_FILE=absent").Sh("prterun -host c"+where).OK().Lines())
 	hydra.With("HYDRA_HOST_FILE=absent").Sh("prterun"+where).Exits(2, "$HYDRA_HOST_FILE", "absent")
 	e.With("I_MPI_JOB_TIMEOUT=1").Sh("prterun --personality intel -n 1 sleep 600").Exits(110)

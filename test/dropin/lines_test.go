@@ -74,7 +74,8 @@ func run(t *testing.T, e *harness.Env, peer string, command []string) outcome {
 	}
 	add("stdout", result.Stdout)
 	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
-		if text, _ := os.ReadFile(filepath.Join(dir, name)); !strings.Contains(name, "@") {
+		text, _ := os.ReadFile(filepath.Join(dir, name))
+		if !strings.Contains(name, "@") {
 			add(name, string(text))
 		}
 		return err

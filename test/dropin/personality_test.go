@@ -25,9 +25,9 @@ func TestTheVersionSaysWhoseLauncherWeHide(t *testing.T) {
 			for _, word := range append(all, "MPI 4", "MPI 5") {
 				assert.Equal(t, strings.Contains(words, word), strings.Contains(lines[1], word), "%q in %q", word, lines[1])
 			}
-			assert.Len(t, e.Run("prterun", "--version").OK().Lines(), 1)
 		})
 	}
+	assert.Len(t, harness.New(t).Run("prterun", "--version").OK().Lines(), 1)
 }
 
 func TestTheStrongestClueDecides(t *testing.T) {

@@ -3,7 +3,10 @@ package cmdline
 // foreignOptions are those of Hydra, Intel MPI and older Open MPI that have no
 // counterpart here. They are listed so that a script's author learns what to do.
 var foreignOptions = []Option{
-	{Names: []string{"novm"}, Tools: jobs, Refused: true, Help: "it tunes another launcher's inner workings; leave it out"},
+	{
+		Names: []string{"novm"}, Tools: jobs, Refused: true,
+		Help: "it tunes another launcher's inner workings; leave it out",
+	},
 	{Names: []string{"rankmap", "order-nodes"}, Tools: jobs, Refused: true, whole: true,
 		Help: "list the hosts in the order wanted, once for each rank, in a file for -machinefile"},
 	{Names: []string{"gpus-per-proc"}, Tools: jobs, Refused: true, whole: true, Help: "use --map-by device=gpu:NDEV=N"},

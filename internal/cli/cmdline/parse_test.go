@@ -99,7 +99,7 @@ func TestARankfileNamesTheNodesWhenNothingElseDoes(t *testing.T) {
 }
 
 func TestContexts(t *testing.T) {
-	cmd := parse(t, "mpirun -x A=1 -env B 2 -H a -n 1 --wdir w one x : "+
+	cmd := parse(t, "prterun -x A=1 -env B 2 -H a -n 1 --wdir w one x : "+
 		"-genv C=3 -x D=4 --oversubscribe --map-by node -H b -n 2 two : "+
 		"-n 3 three")
 	a := api.EnvEdit{Name: "A", Value: "1"}

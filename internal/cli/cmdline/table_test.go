@@ -43,6 +43,7 @@ var examples = map[string]string{
 	"map-by":             "node",
 	"mca":                "plm_ssh_args a",
 	"memory-alloc-kinds": "system,cuda:device",
+	"membind":            "bind:0",
 	"output":             "tag",
 	"personality":        "torch",
 	"ppr":                "1:node",

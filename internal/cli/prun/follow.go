@@ -163,6 +163,9 @@ func (f *follower) end(result *api.Result) error {
 	if result.Err.Message == f.shownFailure && !f.con.Quiet {
 		brief := *result.Err
 		brief.Message = "the job has ended, with the status of its first failure"
+		if f.spec.OutliveExits {
+			brief.Message = "the job has ended, with the bitwise OR of its ranks' statuses"
+		}
 		return f.finish(brief.WithStatus(result.Exit))
 	}
 	return f.finish(result.Err)

@@ -69,6 +69,12 @@ func Lines(name string, data []byte) ([]textfile.Line, error) {
 
 // appendLine reads "HOSTS [keyword=value]...", where commas join the items of HOSTS.
 func appendLine(entries []Entry, text string, e Entry) ([]Entry, error) {
+	// This is the one value that a comma does not end.
+	if before, after, found := strings.Cut(text, " binding=user:"); found {
+		list, rest, _ := strings.Cut(after, " ")
+		e.Binding = "user:" + list
+		text = strings.TrimSpace(before + " " + rest)
+	}
 	words := hostlist.Split(text)
 	hosts := 0
 	for rest := text; hosts < len(words) && !strings.Contains(words[hosts], "="); {
@@ -153,5 +159,6 @@ func (e *Entry) setOption(word string) (key keyword, err error) {
 	case "":
 		return "", errors.New("a keyword is missing before =")
 	}
-	return "", fmt.Errorf("unknown keyword %.40q; the keywords are slots, max_slots, port, username, weight and binding", name)
+	const keywords = "slots, max_slots, port, username, weight and binding"
+	return "", fmt.Errorf("unknown keyword %.40q; the keywords are %s", name, keywords)
 }

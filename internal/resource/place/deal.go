@@ -22,6 +22,18 @@ type Deal struct {
 	Pinning Pinning
 }
 
+// refuseBindings is for a job with no Deal, which would not heed a hostfile's binding=.
+func refuseBindings(apps []App) error {
+	for _, app := range apps {
+		for _, host := range app.Hosts {
+			if host.Binding != "" {
+				return invalid("binding= for %s is Hydra's; give --personality hydra, and none of PRRTE's policies", host)
+			}
+		}
+	}
+	return nil
+}
+
 // A turn is some ranks for one node.
 type turn struct {
 	node, count int
@@ -86,7 +98,7 @@ func (d *Deal) place(req Request, nodes []Node) (*Map, error) {
 			j.Oversubscribed = append(j.Oversubscribed, i)
 		}
 	}
-	if err := d.pin(j, counts, bindings); err != nil {
+	if err := d.bind(j, counts, bindings); err != nil {
 		return nil, err
 	}
 	m := j.Map // so that the rest of the job can be collected
@@ -149,9 +161,9 @@ func (d *Deal) turns(j *job, hosts []hostfile.Entry) (turns []turn, err error) {
 	return turns, err
 }
 
-// pin binds the ranks. counts has their number on each node, and bindings the nodes
+// bind pins the ranks. counts has their number on each node, and bindings the nodes
 // with a pinning of their own.
-func (d *Deal) pin(j *job, counts []int, bindings map[int]string) error {
+func (d *Deal) bind(j *job, counts []int, bindings map[int]string) error {
 	type likeNodes struct {
 		topology *topo.Topology
 		ranks    int

@@ -75,8 +75,9 @@ func parseStride(text string) (stride, error) {
 	return s, nil
 }
 
-// strides binds each rank to one stride, and goes on by another from rank to rank.
-// Both wrap round at the end of the node.
+// strides cuts the node into domains of one step each, round and round until one ends
+// where the node does, and deals the ranks to them. Each visit to a domain binds to its
+// next stride of objects.
 type strides struct{ bind, step stride }
 
 func (s strides) pin(t *topo.Topology, ranks int) ([]cpuset.Set, error) {
@@ -84,19 +85,28 @@ func (s strides) pin(t *topo.Topology, ranks int) ([]cpuset.Set, error) {
 	if len(targets) == 0 || len(steps) == 0 {
 		return nil, fmt.Errorf("it has no %s", min(max(s.bind.level, s.step.level), topo.L1))
 	}
+	domains := 1
+	for domains*s.step.count%len(steps) != 0 {
+		domains++
+	}
 	cpus := make([]cpuset.Set, ranks)
 	for rank := range cpus {
 		at := rank * s.step.count
-		mapped := steps[at%len(steps)]
-		first := slices.IndexFunc(targets, func(o topo.Object) bool { return o.End > mapped.First })
-		choices := targets
-		if s.bind.level > s.step.level { // Each visit to a wider object takes its next part.
-			end := slices.IndexFunc(targets, func(o topo.Object) bool { return o.End >= mapped.End }) + 1
-			choices = targets[max(first, 0):max(end, first+1)]
-			first = at / len(steps) * s.bind.count
+		var domain cpuset.Set
+		for i := range min(s.step.count, len(steps)) {
+			domain = domain.Union(steps[(at+i)%len(steps)].CPUs)
 		}
-		for i := range min(s.bind.count, len(choices)) {
-			cpus[rank] = cpus[rank].Union(choices[(max(first, 0)+i)%len(choices)].CPUs)
+		first := slices.IndexFunc(targets, func(o topo.Object) bool { return o.End > steps[at%len(steps)].First })
+		width := 0
+		for _, o := range targets {
+			if !o.CPUs.Intersect(domain).Empty() {
+				width++
+			}
+		}
+		width = max(width, s.bind.count)
+		for i := range min(s.bind.count, len(targets)) {
+			offset := (rank/domains*s.bind.count + i) % width
+			cpus[rank] = cpus[rank].Union(targets[(max(first, 0)+offset)%len(targets)].CPUs)
 		}
 	}
 	return cpus, nil

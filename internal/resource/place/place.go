@@ -15,6 +15,9 @@ func Place(req Request, nodes []Node) (*Map, error) {
 	if req.Deal != nil {
 		return req.Deal.place(req, nodes)
 	}
+	if err := refuseBindings(req.Apps); err != nil {
+		return nil, err
+	}
 	policies, size, err := vet(req)
 	if err != nil {
 		return nil, err
