@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/limits"
 )
 
 // NewSpec returns the job that "prun --stdin none COMMAND" would submit from this
-// process. Its ranks fill every slot, get our environment, start in our current
-// folder, and are made to flush their lines as KeepMPILines says. Under "prtectl
-// reserve" it runs in the reservation. Change any field before Spawn.
+// process. Its ranks fill every slot, get our environment, umask and Limits, start
+// in our current folder, and are made to flush their lines as KeepMPILines says. Under
+// "prtectl reserve" it runs in the reservation. Change any field before Spawn.
 //
 // No rank reads input unless Stdin is set, since it would wait for what the caller
 // may never write. Parameter files, $PRTE_MCA_* and $MPIEXEC_TIMEOUT are not read.
@@ -28,6 +29,7 @@ func NewSpec(command ...string) (*Spec, error) {
 		}
 	}
 	spec := &Spec{Apps: []App{app}, Env: os.Environ(), Dir: dir, Output: OutputOptions{KeepLines: KeepMPILines}}
+	spec.Limits = limits.Current()
 	if id := os.Getenv(api.ReservationVar); id != "" {
 		spec.Targets = []Target{{ID: id}}
 	}

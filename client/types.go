@@ -54,6 +54,8 @@ type Hosts = api.Hosts
 //		// Dir is where ranks start, and what relative paths are relative to. If it is
 //		// empty, and on a node that lacks it, they start in the home folder.
 //		Dir string
+//		// Limits are the umask and soft limits of the ranks. Zero leaves them their daemon's.
+//		Limits Limits
 //
 //		// Stdin says which ranks read what is written to Job.Stdin; the rest read end
 //		// of file. Zero is none.
@@ -1033,3 +1035,16 @@ const (
 //	// WithNode sets the node that the error concerns, and returns the error.
 //	func (e *Error) WithNode(node string) *Error
 type Error = api.Error
+
+// Limits are a submitter's umask and soft limits, for its ranks to have on any node.
+// A limit is in bytes, the largest uint64 is none, and one above a node's hard limit
+// is lowered to that.
+//
+//	type Limits struct {
+//		// Umask is the mask for the modes of new files. Nil leaves ranks their daemon's.
+//		Umask *uint32
+//		// Stack, Core and LockedMemory are those of "ulimit -s", "-c" and "-l". Nil leaves
+//		// ranks their daemon's.
+//		Stack, Core, LockedMemory *uint64
+//	}
+type Limits = api.Limits

@@ -89,6 +89,8 @@ type submission struct {
 	inPool  bool
 	// outer is the job that it runs Within, or nil.
 	outer *job
+	// startedBy is the job whose rank ran the tool that asks for it, or nil.
+	startedBy *job
 
 	accepted time.Time
 	// held are the nodes kept for it while their features change, and featureFault
@@ -112,6 +114,8 @@ type run struct {
 	succeeded bool
 	// killed and hurried say that its daemons have had those forms of Stop.
 	killed, hurried bool
+	// heldMap is set while its map waits for its daemons.
+	heldMap *heldMap
 
 	began, started time.Time
 	phases         []api.Phase

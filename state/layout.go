@@ -51,8 +51,10 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 		}
 	}
 	known := map[string]int{}
+	rule := claimRule{openings: j.openings(f)}
 	for _, s := range r.shares {
-		s.BindingSet = internBindings(layout, known, s.placement)
+		rule.leeway = config.leeway(s.node)
+		s.BindingSet = internBindings(layout, known, s.placement, rule)
 	}
 	return r
 }
@@ -92,14 +94,14 @@ func (r *run) addShare(j *job, n *node, ranks int) *share {
 
 // internBindings returns the index in the layout of one node's bindings, adding them
 // if no other node has the same. known finds them by their content.
-func internBindings(layout *wire.Layout, known map[string]int, ranks []place.Rank) int {
-	var key []byte
+func internBindings(layout *wire.Layout, known map[string]int, ranks []place.Rank, rule claimRule) int {
+	key := appendSet(make([]byte, 0, 64), rule.leeway)
 	plain := true
 	for _, r := range ranks {
 		plain = plain && r.CPUs == nil && r.Devices == nil
-		key = binary.AppendUvarint(key, uint64(len(r.CPUs)))
-		for _, word := range r.CPUs {
-			key = binary.AppendUvarint(key, word)
+		key = appendSet(key, r.CPUs)
+		if rule.leeway != nil {
+			key = binary.AppendUvarint(appendSet(key, r.Held), uint64(r.App))
 		}
 		for _, d := range r.Devices {
 			key = append(append(key, d.OSName...), ',')
@@ -114,11 +116,20 @@ func internBindings(layout *wire.Layout, known map[string]int, ranks []place.Ran
 	}
 	bindings := make([]wire.Binding, len(ranks))
 	for i, r := range ranks {
-		bindings[i] = wire.Binding{CPUs: r.CPUs, Devices: osNames(r.Devices)}
+		bindings[i] = rule.binding(r)
+		bindings[i].Devices = osNames(r.Devices)
 	}
 	known[string(key)] = len(layout.Bindings)
 	layout.Bindings = append(layout.Bindings, bindings)
 	return len(layout.Bindings) - 1
+}
+
+func appendSet(key []byte, set []uint64) []byte {
+	key = binary.AppendUvarint(key, uint64(len(set)))
+	for _, word := range set {
+		key = binary.AppendUvarint(key, word)
+	}
+	return key
 }
 
 func osNames(devices []topo.Device) (names []string) {

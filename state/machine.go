@@ -57,6 +57,13 @@ type Config struct {
 	ExecAgent []string
 	Env       []api.EnvEdit
 	User      features.User
+	// OwnEnv is the controller's environment, which stands for the daemons' when a job
+	// brings none.
+	OwnEnv []string
+	// ClaimCores has daemons keep ranks off the cores of the user's other runs.
+	ClaimCores bool
+	// Enclosing is the id of the job whose share the pool is, if any.
+	Enclosing string
 }
 
 // A Mode says where a DVM's daemons come from.
@@ -170,6 +177,8 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 		m.fromTool(d, message)
 	case *wire.ToolGone:
 		m.toolGone(m.tools[toolID{d.Vpid, message.Tool}])
+	case *wire.Bound:
+		m.bound(m.jobs.shareOf(message.Job, d), message.Moved)
 	case *wire.Started:
 		m.started(m.jobs.shareOf(message.Job, d))
 	case *wire.RankFailed:

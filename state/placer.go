@@ -27,6 +27,8 @@ type fit struct {
 	nodes []*node
 	// changes are what must first be done to the features of those that it uses.
 	changes []features.Choice
+	// dictated says that a resource manager or an outer job chose the CPUs.
+	dictated bool
 }
 
 // used lists the nodes that have ranks, by their lowest ranks.
@@ -97,9 +99,9 @@ func (p *placer) fitOn(j *job, offer *nodeOffer, fallback place.Policy) (*fit, *
 	case errors.Is(err, place.ErrInvalid):
 		return nil, invalid(err)
 	case errors.Is(err, place.ErrBusy) && !j.spec.Queue:
-		return nil, api.Errorf(api.CodeNoRoom, "%v", err)
+		return nil, api.Errorf(api.CodeNoRoom, "%v%s", err, p.whoseSlots(j, offer, err))
 	case err != nil:
-		return nil, api.Errorf(api.CodeNoRoom, "%v%s", err, p.missing(j))
+		return nil, api.Errorf(api.CodeNoRoom, "%v%s%s", err, p.missing(j), p.whoseSlots(j, offer, err))
 	case j.spec.Stdin == api.StdinOne && j.spec.StdinRank >= len(placed.Ranks):
 		const format = "--stdin names rank %d, but the job has %d ranks"
 		return nil, api.Errorf(api.CodeInvalid, format, j.spec.StdinRank, len(placed.Ranks))
@@ -116,7 +118,7 @@ func (p *placer) fitAsManagerSuggests(j *job, offer *nodeOffer, request place.Re
 	if p.config.Suggested != nil {
 		request.Default = *p.config.Suggested
 		if placed, err := place.Place(request, views); err == nil {
-			return &fit{Map: placed, nodes: offer.nodes}
+			return &fit{Map: placed, nodes: offer.nodes, dictated: true}
 		}
 	}
 	app := request.Apps[0]
@@ -128,7 +130,7 @@ func (p *placer) fitAsManagerSuggests(j *job, offer *nodeOffer, request place.Re
 	for i, n := range offer.nodes {
 		index[n] = i
 	}
-	f := &fit{Map: &place.Map{}, nodes: offer.nodes}
+	f := &fit{Map: &place.Map{}, nodes: offer.nodes, dictated: true}
 	for _, pin := range p.config.Pins[:size] {
 		n, _ := p.pool.Find(pin.Node)
 		i, offered := index[n]
@@ -147,7 +149,7 @@ func (p *placer) fitWithin(j *job) (*fit, *api.Error) {
 	if j.outer.run == nil {
 		return nil, api.Errorf(api.CodeNotFound, "job %s has ended", j.outer.name)
 	}
-	f := &fit{Map: &place.Map{}}
+	f := &fit{Map: &place.Map{}, dictated: true}
 	for _, e := range j.request.Apps[0].Hosts {
 		n, _ := p.pool.Find(e.Name)
 		shared := n != nil && n.daemon != nil && j.outer.byVpid[n.daemon.Vpid] != nil

@@ -12,17 +12,20 @@ import (
 func (m *Machine) launch(j *job, f *fit) {
 	m.unhold(j)
 	j.size = len(f.Ranks)
+	m.placer.widen(j, f)
+	var described *api.Map
 	if j.spec.WantMap || j.spec.WantTopologies {
-		m.out.tell(j, f.describe(j))
-	}
-	for _, note := range f.Notes {
-		m.out.raise(j, api.Event{Type: api.EventNote, Message: note})
+		described = f.describe(j)
 	}
 	if j.spec.DoNotLaunch || m.Mode == OnPaper {
+		m.tellPlacement(j, described, f.Notes)
 		m.end(j)
 		return
 	}
 	j.run = newRun(&m.Config, j, f, m.now)
+	if !j.holdMap(described, f.Notes) {
+		m.tellPlacement(j, described, f.Notes)
+	}
 	j.phases = []api.Phase{{Name: "wait for nodes", Duration: m.now.Sub(j.accepted)}}
 	for _, s := range j.shares {
 		s.occupy()
@@ -34,6 +37,16 @@ func (m *Machine) launch(j *job, f *fit) {
 		j.runTimer = m.after(limit, runTimeout{j})
 	}
 	j.feedInput(&m.out)
+}
+
+// tellPlacement sends a job's map, unless that is nil, and the notes on it.
+func (m *Machine) tellPlacement(j *job, described *api.Map, notes []string) {
+	if described != nil {
+		m.out.tell(j, described)
+	}
+	for _, note := range notes {
+		m.out.raise(j, api.Event{Type: api.EventNote, Message: note})
+	}
 }
 
 func (m *Machine) claimFiles(s *share, names []uint64) {
@@ -99,6 +112,7 @@ func (m *Machine) done(s *share, succeeded bool) {
 		m.fail(j, api.Errorf(api.CodeCannotStart, "the ranks on %s did not start", s.Node).WithNode(s.Node))
 	}
 	s.done = true
+	m.bound(s, nil) // Its daemon may have been lost before it could say.
 	j.undone--
 	j.succeeded = j.succeeded || succeeded
 	s.sender.Close()

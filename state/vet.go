@@ -27,6 +27,8 @@ func (p *placer) vet(spec *api.Spec, by *tool, parent *job) (*job, *api.Error) {
 	j := &job{state: api.JobWaiting, submission: &submission{spec: spec}}
 	if spec.Within {
 		j.outer = parent
+	} else if !spec.Joined {
+		j.startedBy = parent
 	}
 	j.request.Default = p.config.Policy
 	if spec.Joined {

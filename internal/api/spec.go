@@ -63,6 +63,8 @@ type Spec struct {
 	// Dir is where ranks start, and what relative paths are relative to. If it is
 	// empty, and on a node that lacks it, they start in the home folder.
 	Dir string
+	// Limits are the umask and soft limits of the ranks. Zero leaves them their daemon's.
+	Limits Limits
 
 	// Stdin says which ranks read what is written to Job.Stdin; the rest read end
 	// of file. Zero is none.

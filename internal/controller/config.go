@@ -46,6 +46,10 @@ type Config struct {
 	DefaultSlots string
 	// MapBy, RankBy and BindTo are the policies of jobs that give none.
 	MapBy, RankBy, BindTo string
+	// NoClaims has daemons bind ranks with no regard for the user's other runs. Otherwise
+	// they keep off the cores of those that have the same ClaimScope.
+	NoClaims   bool
+	ClaimScope string
 	// ExecAgent is for jobs that give none, and Env is applied to every job
 	// before its own edits.
 	ExecAgent []string

@@ -47,6 +47,9 @@ func (s *setup) inherit() []ras.Node {
 		}
 	}
 	s.enclosing = parent
+	s.state.Enclosing = job
+	// The job has claimed these cores for us, and for any other runs within it.
+	s.state.Settings.ClaimScope += "\x00" + job
 	s.state.Resources = r
 	s.state.Closed = true
 	return nodes

@@ -60,12 +60,14 @@ func (s *setup) read() error {
 		DVM: s.state.Status.Name, Purpose: s.Purpose, LaunchAgent: s.LaunchAgent,
 		Include: s.Network.Include, Exclude: s.Network.Exclude, Ports: s.Network.Ports,
 		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout),
-		SysfsRoot:   s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons,
+		SysfsRoot:   s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons, ClaimScope: s.ClaimScope,
 	}
 	s.state.Radix = cmp.Or(s.Radix, defaultRadix)
 	s.state.LaunchTimeout = cmp.Or(s.LaunchTimeout, defaultLaunchTimeout) + s.SSH.WaitForHosts
 	s.state.ExecAgent = s.ExecAgent
 	s.state.Env = s.Env
+	s.state.OwnEnv = os.Environ()
+	s.state.ClaimCores = !s.NoClaims
 	for _, step := range []func() error{s.readPolicies, s.readFeatures, s.readPool, s.chooseLauncher} {
 		if err := step(); err != nil {
 			return err

@@ -121,6 +121,12 @@ func (c *Command) arrange(s *script) {
 	if c.Family != nil && c.Family.keeper.processLimit != nil {
 		s.limit(unix.RLIMIT_NPROC, *c.Family.keeper.processLimit)
 	}
+	for _, l := range c.Limits.Limits {
+		s.limit(uintptr(l.Resource), [2]uint64{l.Soft, l.Hard})
+	}
+	if c.Limits.Umask != nil {
+		s.call(unix.SYS_UMASK, uintptr(*c.Limits.Umask))
+	}
 	if !c.Outlive {
 		s.call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL))
 		parent := s.call(unix.SYS_GETPPID) // in case we died before that

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/goprte/goprte/internal/limits"
 	"github.com/goprte/goprte/internal/searchpath"
 )
 
@@ -42,6 +43,8 @@ type Command struct {
 	CPUs []uint64
 	// Memory is its memory policy. Nil leaves it ours.
 	Memory *MemoryPolicy
+	// Limits are where its umask and limits differ from ours.
+	Limits limits.Changes
 	// Family takes in the child and all its descendants. With none, no job's end
 	// and no Keeper ends them.
 	Family *Family

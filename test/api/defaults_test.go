@@ -15,6 +15,7 @@ import (
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
+	"github.com/goprte/goprte/internal/limits"
 	"github.com/goprte/goprte/test/harness"
 )
 
@@ -33,6 +34,7 @@ func parsePrun(t *testing.T, args ...string) *cmdline.Command {
 	dir, err := os.Getwd()
 	require.NoError(t, err)
 	in := cmdline.Invocation{Tool: cmdline.Prun, Name: "prun", Args: args, Env: os.Environ(), Dir: dir}
+	in.Limits = limits.AtStart()
 	cmd, err := cmdline.Parse(in)
 	require.NoError(t, err)
 	return cmd

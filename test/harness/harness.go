@@ -28,6 +28,9 @@ import (
 // since no test measures time.
 const Bound = 60 * time.Second
 
+// ClaimScopeVar keeps a test's runs from moving the ranks of tests that run beside it.
+const ClaimScopeVar = "PRTE_MCA_prte_claim_scope"
+
 // Main runs a package's tests, takes down its cluster if it used one, and exits.
 func Main(m *testing.M) {
 	// Commands would inherit a signal that is ignored, as under nohup, but not one
@@ -77,14 +80,14 @@ func New(t testing.TB) *Env {
 	require.NoError(t, os.Mkdir(e.Dir, 0o755))
 	require.NoError(t, os.Mkdir(e.Tmp, 0o755))
 	e.vars = append(slices.DeleteFunc(os.Environ(), fromOuterJob),
-		"PATH="+bin+":"+os.Getenv("PATH"), "TMPDIR="+e.Tmp, "PWD="+e.Dir)
+		"PATH="+bin+":"+os.Getenv("PATH"), "TMPDIR="+e.Tmp, "PWD="+e.Dir, ClaimScopeVar+"="+base)
 	return e
 }
 
 func fromOuterJob(variable string) bool {
 	prefix, _, _ := strings.Cut(variable, "_")
 	return slices.Contains([]string{
-		"PRTE", "PMI", "PMIX", "OMPI", "SLURM", "PBS", "LSB", "LSF", "PE", "SGE", "FLUX", "PALS", "SSH",
+		"PRTE", "PMI", "PMIX", "OMPI", "SLURM", "PBS", "LSB", "LSF", "PE", "SGE", "FLUX", "PALS", "SSH", "OMP",
 	}, prefix)
 }
 

@@ -49,7 +49,8 @@ func buildRelease(t *testing.T, commit releasedCommit) release {
 
 // in returns an Env that shares e's folders and DVM, and runs the release's commands.
 func (r release) in(e *harness.Env) *harness.Env {
-	return e.With("PATH=" + r.bin + ":" + os.Getenv("PATH"))
+	// It would warn of a parameter that it does not know, unless that is empty.
+	return e.With("PATH="+r.bin+":"+os.Getenv("PATH"), harness.ClaimScopeVar+"=")
 }
 
 // runTool runs a development tool that must succeed, and returns its output.

@@ -53,6 +53,8 @@ type Invocation struct {
 	// Env and Dir are the process's environment and working directory.
 	Env []string
 	Dir string
+	// Limits are its umask and soft limits.
+	Limits api.Limits
 	// ProgramOptional lets the job have one app without a command.
 	ProgramOptional bool
 }

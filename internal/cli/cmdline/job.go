@@ -27,6 +27,9 @@ func (p *parser) finishJob() {
 	} else {
 		env = slices.Concat(p.matching(params.OpenMPIPrefix), p.matching(params.PMIxPrefix), env)
 	}
+	if set.Bool(params.ForwardLimits, true) {
+		job.Limits = p.in.Limits
+	}
 	job.IgnoreExitStatus = !set.Bool(params.AbortOnExitStatus, true)
 	for _, variable := range p.personality.RankDefaults {
 		name, value, _ := strings.Cut(variable, "=")

@@ -17,6 +17,7 @@ import (
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/cmdline"
+	"github.com/goprte/goprte/internal/limits"
 )
 
 // Begin reads the process's command line and prints its warnings. The Command
@@ -24,7 +25,9 @@ import (
 func Begin(tool cmdline.Tool, name string, args []string) (con *Console, cmd *cmdline.Command, status int) {
 	con = NewConsole(name)
 	dir, dirErr := os.Getwd()
-	cmd, err := cmdline.Parse(cmdline.Invocation{Tool: tool, Name: name, Args: args, Env: os.Environ(), Dir: dir})
+	cmd, err := cmdline.Parse(cmdline.Invocation{
+		Tool: tool, Name: name, Args: args, Env: os.Environ(), Dir: dir, Limits: limits.AtStart(),
+	})
 	switch {
 	case err != nil:
 		return con, nil, con.Exit(Usage(err))

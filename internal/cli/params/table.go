@@ -11,6 +11,7 @@ const (
 	Oversubscribe
 	HWThreads
 	ForwardEnvironment
+	ForwardLimits
 	AbortOnExitStatus
 	AllowUnfinalized
 	RankStdout
@@ -22,6 +23,8 @@ const (
 	MaxDaemons
 	TopologyFile
 	SysfsRoot
+	ClaimCores
+	ClaimScope
 	ExecAgent
 	TmpDir
 	LocalTmpDir
@@ -105,6 +108,8 @@ var Table = [Count]Param{
 		Help: "Count hardware threads as CPUs, as --use-hwthread-cpus does"},
 	ForwardEnvironment: {Names: "prte_fwd_environment", Kind: Bool, Default: "1", Job: true,
 		Help: "Give ranks the submitter's environment"},
+	ForwardLimits: {Names: "prte_fwd_limits", Kind: Bool, Default: "1", Job: true,
+		Help: "Give ranks the submitter's umask and soft limits for stack, core files and locked memory"},
 	AbortOnExitStatus: {Names: "state_base_error_non_zero_exit prte_abort_on_non_zero_status",
 		Kind: Bool, Default: "1", Job: true,
 		Help: "End a job when one of its ranks exits non-zero"},
@@ -126,6 +131,10 @@ var Table = [Count]Param{
 		Help: "hwloc XML that stands for every node's hardware"},
 	SysfsRoot: {Names: "sysfs_root", Default: "/",
 		Help: "Daemons read the hardware from sys and proc under this folder"},
+	ClaimCores: {Names: "prte_claim_cores", Kind: Bool, Default: "1",
+		Help: "Claim the cores of bound ranks, and move default bindings off those that your other runs have claimed"},
+	ClaimScope: {Names: "prte_claim_scope",
+		Help: "Any word. Only runs that give the same one see each other's claims"},
 	ExecAgent: {Names: "odls_base_exec_agent prte_fork_agent",
 		Help: "A command put before each rank's own, in jobs that name none"},
 	TmpDir: {Names: "prte_tmpdir_base", Default: "$TMPDIR",

@@ -107,6 +107,8 @@ func configure(cmd *cmdline.Command) (controller.Config, error) {
 		Network: controller.Network{
 			Include: r.list(params.IncludeInterfaces), Exclude: r.list(params.ExcludeInterfaces), Ports: r.Text(params.Ports),
 		},
+		NoClaims:     !r.Bool(params.ClaimCores, true),
+		ClaimScope:   r.Text(params.ClaimScope),
 		SysfsRoot:    r.path(params.SysfsRoot),
 		LocalTmpDir:  cmp.Or(r.path(params.LocalTmpDir), r.path(params.TmpDir)),
 		RemoteTmpDir: cmp.Or(r.path(params.RemoteTmpDir), r.path(params.TmpDir)),

@@ -46,6 +46,15 @@ type Options struct {
 	dialer *dialer
 }
 
+// claimScope keeps apart the nodes that a local launcher pretends, each of which is
+// to bind its ranks as if it had this machine to itself.
+func (o *Options) claimScope() string {
+	if o.Settings.Starter == wire.ByFork && o.Identity.Vpid != 0 {
+		return o.Settings.ClaimScope + "\x00" + o.Node
+	}
+	return o.Settings.ClaimScope
+}
+
 // A Daemon is one node's part of a DVM.
 type Daemon struct {
 	options Options
@@ -90,6 +99,7 @@ func New(o Options) (*Daemon, error) {
 	d.runner = runner.New(runner.Config{
 		DVM: o.Settings.DVM, Node: o.Node, Vpid: o.Identity.Vpid, Starter: o.Settings.Starter, TmpDir: o.TmpDir,
 		KeeperArgs: []string{role.Keeper}, Hardware: &d.hardware, Send: d.send, Connect: d.Connect, Log: d.log,
+		ClaimScope: o.claimScope(),
 	})
 	if err := d.listen(); err != nil {
 		d.Close()

@@ -58,19 +58,11 @@ func (e *environ) unset(pattern string) {
 }
 
 func (e *environ) edit(edit api.EnvEdit) {
-	value := edit.Value
-	present := e.get(edit.Name)
-	switch {
-	case edit.Op == api.EnvUnset:
+	if edit.Op == api.EnvUnset {
 		e.unset(edit.Name)
 		return
-	case edit.Op == api.EnvDefault && e.index(edit.Name) >= 0:
-		return
-	case edit.Op == api.EnvPrepend && present != "":
-		value += edit.Separator + present
-	case edit.Op == api.EnvAppend && present != "":
-		value = present + edit.Separator + value
 	}
+	value, _ := api.Edited(edit, edit.Name, e.get(edit.Name), e.index(edit.Name) >= 0)
 	e.set(edit.Name + "=" + value)
 }
 

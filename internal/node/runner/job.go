@@ -11,6 +11,7 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/mailbox"
+	"github.com/goprte/goprte/internal/node/claims"
 	"github.com/goprte/goprte/internal/node/iof"
 	"github.com/goprte/goprte/internal/node/life"
 	"github.com/goprte/goprte/internal/proc"
@@ -48,6 +49,9 @@ type job struct {
 	stillServed []int
 	// claimed takes the controller's answer about the output files.
 	claimed chan []uint64
+	// cores is nil if it claims none. proceed is closed by the controller's Proceed.
+	cores   *claims.Claim
+	proceed chan struct{}
 	// started is closed when every rank that is going to start has, and processesOver
 	// when no process is waited for any longer.
 	started, processesOver chan struct{}
@@ -97,6 +101,9 @@ func newJob(n *Node, l *wire.Launch) *job {
 	for local, number := range share.Ranks() {
 		app, _ := l.AppOf(number)
 		j.ranks = append(j.ranks, &rank{number: number, app: app, binding: l.Layout.Binding(index, local)})
+	}
+	if l.AwaitProceed {
+		j.proceed = make(chan struct{})
 	}
 	if o := l.Spec.Output; o.File != "" || o.Dir != "" {
 		j.files = &iof.Files{Options: o, Dir: l.Spec.Dir, Job: l.Namespace, Size: l.Layout.Size, Node: n.Node}
@@ -184,6 +191,7 @@ func (j *job) do(action life.Action) {
 	case life.Flush:
 		j.work.Close()
 		close(j.processesOver)
+		j.releaseCores()
 		j.warnOfVictims()
 	case life.Discard:
 		j.discard(a.Stalled)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/limits"
+	"github.com/goprte/goprte/internal/node/claims"
 	"github.com/goprte/goprte/internal/node/life"
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/rank/service"
@@ -40,6 +42,8 @@ type Config struct {
 	Starter   wire.Starter
 	// TmpDir replaces $TMPDIR as the place for the session folder.
 	TmpDir string
+	// ClaimScope is the same for the daemons that keep off each other's cores.
+	ClaimScope string
 	// KeeperArgs make this executable call proc.Keep.
 	KeeperArgs []string
 	Hardware   Hardware
@@ -63,6 +67,7 @@ type Node struct {
 	env        func() nodeEnv
 
 	programKinds programKinds
+	claims       claims.Table
 
 	mu     sync.Mutex
 	jobs   map[wire.JobID]*job
@@ -101,7 +106,9 @@ func (l *lazy[T]) peek() (T, bool) {
 
 // New returns a Node. Its keeper starts meanwhile, so that no rank waits for it.
 func New(c Config) *Node {
+	limits.AtStart() // Nothing makes files yet.
 	n := &Node{Config: c, jobs: map[wire.JobID]*job{}}
+	n.claims.Scope = c.ClaimScope
 	n.keeper.make = func() (*proc.Keeper, error) { return proc.NewKeeper(c.KeeperArgs...) }
 	n.server.make = n.newServer
 	n.sessionDir.make = n.newSessionDir
@@ -183,6 +190,8 @@ func (n *Node) Handle(message wire.Message) {
 		with(m.Job, func(j *job) { j.apply(life.StopOrder(m, j.Spec)) })
 	case *wire.FilesClaimed:
 		with(m.Job, func(j *job) { j.claimed <- m.Fresh })
+	case *wire.Proceed:
+		with(m.Job, func(j *job) { close(j.proceed) })
 	case *wire.Stdin:
 		with(m.Job, func(j *job) { go j.feed(m) })
 	case *wire.AskRanks:
@@ -197,12 +206,15 @@ func (n *Node) Handle(message wire.Message) {
 }
 
 func (n *Node) launch(l *wire.Launch) {
+	l, cores := n.claimCores(l)
 	j := newJob(n, l)
+	j.cores = cores
 	server, err := n.server.get()
 	if err == nil {
 		j.service, err = server.AddJob(l)
 	}
 	if err != nil {
+		j.releaseCores()
 		first := j.ranks[0].number
 		n.Send(&wire.RankFailed{Job: l.Job, Rank: first, How: wire.Fatal, Err: startFailure(first, n.Node, err)})
 		n.Send(&wire.Done{Job: l.Job})
@@ -211,6 +223,7 @@ func (n *Node) launch(l *wire.Launch) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
+		j.releaseCores()
 		return
 	}
 	n.jobs[l.Job] = j

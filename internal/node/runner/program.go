@@ -27,6 +27,7 @@ type program struct {
 // prepare does all that can fail for a whole app before any rank starts. With an
 // error it returns a rank that could not start for it.
 func (j *job) prepare() (*rank, error) {
+	j.awaitProceed()
 	keeper, err := j.node.keeper.get()
 	if err != nil {
 		//nolint:errorlint // It must not pass for the rank's own.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/limits"
 	"github.com/goprte/goprte/internal/node/life"
 	"github.com/goprte/goprte/internal/proc"
 )
@@ -94,6 +95,7 @@ func (j *job) fork(r *rank, p *plumbing) (*proc.Process, error) {
 		Path: program.path, Args: program.args, Dir: program.dir, Env: j.rankEnv(program, r),
 		Fds: p.theirs[:], CPUs: j.node.Hardware.Binding(r.binding.CPUs), Family: j.family,
 		Memory: memoryPolicy(j.Spec.Memory),
+		Limits: limits.ToReach(j.Spec.Limits),
 		Hold:   j.Spec.Hold == api.HoldAtExec,
 		Exited: func(status proc.Status) { j.work.Put(rankWork{rank: r, status: status}) },
 	}

@@ -14,6 +14,7 @@ const (
 	keyDistances = "pmix.dev.dist"
 	keyEndpoints = "pmix.fab.endpt"
 	keyDeviceID  = "pmix.dev.id"
+	keyCPUs      = "pmix.cpuset"
 )
 
 func isDeviceKey(key string) bool {
@@ -38,6 +39,9 @@ func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 		entryOf(keyEndpoints, pack.Array(pack.TypeEndpoint, nics, func(w *pack.Writer, d topo.Device) {
 			w.Text(d.UUID).Text(d.OSName).Blob([]byte(d.Endpoint))
 		})),
+	}
+	if binding.Movable() {
+		entries = append(entries, entryOf(keyCPUs, pack.Text("hwloc:"+cpuset.Set(binding.CPUs).String())))
 	}
 	isAssigned := func(d topo.Device) bool { return slices.Contains(binding.Devices, d.OSName) }
 	if i := slices.IndexFunc(devices, isAssigned); i >= 0 {

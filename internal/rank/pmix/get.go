@@ -71,7 +71,7 @@ func (c *conn) get(r *request) {
 			Wait:    !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
 			Timeout: seconds(infos, "pmix.timeout"),
 			Fresh:   ofGroup || infos.Flag("pmix.get.refresh"),
-			Devices: isDeviceKey(key),
+			Devices: isDeviceKey(key) || key == keyCPUs,
 		}
 		c.await(r, j, want, func(devices []wire.Entry) { r.reply(c.rankReply(j, int(rank), devices)) })
 	})

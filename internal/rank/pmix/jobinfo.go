@@ -186,8 +186,10 @@ func (s *Server) rankKeys(j *store.Job, index, local, rank int) pack.Infos {
 		// Open MPI finds a set's members by asking this of every rank.
 		pack.KV("pmix.pset.nm", pack.Text(cmp.Or(j.Spec.Apps[app].Pset, j.Namespace))),
 	}
-	if cpus := cpuset.FromMask(j.Layout.Binding(index, local).CPUs); !cpus.Empty() {
-		keys = append(keys, pack.KV("pmix.cpuset", pack.Text("hwloc:"+cpus.String())))
+	binding := j.Layout.Binding(index, local)
+	// If another node may have moved the rank, its CPUs are fetched with its DeviceKeys.
+	if cpus := cpuset.FromMask(binding.CPUs); !cpus.Empty() && (index == j.Here || !binding.Movable()) {
+		keys = append(keys, pack.KV(keyCPUs, pack.Text("hwloc:"+cpus.String())))
 		if t := s.Topology(); t != nil && index == j.Here {
 			keys = append(keys, pack.KV("pmix.locstr", pack.Text(t.Locality(cpus))))
 		}

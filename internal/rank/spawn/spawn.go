@@ -35,7 +35,7 @@ func Child(parent *wire.Launch, rank int) *Request {
 	r := &Request{env: env, Spec: api.Spec{
 		Joined: true, ParentRank: rank,
 		Env: from.Env, Dir: from.Dir, Output: from.Output, Grace: from.Grace,
-		Recover: from.Recover, ExecAgent: from.ExecAgent,
+		Recover: from.Recover, ExecAgent: from.ExecAgent, Limits: from.Limits,
 		Deal: from.Deal, Memory: from.Memory, Universe: from.Universe,
 		AllowUnfinalized: from.AllowUnfinalized, OutliveExits: from.OutliveExits,
 	}}

@@ -15,12 +15,14 @@ func daemonKinds() []kind {
 		{"started", new(Started)}, {"rank-failed", new(RankFailed)}, {"done", new(Done)},
 		{"stdin-taken", new(StdinTaken)}, {"rank-states", new(RankStates)},
 		{"warning", new(Warning)}, {"vacated", new(Vacated)}, {"claim-files", new(ClaimFiles)},
+		{"bound", new(Bound)},
 		{"features-set", new(FeaturesSet)}, {"from-tool", new(FromTool)}, {"tool-gone", new(ToolGone)},
 
 		{"start-daemons", new(StartDaemons)}, {"abandon", new(Abandon)}, {"admit", new(Admit)},
 		{"drop-child", new(DropChild)}, {"survey", new(Survey)}, {"assume", new(Assume)},
 		{"launch", new(Launch)}, {"signal", new(Signal)},
 		{"stop", new(Stop)}, {"stdin", new(Stdin)}, {"credit", new(Credit)}, {"files-claimed", new(FilesClaimed)},
+		{"proceed", new(Proceed)},
 		{"ask-ranks", new(AskRanks)}, {"set-features", new(SetFeatures)}, {"to-tool", new(ToTool)},
 	}
 }
@@ -98,6 +100,12 @@ type (
 // From a daemon, about a job. Each Launch is answered with Started, unless a
 // rank could not start or the job was stopped first, and at last with Done.
 type (
+	// Bound says where the node's ranks are to run, before any starts. Moved is nil if
+	// that is as the Launch says, and it is then sent only for AwaitProceed.
+	Bound struct {
+		Job   JobID
+		Moved []Binding
+	}
 	// Started says that all of the node's ranks have started.
 	Started struct{ Job JobID }
 	// RankFailed says that a rank has failed for good.
@@ -170,6 +178,8 @@ type (
 	// Assume tells a daemon that jobs are placed on a description of its node,
 	// with these devices, and not on what it found.
 	Assume struct{ Devices []topo.Device }
+	// Proceed lets the ranks of a Launch with AwaitProceed start. It is sent once.
+	Proceed struct{ Job JobID }
 	// Signal signals the listed ranks of a job, or all.
 	Signal struct {
 		Job    JobID

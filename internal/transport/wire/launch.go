@@ -22,6 +22,8 @@ type Launch struct {
 	Universe int
 	// Window is how many bytes of output each daemon may have unread.
 	Window int
+	// AwaitProceed has each daemon answer with Bound, and start no rank before Proceed.
+	AwaitProceed bool
 }
 
 // AppOf returns the index of a rank's app, and that app's first rank.
@@ -74,7 +76,16 @@ type Binding struct {
 	CPUs []uint64
 	// Devices holds the OS names of the rank's devices.
 	Devices []string
+	// Held is the part of CPUs whose cores its daemon is to claim, if any.
+	Held []uint64 `msgpack:",omitempty"`
+	// Leeway is set if nobody chose its CPUs. Its daemon may then give it others of
+	// these, or none: as many cores, or with CountsThreads as many hardware threads.
+	Leeway        []uint64 `msgpack:",omitempty"`
+	CountsThreads bool     `msgpack:",omitempty"`
 }
+
+// Movable reports whether the binding is one that only the rank's own daemon can be sure of.
+func (b Binding) Movable() bool { return b.Leeway != nil }
 
 // Add gives the share a rank above all that it has.
 func (s *Share) Add(rank int) {

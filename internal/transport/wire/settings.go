@@ -27,6 +27,8 @@ type Settings struct {
 	TmpDir      string
 	Features    *features.Config
 	Debug       bool
+	// ClaimScope is the same for the DVMs that keep off each other's cores.
+	ClaimScope string
 }
 
 // A Purpose is what a DVM exists for.

@@ -1,0 +1,53 @@
+package runner
+
+import (
+	"slices"
+
+	"github.com/goprte/goprte/internal/node/claims"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// claimCores claims the cores of a job's ranks here, and tells the controller if it
+// needs to know. It returns the launch as it is to be carried out, and the claim if any.
+func (n *Node) claimCores(l *wire.Launch) (*wire.Launch, *claims.Claim) {
+	here := l.Layout.On(n.Vpid)
+	planned := l.Layout.Bindings[l.Layout.Shares[here].BindingSet]
+	var claim *claims.Claim
+	if slices.ContainsFunc(planned, func(b wire.Binding) bool { return b.Held != nil }) {
+		var err error
+		if claim, err = n.claims.Take(n.Hardware.Topology(), planned); err != nil {
+			n.Log.Info("cannot claim cores, so other runs may share them", "node", n.Node, "error", err)
+		}
+	}
+	if claim == nil || claim.Moved == nil {
+		if l.AwaitProceed {
+			n.Send(&wire.Bound{Job: l.Job})
+		}
+		return l, claim
+	}
+	n.Send(&wire.Bound{Job: l.Job, Moved: claim.Moved})
+	changed := *l // The controller may be in this process, and share it.
+	layout := &changed.Layout
+	layout.Shares = slices.Clone(layout.Shares)
+	layout.Shares[here].BindingSet = len(layout.Bindings)
+	layout.Bindings = append(slices.Clip(layout.Bindings), claim.Moved)
+	return &changed, claim
+}
+
+// releaseCores is called once, when the job has no process left here.
+func (j *job) releaseCores() {
+	if j.cores != nil {
+		j.node.claims.Release(j.cores)
+	}
+}
+
+// awaitProceed keeps the ranks' output from coming before the job's map.
+func (j *job) awaitProceed() {
+	if !j.AwaitProceed {
+		return
+	}
+	select {
+	case <-j.proceed:
+	case <-j.processesOver:
+	}
+}
