@@ -100,14 +100,25 @@ func (n *Node) readEnv() (e nodeEnv) {
 	return e
 }
 
-// inherited returns the submitter's environment as it is on this node.
+// A sortedEnv is a submitter's environment, as sent and as it is on this node.
+type sortedEnv struct{ sent, here environ }
+
+// inherited returns the submitter's environment as it is on this node, with room to add to it.
 func (j *job) inherited() environ {
-	own := j.node.env()
-	if len(j.Spec.Env) == 0 {
-		return slices.Clone(own.all)
+	last := j.node.lastEnv.Load()
+	if last == nil || !slices.Equal(last.sent, j.Spec.Env) {
+		last = &sortedEnv{sent: slices.Clone(j.Spec.Env), here: j.node.env().localize(j.Spec.Env)}
+		j.node.lastEnv.Store(last)
 	}
-	env := make(environ, 0, len(j.Spec.Env)+len(own.ofHost)+48)
-	for _, v := range j.Spec.Env {
+	return append(make(environ, 0, len(last.here)+32), last.here...)
+}
+
+func (own nodeEnv) localize(sent []string) environ {
+	if len(sent) == 0 {
+		return own.all
+	}
+	env := make(environ, 0, len(sent)+len(own.ofHost))
+	for _, v := range sent {
 		if name := nameOf(v); !ofHost(name) && !service.Stale(name) {
 			env = append(env, v)
 		}
@@ -131,11 +142,18 @@ func (j *job) appEnv(app *api.App, first *rank) environ {
 	forced := slices.Concat(vars.Forced, []string{
 		api.JobVar + "=" + j.Namespace, api.DaemonVar + "=" + strconv.Itoa(int(j.node.Vpid)), api.NodeVar + "=" + j.node.Node,
 	})
-	ours := make(map[string]bool, 64)
-	for _, v := range slices.Concat(forced, j.service.RankEnv(first.number)) {
-		ours[nameOf(v)] = true
+	ofRank := environ(j.service.RankEnv(first.number))
+	// Few of a user's variables begin as any of ours does.
+	var begins [256]bool
+	for _, list := range [...]environ{forced, ofRank} {
+		for _, v := range list {
+			begins[v[0]] = true
+		}
 	}
-	return append(slices.DeleteFunc(env, func(v string) bool { return ours[nameOf(v)] }), forced...)
+	isOurs := func(v string) bool {
+		return v != "" && begins[v[0]] && (environ(forced).index(nameOf(v)) >= 0 || ofRank.index(nameOf(v)) >= 0)
+	}
+	return append(slices.DeleteFunc(env, isOurs), forced...)
 }
 
 func (j *job) rankEnv(p *program, r *rank) []string {

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -119,6 +120,7 @@ func (j *job) rank(number int) *rank {
 
 // run does the job's slow work, from starting its ranks to removing its files.
 func (j *job) run() {
+	growStack()
 	j.startAll()
 	for {
 		w, more := j.work.Take(nil)
@@ -141,6 +143,15 @@ func (j *job) run() {
 	j.flush()
 	j.cleanUp()
 	j.apply(life.Flushed{})
+}
+
+// growStack gives a new goroutine the stack that starting a rank needs, while there is
+// nothing on it to copy. Growing it by steps takes a hundredth of a short task's time.
+//
+//go:noinline
+func growStack() {
+	var room [10 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 func (j *job) apply(event life.Event) {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
@@ -68,6 +69,8 @@ type Node struct {
 
 	programKinds programKinds
 	claims       claims.Table
+	// lastEnv saves sorting the same environment for each task of a run.
+	lastEnv atomic.Pointer[sortedEnv]
 
 	mu     sync.Mutex
 	jobs   map[wire.JobID]*job
@@ -118,7 +121,8 @@ func New(c Config) *Node {
 }
 
 func (n *Node) newServer() (*service.Server, error) {
-	return service.New(service.Config{Send: n.Send, Daemon: service.Daemon{
+	forked := n.Starter == wire.ByFork && n.Vpid != 0
+	return service.New(service.Config{Send: n.Send, Forked: forked, Daemon: service.Daemon{
 		Node: n.Node, Vpid: n.Vpid, DVM: n.DVM, Logger: n.Log,
 		Dial:       func(job string) *client.Client { return client.New(n.Connect(job)) },
 		SessionDir: n.sessionDir.get, Topology: n.Hardware.Topology, Devices: n.Hardware.Devices,

@@ -28,6 +28,9 @@ type Config struct {
 	Daemon
 	// Send queues a message for the controller. It must not block or call the Server.
 	Send func(wire.Message)
+	// Forked says that an earlier daemon started this one on its own host, which saves
+	// looking for one.
+	Forked bool
 }
 
 // A Server serves one node.
@@ -83,6 +86,9 @@ func (s *Server) Advertise() error {
 // hostHasEarlierDaemon reports whether a daemon of the DVM with a lower vpid runs on
 // this host, as under the local launcher.
 func (s *Server) hostHasEarlierDaemon() bool {
+	if s.cfg.Forked {
+		return true
+	}
 	if host, _ := os.Hostname(); s.cfg.Vpid == 0 || s.cfg.Node == host {
 		return false
 	}
