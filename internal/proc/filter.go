@@ -22,7 +22,7 @@ func (f *Family) filterInput(pid int) string {
 	if f.started[pid] != nil {
 		return ""
 	}
-	for _, fd := range []int{0, 3, 4} { // Ranks have 3 for PMI.
+	for _, fd := range []int{0, 3, 4} { // It is 4 under a script that holds 3.
 		path := procPath(pid, "fd/"+strconv.Itoa(fd))
 		var file unix.Statx_t
 		// The flag keeps a file server that has hung from being asked.

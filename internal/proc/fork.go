@@ -62,7 +62,7 @@ func (c *Command) fork(path string, env []string, fds []uintptr) (int, error) {
 	s := &script{held: make([]unsafe.Pointer, 0, 12), family: c.Family}
 	s.Calls = make([]vfork.Call, 0, 16)
 	c.arrange(s)
-	spare, err := s.descriptors(fds)
+	spare, err := s.descriptors(fds, c.Aside)
 	defer closeAll(spare)
 	if err == nil {
 		err = c.execute(s, path, env)
@@ -137,19 +137,44 @@ func (c *Command) arrange(s *script) {
 
 var self = os.Getpid()
 
-// descriptors makes fds the child's 0, 1, 2 and on. It copies those that would be
-// overwritten first, and returns the copies for the caller to close.
-func (s *script) descriptors(fds []uintptr) (spare []int, err error) {
-	for to, from := range fds {
+// AsideFd returns the number under which a child has its Command's Aside.
+//
+// Scripts name 3 to 9 and round numbers, and shells take theirs from 10 up and from
+// 63 and 255 down. From 64 on, the kernel may have to enlarge a child's table. The
+// number is lower only where the child's limit on open files demands it.
+func AsideFd() int {
+	const unused = 43
+	return int(min(unused, vfork.OpenFiles[0]-1))
+}
+
+// descriptors makes fds the child's 0, 1, 2 and on, and then aside its AsideFd. It copies
+// those that would be overwritten first, and returns the copies for the caller to close.
+func (s *script) descriptors(fds []uintptr, aside uintptr) (spare []int, err error) {
+	give := func(from uintptr, to int) error {
 		if from < uintptr(len(fds)) {
 			moved, err := unix.FcntlInt(from, unix.F_DUPFD_CLOEXEC, len(fds))
 			if err != nil {
-				return spare, err
+				return err
 			}
 			from = uintptr(moved)
 			spare = append(spare, moved)
 		}
-		s.call(unix.SYS_DUP3, from, uintptr(to), 0)
+		if from == uintptr(to) { // which dup3 refuses
+			s.call(unix.SYS_FCNTL, from, unix.F_SETFD, 0)
+		} else {
+			s.call(unix.SYS_DUP3, from, uintptr(to), 0)
+		}
+		return nil
+	}
+	for to, from := range fds {
+		if err := give(from, to); err != nil {
+			return spare, err
+		}
+	}
+	if aside != 0 {
+		if err := give(aside, AsideFd()); err != nil {
+			return spare, err
+		}
 	}
 	s.limit(unix.RLIMIT_NOFILE, vfork.OpenFiles) // Go has raised ours.
 	return spare, nil

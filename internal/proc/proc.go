@@ -38,6 +38,9 @@ type Command struct {
 	// Fds is Files as bare descriptors, for callers that count system calls.
 	// It is used when Files is nil.
 	Fds []uintptr
+	// Aside, unless it is 0, is one more descriptor of ours. The child has it as
+	// AsideFd, and is given none between.
+	Aside uintptr
 	// CPUs binds the child from its first instruction: bit N%64 of word N/64
 	// is CPU N. Nil leaves it ours.
 	CPUs []uint64

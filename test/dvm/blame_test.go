@@ -28,7 +28,7 @@ func inState(t *testing.T, pid int, letter string) {
 }
 
 func TestADeathIsBlamedThoughItsPeerIsHeardFirst(t *testing.T) {
-	const abort = pmi + "echo cmd=abort exitcode=14 >&3; sleep 600"
+	const abort = pmi + "echo cmd=abort exitcode=14 >&$PMI_FD; sleep 600"
 	t.Run("a kill over an exit", func(t *testing.T) { heardLast(t, "exit 3", syscall.SIGKILL, 137, "SIGKILL") })
 	t.Run("a crash over an abort", func(t *testing.T) { heardLast(t, abort, syscall.SIGSEGV, 139, "SIGSEGV") })
 	t.Run("an exit over an abort", func(t *testing.T) { heardLast(t, abort, syscall.SIGUSR1, 5, "status 5") })
@@ -39,7 +39,7 @@ func TestADeathIsBlamedThoughItsPeerIsHeardFirst(t *testing.T) {
 func heardLast(t *testing.T, peer string, sig syscall.Signal, status int, phrase string) {
 	d := local(t)
 	const victim = `ulimit -c 0; trap 'exit 5' USR1; sleep 600 & echo pids $$ $PPID; wait`
-	p := d.Start("prun", "-N", "1", "sh", "-c", `[ $PMI_RANK = 1 ] || { read -r _; `+peer+`; }; `+victim)
+	p := d.Start("prun", "-N", "1", "bash", "-c", `[ $PMI_RANK = 1 ] || { read -r _; `+peer+`; }; `+victim)
 	var rank, daemon int
 	_, err := fmt.Sscanf(p.AwaitLine("pids"), "pids %d %d", &rank, &daemon)
 	require.NoError(t, err)
@@ -79,7 +79,8 @@ func TestASIGKILLThatFollowsFromAFailureIsNotBlamed(t *testing.T) {
 		d.Run("prun", "-N", "1", "sh", "-c", failsOnceReady+"trap '"+onTerm+"' TERM; : > ready; sleep 600 & wait").
 			Exits(3, "rank 0 on a")
 	}
-	d.Run("prun", "-n", "1", "sh", "-c", pmi+`trap '' TERM; echo cmd=abort exitcode=7 >&3; kill -9 $$`).Exits(7, "aborted")
+	d.Run("prun", "-n", "1", "bash", "-c", pmi+`trap '' TERM; echo cmd=abort exitcode=7 >&$PMI_FD; kill -9 $$`).
+		Exits(7, "aborted")
 	d.Stop()
 }
 
@@ -96,7 +97,7 @@ func TestRanksThatTheirDaemonEndsOnASignalHaveNotSucceeded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := local(t)
-			p := d.Start(slices.Concat([]string{"prun"}, strings.Fields(c.options), []string{"sh", "-c", c.script})...)
+			p := d.Start(slices.Concat([]string{"prun"}, strings.Fields(c.options), []string{"bash", "-c", c.script})...)
 			var daemon int
 			_, err := fmt.Sscanf(p.AwaitLine("daemon"), "daemon %d", &daemon)
 			require.NoError(t, err)

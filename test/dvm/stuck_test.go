@@ -13,8 +13,8 @@ import (
 	"github.com/goprte/goprte/test/harness"
 )
 
-// pmi makes a shell script a rank that speaks PMI-1.
-const pmi = `say() { echo "cmd=$1" >&3; read -r reply <&3; }; say "init pmi_version=1 pmi_subversion=1"; `
+// pmi makes a bash script a rank that speaks PMI-1. dash cannot name a descriptor above 9.
+const pmi = `say() { echo "cmd=$1" >&$PMI_FD; read -r reply <&$PMI_FD; }; say "init pmi_version=1 pmi_subversion=1"; `
 
 // awaitRanks waits until the ranks of job 1 are in the given states.
 func awaitRanks(t *testing.T, d *harness.DVM, want string) (info client.JobInfo) {
@@ -32,12 +32,12 @@ func awaitRanks(t *testing.T, d *harness.DVM, want string) (info client.JobInfo)
 func TestAStuckJobShowsWhoHasNotReachedTheFence(t *testing.T) {
 	const stuck = pmi + `[ $PMI_RANK != 2 ] || exec sleep 600; say barrier_in`
 	d := local(t)
-	d.Run("prun", "--detach", "sh", "-c", stuck).OK()
+	d.Run("prun", "--detach", "bash", "-c", stuck).OK()
 	awaitRanks(t, d, "in_fence in_fence initialized in_fence")
 	d.Stop()
 
 	d.Run("prterun", "--launcher", "local", "--host", "a:2,b:2",
-		"--timeout", "4", "--report-state-on-timeout", "sh", "-c", stuck).
+		"--timeout", "4", "--report-state-on-timeout", "bash", "-c", stuck).
 		Exits(110, "ranks 0-1,3: waiting in a fence", "rank 2: running, initialized, not yet at the fence")
 }
 
@@ -80,7 +80,7 @@ func TestStopOnExecHoldsRanksUntilTheyAreContinued(t *testing.T) {
 
 func TestStopInInitHoldsRanksUntilTheyAreContinued(t *testing.T) {
 	d := local(t)
-	d.Run("prun", "--detach", "--stop-in-init", "-n", "3", "sh", "-c", pmi+"touch ran; say finalize").OK()
+	d.Run("prun", "--detach", "--stop-in-init", "-n", "3", "bash", "-c", pmi+"touch ran; say finalize").OK()
 	awaitRanks(t, d, "initialized initialized initialized")
 	require.NoFileExists(t, d.Path("ran"))
 	d.Run("prtectl", "kill", "--signal", "CONT", "1").OK()

@@ -106,8 +106,8 @@ func requireExact(t *testing.T, ranks int, lines []string) {
 	require.Equal(t, ranks, totals)
 }
 
-// barrier speaks PMI-1 on the rank's socket, and needs every rank to put a key.
-const barrier = `say() { echo "cmd=$1" >&3; read -r reply <&3; }
+// barrier, a bash script, speaks PMI-1 on the rank's socket, and needs every rank to put a key.
+const barrier = `say() { echo "cmd=$1" >&$PMI_FD; read -r reply <&$PMI_FD; }
 say "init pmi_version=1 pmi_subversion=1"; say get_my_kvsname; kvs=${reply##*kvsname=}; kvs=${kvs%% *}
 say "put kvsname=$kvs key=k$PMI_RANK value=v$PMI_RANK"
 [ $PMI_RANK = 0 ] || { ` + printUntilStop + ` }
@@ -129,7 +129,7 @@ func TestTheChildrenOfALostDaemonJoinAnAncestorAndLoseNothing(t *testing.T) {
 				}
 				d := e.StartDVM("--host", "node1,node2,node3")
 				// Rank 0 is in the barrier when the daemon above it goes, and rank 1 talks.
-				job := d.Start("prun", "--host", "node2,node3", "sh", "-c", barrier)
+				job := d.Start("prun", "--host", "node2,node3", "bash", "-c", barrier)
 				job.Await("output", func() bool { return len(job.Stdout()) > 1000 })
 				if fault == "crash" {
 					c.Crash("node1")

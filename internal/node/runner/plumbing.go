@@ -11,14 +11,15 @@ import (
 	"github.com/goprte/goprte/internal/proc"
 )
 
-// pmiFd is the descriptor on which a rank finds its PMI socket.
-const pmiFd = 3
+// pmiSocket is the place of the PMI socket in a plumbing, after the standard
+// descriptors. The rank has it as proc.AsideFd.
+const pmiSocket = 3
 
 // plumbing is a rank's first descriptors, and our ends of them.
 type plumbing struct {
-	theirs [pmiFd + 1]uintptr
+	theirs [pmiSocket + 1]uintptr
 	// pairs has our end and theirs of each that was made for this rank.
-	pairs [pmiFd + 1]*[2]int
+	pairs [pmiSocket + 1]*[2]int
 }
 
 func (p *plumbing) open(j *job, r *rank) error {

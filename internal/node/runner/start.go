@@ -75,7 +75,7 @@ func (j *job) start(r *rank) {
 		return
 	}
 
-	j.service.ServePMI(r.number, p.take(pmiFd))
+	j.service.ServePMI(r.number, p.take(pmiSocket))
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	r.process = process
@@ -93,7 +93,8 @@ func (j *job) fork(r *rank, p *plumbing) (*proc.Process, error) {
 	program := j.programs[r.app]
 	c := &proc.Command{
 		Path: program.path, Args: program.args, Dir: program.dir, Env: j.rankEnv(program, r),
-		Fds: p.theirs[:], CPUs: j.node.Hardware.Binding(r.binding.CPUs), Family: j.family,
+		Fds: p.theirs[:pmiSocket], Aside: p.theirs[pmiSocket],
+		CPUs: j.node.Hardware.Binding(r.binding.CPUs), Family: j.family,
 		Memory: memoryPolicy(j.Spec.Memory),
 		Limits: limits.ToReach(j.Spec.Limits),
 		Hold:   j.Spec.Hold == api.HoldAtExec,

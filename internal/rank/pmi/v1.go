@@ -71,12 +71,20 @@ func (c *session) serve1(m message) {
 	}
 }
 
-// init1 answers the line that opens both versions. Clients ask for 1.1, and
-// learn from the answer that they may use the group barrier.
+// subversions is the answer to a client that asks for PMI 1.1. MPICH 5 does, and uses
+// the group barrier only if it is told 1.2. Flux sends the very same line, and gives up
+// unless it is told 1.1.
+//
+// What differs is how they read. Both take a key's first value, but a client that is
+// recent enough for 1.2 lets a backslash protect a space. To it the first subversion is
+// only a part of the note.
+var subversions = []field{{"note", `before_escapes:\`}, {"pmi_subversion", "1"}, {"pmi_subversion", "2"}}
+
+// init1 answers the line that opens both versions.
 func (c *session) init1(version string, answer reply) {
 	switch version {
 	case "1":
-		c.init(func() { answer("", field{"pmi_version", "1"}, field{"pmi_subversion", "2"}) })
+		c.init(func() { answer("", append([]field{{"pmi_version", "1"}}, subversions...)...) })
 	case "2":
 		c.init(func() { answer("", field{"pmi_version", "2"}, field{"pmi_subversion", "0"}) })
 	default:

@@ -177,7 +177,7 @@ func (r pmiRank) hear(want string) pmiRank {
 
 func (r pmiRank) init() pmiRank {
 	return r.say("cmd=init pmi_version=1 pmi_subversion=1").
-		hear("cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=2")
+		hear(initialized)
 }
 
 // call2 makes a PMI-2 request.
@@ -298,3 +298,6 @@ func (r pmixRank) answer(key string) (value string) {
 	}
 	return value
 }
+
+// initialized is the answer to PMI-1's init.
+const initialized = `cmd=response_to_init rc=0 pmi_version=1 note=before_escapes:\ pmi_subversion=1 pmi_subversion=2`

@@ -6,6 +6,8 @@ import (
 	"hash/fnv"
 	"strconv"
 	"strings"
+
+	"github.com/goprte/goprte/internal/proc"
 )
 
 // maxArgv keeps a copy of a long command line from overflowing the environment.
@@ -51,7 +53,7 @@ func (j *Job) Env() Vars {
 	v := Vars{
 		Forced: append(j.server.pmix.Env(),
 			"PMIX_NAMESPACE="+job.Namespace, "PRTE_LAUNCHED=1",
-			"PMI_FD=3", variable("PMI_SIZE", size), variable("MPI_LOCALNRANKS", local),
+			variable("PMI_FD", proc.AsideFd()), variable("PMI_SIZE", size), variable("MPI_LOCALNRANKS", local),
 			variable("OMPI_COMM_WORLD_SIZE", size), variable("OMPI_COMM_WORLD_LOCAL_SIZE", local),
 			variable("OMPI_WORLD_SIZE", size), variable("OMPI_WORLD_LOCAL_SIZE", local),
 			variable("OMPI_UNIVERSE_SIZE", max(job.Universe, size)), variable("OMPI_NUM_APP_CTX", len(sizes)),

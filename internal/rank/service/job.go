@@ -43,7 +43,7 @@ func (s *Server) AddJob(launch *wire.Launch) (*Job, error) {
 	return j, nil
 }
 
-// ServePMI takes over our end of the socket that a rank has as descriptor 3.
+// ServePMI takes over our end of the socket that a rank has as $PMI_FD.
 // It must have been non-blocking when os.NewFile made it a File.
 func (j *Job) ServePMI(rank int, socket *os.File) {
 	conn, err := j.pmi.Serve(rank, socket)

@@ -232,6 +232,6 @@ func TestHoldInInit(t *testing.T) {
 	c := newCluster(t, api.Spec{Hold: api.HoldInInit}, 0, 0)
 	held := c.pmi(0).say("cmd=init pmi_version=1").say("cmd=get_appnum").hear("cmd=appnum rc=0 appnum=0")
 	c.job(0).Continue()
-	held.hear("cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=2")
+	held.hear(initialized)
 	c.pmix(1)
 }
