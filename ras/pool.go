@@ -19,6 +19,8 @@ type Node struct {
 	Local   bool
 	// Soft says that nobody chose its slots, so a job may exceed them.
 	Soft bool
+	// ExtraSlots are added to its slots, however those are counted.
+	ExtraSlots int
 	// Inactive nodes get no daemon until they are activated.
 	Inactive bool
 	// Excluded nodes never run jobs.

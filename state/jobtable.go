@@ -15,8 +15,9 @@ import (
 
 // A jobTable names a DVM's jobs and finds them, live or ended.
 type jobTable struct {
-	// prefix and a job's id make its name.
+	// prefix and a job's id make its name, but job 1 is called first if that is not empty.
 	prefix string
+	first  string
 	lastID wire.JobID
 	live   map[wire.JobID]*job
 	ended  history.History[*job, *output.Flow[*call]]
@@ -27,6 +28,9 @@ func (t *jobTable) add(j *job) {
 	t.lastID++
 	j.id = t.lastID
 	j.name = t.prefix + strconv.Itoa(int(j.id))
+	if j.id == 1 {
+		j.name = cmp.Or(t.first, j.name)
+	}
 	t.live[j.id] = j
 }
 
@@ -53,6 +57,9 @@ func (t *jobTable) shareOf(id wire.JobID, d *daemon) *share {
 
 // number returns the number of a job that is given by that, or by its name.
 func (t *jobTable) number(name string) wire.JobID {
+	if name != "" && name == t.first {
+		return 1
+	}
 	number, _ := strconv.ParseUint(strings.TrimPrefix(name, t.prefix), 10, 32) // No job is 0.
 	return wire.JobID(number)
 }

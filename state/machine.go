@@ -64,6 +64,8 @@ type Config struct {
 	ClaimCores bool
 	// Enclosing is the id of the job whose share the pool is, if any.
 	Enclosing string
+	// FirstJob, unless empty, is the name of job 1.
+	FirstJob string
 }
 
 // A Mode says where a DVM's daemons come from.
@@ -121,7 +123,7 @@ func New(c Config) *Machine {
 		tree:      daemontree.New[*node](),
 		tickets:   map[uint64]*ticket{},
 		book:      session.NewBook(seed),
-		jobs:      jobTable{prefix: c.Status.Name + "@", live: map[wire.JobID]*job{}},
+		jobs:      jobTable{prefix: c.Status.Name + "@", first: c.FirstJob, live: map[wire.JobID]*job{}},
 		questions: map[uint64]*question{},
 		board:     collective.New(),
 	}

@@ -141,9 +141,9 @@ func (n *node) state() (state api.NodeState, reason string) {
 // slots is the node's number of slots, or 0 if that is not known yet.
 func (n *node) slots() int {
 	if n.Slots == 0 && n.topology != nil {
-		return n.topology.Cores()
+		return n.topology.Cores() + n.ExtraSlots
 	}
-	return n.Slots
+	return n.Slots + n.ExtraSlots
 }
 
 func (n *node) recount(h hostfile.Host) {
@@ -152,7 +152,7 @@ func (n *node) recount(h hostfile.Host) {
 		n.Soft = false
 	}
 	if h.Adjust != 0 {
-		n.Slots = max(1, n.slots()+h.Adjust)
+		n.Slots = max(1, n.slots()-n.ExtraSlots+h.Adjust)
 		n.Soft = false
 	}
 	if h.MaxSlots > 0 {

@@ -20,7 +20,7 @@ import (
 // a site sets one for every run.
 func (s *setup) inherit() []ras.Node {
 	job := os.Getenv(api.JobVar)
-	if job == "" || len(s.Hosts) > 0 || s.DoNotLaunch {
+	if job == "" || len(s.Hosts) > 0 || s.DoNotLaunch || s.Singleton {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), s.state.LaunchTimeout)

@@ -39,6 +39,9 @@ func (s *setup) readPool() error {
 	if len(nodes) == 0 {
 		return api.Errorf(api.CodeInvalid, "no host is left to run on: each that is named is excluded, or has no slots")
 	}
+	if s.Singleton {
+		nodes = s.seatSingleton(nodes)
+	}
 	s.state.Nodes = nodes
 	s.followManager()
 	s.limitDaemons()

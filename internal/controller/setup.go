@@ -68,6 +68,7 @@ func (s *setup) read() error {
 	s.state.Env = s.Env
 	s.state.OwnEnv = os.Environ()
 	s.state.ClaimCores = !s.NoClaims
+	s.state.FirstJob = s.FirstJob
 	for _, step := range []func() error{s.readPolicies, s.readFeatures, s.readPool, s.chooseLauncher} {
 		if err := step(); err != nil {
 			return err

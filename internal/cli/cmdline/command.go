@@ -148,6 +148,8 @@ type Form struct {
 	// Keepalive is a descriptor's number or a pipe's path. The DVM ends when
 	// the pipe's other end closes.
 	Keepalive string
+	// Singleton is the job's name of the program that has started prte.
+	Singleton string
 }
 
 // FormsDVM reports whether a command of that tool starts a DVM of its own.

@@ -86,8 +86,14 @@ var formOptions = []Option{
 		Help: "End when the other end of this pipe, a descriptor's number or a path, is closed",
 		set:  func(p *parser, v string) { p.cmd.Form.Keepalive = p.text(v) }},
 	{Names: []string{"system-server"}, Tools: forming, Refused: true, Help: noSystemServer},
-	{Names: []string{"singleton"}, Tools: Prte, Refused: true,
-		Help: "a program that spawns must itself be started by the runtime, as with prterun -n 1"},
+	{Names: []string{"singleton"}, Args: "NAME.0", Tools: Prte, whole: true,
+		Help: "Serve the Open MPI program that has started us, and end with it. --report-uri then takes a descriptor",
+		set: func(p *parser, v string) {
+			var ok bool
+			if p.cmd.Form.Singleton, ok = strings.CutSuffix(v, ".0"); !ok || v == ".0" {
+				p.failf("%q is not a job's name followed by .0", v)
+			}
+		}},
 }
 
 // splitTopology reads "[HOST=]FILE". A file whose name holds "=" is still found.

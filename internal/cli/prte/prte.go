@@ -23,12 +23,18 @@ func Prte(argv []string) int {
 	if role.Requested(argv) {
 		return daemon.Main(argv, registry.Login)
 	}
+	if role.StandsIn(argv) {
+		return standIn(argv)
+	}
 	if os.Getenv(backgroundVar) != "" {
 		return inBackground()
 	}
-	con, cmd, status := command.Begin(cmdline.Prte, "prte", argv[1:])
+	con, cmd, status := command.Begin(cmdline.Prte, "prte", withoutSchizo(argv[1:]))
 	if cmd == nil {
 		return status
+	}
+	if cmd.Form.Singleton != "" {
+		return serveOpenMPI(con, cmd)
 	}
 	p, err := newPlan(cmdline.Prte, cmd)
 	if err != nil {

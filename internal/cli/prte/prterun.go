@@ -21,6 +21,12 @@ func Prterun(argv []string) int {
 	if role.Requested(argv) {
 		return daemon.Main(argv, registry.Login)
 	}
+	if role.StandsIn(argv) {
+		return standIn(argv)
+	}
+	if verbose, args, ok := pmiArgs(argv[1:]); ok {
+		return serveMPICH(calledAs(argv[0]), verbose, args)
+	}
 	con, cmd, status := command.Begin(cmdline.Prterun, calledAs(argv[0]), argv[1:])
 	if cmd == nil {
 		return status

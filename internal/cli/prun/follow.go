@@ -26,6 +26,7 @@ type follower struct {
 	// attached is set when the job is another's, and our troubles must not end it.
 	attached     bool
 	stopProgress func()
+	launched     func(job string) error // or nil
 
 	printer     *output.Printer
 	redirection redirection
@@ -124,6 +125,9 @@ func (f *follower) event(ctx context.Context, event *api.Event) error {
 		f.stopProgress()
 		if f.spec.Stdin != api.StdinNone {
 			go f.feed(ctx)
+		}
+		if f.launched != nil {
+			f.check(ctx, f.launched(f.job.ID))
 		}
 		return f.displays.showProctable(ctx, f.client, f.job.ID)
 	case api.EventJobWaiting:

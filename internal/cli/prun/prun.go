@@ -50,6 +50,8 @@ func Run(con *command.Console, cmd *cmdline.Command) int {
 // A Session is one command's use of a DVM.
 type Session struct {
 	Supervisor command.Supervisor
+	// Launched, if set, is called once the job's ranks have started. An error ends the job.
+	Launched func(job string) error
 
 	con   *command.Console
 	cmd   *cmdline.Command
@@ -117,6 +119,7 @@ func (s *Session) Work(ctx context.Context, c *client.Client, formed []api.Phase
 		return nil
 	}
 	f := &follower{con: s.con, client: c, job: job, spec: spec, formed: formed, stopProgress: stopProgress}
+	f.launched = s.Launched
 	f.displays = Displays{Console: s.con, Want: s.cmd.Display, Records: spec.Output.Style}
 	f.redirection = redirection{patterns: s.cmd.Redirect, style: spec.Output.Style}
 	s.Supervisor.Watch(f)

@@ -110,6 +110,9 @@ func (c *conn) answerHello(body []byte) error {
 		}
 		answer = appendName(answer, c.self())
 	}
+	if isRank && h.kind == kindSingleton {
+		c.adoptSingleton()
+	}
 	// A client's index among our peers, or the result of a tool's credential check.
 	c.stream.Send(append(answer, 0, 0, 0, 0))
 	c.stopListening = c.peer.Listen(c.onNotification)

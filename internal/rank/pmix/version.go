@@ -56,7 +56,7 @@ func (h *hello) checkDialect() error {
 		// A tool picks munge wherever munged runs. Neither credential is read, since
 		// the kernel says who the peer is; other modules would want a handshake.
 		return fmt.Errorf("%v chose %.16q credentials; set PMIX_MCA_psec=native", h.version, h.security)
-	case h.store != "hash":
+	case h.store != "hash" && h.kind != kindSingleton: // which could not be told, and reads ours regardless
 		return fmt.Errorf("%v chose the store %.16q; set PMIX_MCA_gds=hash", h.version, h.store)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/textfile"
+	"github.com/goprte/goprte/internal/transport/role"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
@@ -39,6 +40,9 @@ func Child(parent *wire.Launch, rank int) *Request {
 		Deal: from.Deal, Memory: from.Memory, Universe: from.Universe,
 		AllowUnfinalized: from.AllowUnfinalized, OutliveExits: from.OutliveExits,
 	}}
+	if role.StandsIn(from.ExecAgent) {
+		r.Spec.ExecAgent = nil
+	}
 	if app.Dir != "" {
 		r.Spec.Dir = r.resolve(app.Dir)
 	}

@@ -1,0 +1,12 @@
+package role
+
+// StandIn takes the place of Flag for the rank that stands for a singleton, which is a
+// program that started by itself and then a launcher. It is its job's exec agent:
+//
+//	EXE --stand-in PID PORT PROGRAM
+//
+// PORT is where the singleton waits for PMI, or 0 if it dials the PMIx server itself.
+const StandIn = "--stand-in"
+
+// StandsIn reports whether a whole argument list is a stand-in's.
+func StandsIn(argv []string) bool { return len(argv) > 3 && argv[1] == StandIn }
