@@ -43,6 +43,12 @@ func (n *node) view(offer *nodeOffer) place.Node {
 		Name: n.Name, Aliases: n.Aliases, Local: n.Local, Slots: n.Slots, MaxSlots: n.MaxSlots,
 		Soft: n.Soft, Topo: n.topology, Devices: n.devices,
 	}
+	if n.ExtraSlots > 0 {
+		v.Slots = n.slots()
+		if v.MaxSlots > 0 {
+			v.MaxSlots += n.ExtraSlots
+		}
+	}
 	if !offer.idle {
 		v.Used = n.used
 		v.Load = &n.load

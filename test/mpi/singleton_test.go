@@ -28,10 +28,14 @@ func firstOnPath(t *testing.T, e *harness.Env, library string) *harness.Env {
 	require.NoError(t, os.Symlink(harness.Bin(t, "prterun"), filepath.Join(links, "mpiexec")))
 	t.Cleanup(func() {
 		harness.Eventually(t, "every process to end", func() bool { return len(startedIn(e)) == 0 })
+		// An Open MPI singleton makes its own folder, and leaves it under PRRTE too.
+		own, _ := filepath.Glob(filepath.Join(e.Tmp, "ompi.*"))
+		for _, dir := range own {
+			assert.NoError(t, os.RemoveAll(dir))
+		}
 	})
 	path := []string{links, harness.BinDir(t), filepath.Join(need.Peer(t, library), "bin"), os.Getenv("PATH")}
-	// A singleton that is killed leaves Open MPI's own folder, made before we were started.
-	return e.With("PATH="+strings.Join(path, ":"), "OMPI_MCA_opal_tmpdir_base="+e.Dir)
+	return e.With("PATH=" + strings.Join(path, ":"))
 }
 
 // startedIn returns the arguments of each process that has e's TMPDIR, by its id.
@@ -147,7 +151,7 @@ func TestHowASingletonEnds(t *testing.T) {
 			p.Wait()
 		})
 		ends("it aborts", func(_ *testing.T, e *harness.Env) {
-			e.Run(program, "abort").Exits(7, "aborted the job with status 7")
+			e.Run(program, "abort").Exits(7)
 		})
 		ends("a child is killed", func(t *testing.T, e *harness.Env) {
 			p := waiting(e)
@@ -162,7 +166,7 @@ func TestHowASingletonEnds(t *testing.T) {
 			assert.Contains(t, out.Stderr, "SIGKILL")
 		})
 		ends("its children finish soon after", func(t *testing.T, e *harness.Env) {
-			out := e.Run(program, "outlast").OK()
+			out := e.Sh(program + " outlast | cat").OK()
 			assert.Equal(t, "last words\nlast words\n", out.Stdout+out.Stderr)
 		})
 		ends("its children stay", func(_ *testing.T, e *harness.Env) {

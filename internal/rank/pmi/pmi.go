@@ -163,6 +163,7 @@ type reply func(refusal, ...field)
 func (c *session) put(m message, store func(key, value string) bool) refusal {
 	key, value := m.text("key"), m.text("value")
 	switch {
+	case key == "" && value == "": // Up to MPICH 4.0, a singleton that has put nothing says so.
 	case key == "" || len(key) > maxName || len(value) > maxValue:
 		return invalid
 	case !store(key, value):
