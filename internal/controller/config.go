@@ -25,9 +25,10 @@ type Config struct {
 	// come with the first reports, and otherwise when something asks.
 	Devices bool
 	// Singleton says that its first job stands for the program that has started it, on
-	// this host. FirstJob, unless empty, is the name that that program has given itself.
-	Singleton bool
-	FirstJob  string
+	// this host. FirstJob and OwnNode, unless empty, are what that program calls its job
+	// and this host.
+	Singleton         bool
+	FirstJob, OwnNode string
 
 	// Hosts has an entry for each app context that names hosts, and the DVM is
 	// their union. Under an allocation or DefaultHosts they select within it.

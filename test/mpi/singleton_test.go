@@ -66,15 +66,28 @@ func TestASingletonSpawns(t *testing.T) {
 	each(t, startALauncher, func(t *testing.T, library string) {
 		program := build(t, library, "dynamic")
 		e := firstOnPath(t, oneHost(t, library), library)
+		host := host
+		if library == openMPI5 {
+			host, _, _ = strings.Cut(host, ".")
+		}
 		out := e.Run(program, "spawn", "2").OK()
 		assert.Equal(t, spawned(host, 2), out.Sorted())
 		assert.Empty(t, out.Stderr)
 
-		named := e.With("PRTE_MCA_prte_default_dash_host=localhost:1")
-		assert.Equal(t, spawned("localhost", 1), named.Run(program, "spawn", "1").OK().Sorted(), "it takes no slot")
+		// The one slot that this names is the child's, and the name is not the one that libpmix has.
+		assert.Equal(t, spawned(host, 1), e.Run(program, "spawn", "1", "host", "localhost").OK().Sorted())
 
 		out = e.Run(program, "other", "/no/such/program").Exits(0, "/no/such/program")
 		assert.Equal(t, []string{"refused"}, out.Lines(), "only the call fails")
+	})
+}
+
+func TestASingletonOfMPICHsKinSpawns(t *testing.T) {
+	host, err := os.Hostname()
+	require.NoError(t, err)
+	each(t, mpichKin, func(t *testing.T, library string) {
+		e := firstOnPath(t, oneHost(t, library), library)
+		assert.Equal(t, spawned(host, 1), e.Run(build(t, library, "dynamic"), "spawn", "1").OK().Sorted())
 	})
 }
 
@@ -83,17 +96,24 @@ func TestASingletonSpawnsOnAnotherHost(t *testing.T) {
 		program := build(t, library, "dynamic")
 		e := firstOnPath(t, harness.NewCluster(t, 2).With(quick...), library)
 		if library == mpich5 { // Open MPI passes the info key on to prte.
-			e = e.With("PRTE_MCA_prte_default_dash_host=node2")
+			e = e.With("HYDRA_HOST_FILE=" + e.Write("hosts", "node2\n"))
 		}
 		assert.Equal(t, spawned("node2", 1), e.Run(program, "spawn", "1", "host", "node2").OK().Sorted())
 	})
 }
 
+func TestASingletonSpawnsByTwoHostfiles(t *testing.T) {
+	program := build(t, openMPI5, "alone")
+	e := firstOnPath(t, harness.NewCluster(t, 2).With(quick...), openMPI5)
+	out := e.Run(program, "files", e.Write("one", "node1\n"), e.Write("two", "node2\n"))
+	assert.Equal(t, []string{"children 2"}, out.OK().Lines())
+}
+
 func TestASingletonInASlurmAllocation(t *testing.T) {
 	program := build(t, mpich5, "dynamic")
 	e := firstOnPath(t, harness.NewSlurmCluster(t, 2).With(quick...), mpich5)
-	out := e.Run("salloc", "-Q", "-w", "node2", "-n2", program, "spawn", "2")
-	assert.Equal(t, spawned("node2", 2), out.OK().Sorted())
+	out := e.Run("salloc", "-Q", "-w", "node2", "-n1", program, "spawn", "2")
+	assert.Equal(t, spawned("node2", 2), out.OK().Sorted(), "the program's own host is not in the allocation")
 }
 
 func TestASingletonsPoolOfWorkers(t *testing.T) {

@@ -29,7 +29,7 @@ func Prte(argv []string) int {
 	if os.Getenv(backgroundVar) != "" {
 		return inBackground()
 	}
-	con, cmd, status := command.Begin(cmdline.Prte, "prte", withoutSchizo(argv[1:]))
+	con, cmd, status := command.Begin(cmdline.Prte, "prte", fromOpenMPI(argv[1:]))
 	if cmd == nil {
 		return status
 	}

@@ -33,6 +33,8 @@ type singleton struct {
 	// port is where it waits for PMI. If that is 0, it waits for a URI from uri.
 	port uint64
 	uri  io.WriteCloser
+	// host is what it calls this host, if it has said.
+	host string
 	// relies is set once it would wait for ever on a DVM that has failed.
 	relies atomic.Bool
 }
@@ -90,13 +92,25 @@ func findMPICH(args []string) (*singleton, error) {
 	return s, nil
 }
 
-// withoutSchizo drops the words by which Open MPI tells prte to be itself, as it always is.
-func withoutSchizo(args []string) []string {
-	words := []string{"--prtemca", "schizo", "prte"}
-	if len(args) >= len(words) && slices.Equal(args[:len(words)], words) {
-		return args[len(words):]
+// fromOpenMPI restates the words with which a singleton starts prte, and leaves others
+// as they are. It first tells prte to be itself, as it always is, and it joins the
+// hostfiles of a spawn's programs with commas.
+func fromOpenMPI(args []string) []string {
+	first := []string{"--prtemca", "schizo", "prte"}
+	if !slices.Contains(args, "--singleton") || !slices.Equal(args[:min(len(args), len(first))], first) {
+		return args
 	}
-	return args
+	args = args[len(first):]
+	if len(args) < 2 || args[0] != "--hostfile" {
+		return args
+	}
+	var files []string
+	for file := range strings.SplitSeq(args[1], ",") {
+		if !slices.Contains(files, file) {
+			files = append(files, "--hostfile", file)
+		}
+	}
+	return append(files, args[2:]...)
 }
 
 // serveOpenMPI runs "prte --singleton singleton.HOST.PID.0 --report-uri FD".
@@ -121,9 +135,8 @@ func findOpenMPI(cmd *cmdline.Command) (*singleton, error) {
 	if err != nil || syscall.Fstat(fd, new(syscall.Stat_t)) != nil {
 		return nil, errors.New("it needs --report-uri with the number of an open descriptor")
 	}
-	name := cmd.Form.Singleton
-	pid, _ := strconv.Atoi(name[strings.LastIndexByte(name, '.')+1:]) // No process has the id 0.
-	s := &singleton{Ancestor: proc.FindAncestor(pid), uri: os.NewFile(uintptr(fd), "--report-uri")}
+	host, pid := splitSingleton(cmd.Form.Singleton)
+	s := &singleton{Ancestor: proc.FindAncestor(pid), host: host, uri: os.NewFile(uintptr(fd), "--report-uri")}
 	if s.Ancestor == nil { // It took its name from its environment.
 		s.Ancestor = proc.FindAncestor(os.Getppid())
 	}
@@ -131,6 +144,16 @@ func findOpenMPI(cmd *cmdline.Command) (*singleton, error) {
 		return nil, errors.New("that program has ended")
 	}
 	return s, nil
+}
+
+// splitSingleton reads a name that libpmix has made up. Any other gives zero values.
+func splitSingleton(name string) (host string, pid int) {
+	rest, ok := strings.CutPrefix(name, "singleton.")
+	dot := strings.LastIndexByte(rest, '.')
+	if pid, err := strconv.Atoi(rest[dot+1:]); ok && dot > 0 && err == nil {
+		return rest[:dot], pid
+	}
+	return "", 0
 }
 
 // serve returns once nothing of the singleton's DVM is left.
@@ -159,6 +182,7 @@ func (s *singleton) serve(con *command.Console, cmd *cmdline.Command, tool cmdli
 	p.Config.Purpose = wire.OneJob
 	p.Config.Singleton = true
 	p.Config.FirstJob = cmd.Form.Singleton
+	p.Config.OwnNode = s.host
 	p.SetSid = false
 	p.Keepalive = "" // Its closing is not to cut short the grace.
 	hungUp, err := keepalive(cmd.Form.Keepalive)
@@ -216,7 +240,7 @@ func (s *singleton) stopLeftovers(ctx context.Context, d *dvm, job string, grace
 	select {
 	case <-ctx.Done():
 	case <-time.After(grace):
-		const text = "stopped what %s had spawned, which outlived it by %v; under mpiexec -n 1 it would be waited for"
+		const text = "stopped what %s had spawned, which outlived it by %v; to have that waited for, use mpiexec -n 1"
 		_ = d.client.Stop(ctx, job, api.Errorf(api.CodeStopped, text, s.Name, grace)) // It may just have ended.
 	}
 }

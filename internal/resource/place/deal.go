@@ -140,7 +140,8 @@ func (d *Deal) turns(j *job, hosts []hostfile.Entry) (turns []turn, err error) {
 			if j.nodes[i].Soft && !d.ByCores {
 				count = 1
 			}
-			if !excluded[i] {
+			full := j.nodes[i].MaxSlots > 0 && j.nodes[i].Used >= j.nodes[i].MaxSlots
+			if !excluded[i] && !full {
 				turns = append(turns, turn{node: i, count: count})
 			}
 		}
