@@ -25,7 +25,8 @@ func (s *setup) seatSingleton(nodes []ras.Node) []ras.Node {
 	}
 	// libpmix finds its neighbours by the node's name. Were the program not to find those
 	// that it spawns, they would wait for it in shared memory, and it for them elsewhere.
-	if n := &nodes[local]; s.OwnNode != "" {
+	if s.OwnNode != "" {
+		n := &nodes[local]
 		n.Aliases = append(slices.Clip(n.Aliases), n.Name)
 		n.Name = s.OwnNode
 	}

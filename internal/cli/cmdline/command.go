@@ -148,7 +148,7 @@ type Form struct {
 	// Keepalive is a descriptor's number or a pipe's path. The DVM ends when
 	// the pipe's other end closes.
 	Keepalive string
-	// Singleton is the job's name of the program that has started prte.
+	// Singleton is the PMIx name of the program that has started prte.
 	Singleton string
 }
 

@@ -88,12 +88,7 @@ var formOptions = []Option{
 	{Names: []string{"system-server"}, Tools: forming, Refused: true, Help: noSystemServer},
 	{Names: []string{"singleton"}, Args: "NAME.0", Tools: Prte, whole: true,
 		Help: "Serve the Open MPI program that has started us, and end with it. --report-uri then takes a descriptor",
-		set: func(p *parser, v string) {
-			var ok bool
-			if p.cmd.Form.Singleton, ok = strings.CutSuffix(v, ".0"); !ok || v == ".0" {
-				p.failf("%q is not a job's name followed by .0", v)
-			}
-		}},
+		set:  func(p *parser, v string) { p.cmd.Form.Singleton = p.text(v) }},
 }
 
 // splitTopology reads "[HOST=]FILE". A file whose name holds "=" is still found.

@@ -33,8 +33,8 @@ type singleton struct {
 	// port is where it waits for PMI. If that is 0, it waits for a URI from uri.
 	port uint64
 	uri  io.WriteCloser
-	// host is what it calls this host, if it has said.
-	host string
+	// job and host are what it calls its job and this host, if it has said.
+	job, host string
 	// relies is set once it would wait for ever on a DVM that has failed.
 	relies atomic.Bool
 }
@@ -128,6 +128,10 @@ func serveOpenMPI(con *command.Console, cmd *cmdline.Command) int {
 }
 
 func findOpenMPI(cmd *cmdline.Command) (*singleton, error) {
+	job, ok := strings.CutSuffix(cmd.Form.Singleton, ".0")
+	if !ok || job == "" {
+		return nil, fmt.Errorf("%q is not a job's name followed by .0", cmd.Form.Singleton)
+	}
 	if cmd.Form.Daemonize {
 		return nil, errors.New("its DVM ends with that program, so leave out --daemonize")
 	}
@@ -135,8 +139,8 @@ func findOpenMPI(cmd *cmdline.Command) (*singleton, error) {
 	if err != nil || syscall.Fstat(fd, new(syscall.Stat_t)) != nil {
 		return nil, errors.New("it needs --report-uri with the number of an open descriptor")
 	}
-	host, pid := splitSingleton(cmd.Form.Singleton)
-	s := &singleton{Ancestor: proc.FindAncestor(pid), host: host, uri: os.NewFile(uintptr(fd), "--report-uri")}
+	host, pid := splitSingleton(job)
+	s := &singleton{Ancestor: proc.FindAncestor(pid), job: job, host: host, uri: os.NewFile(uintptr(fd), "--report-uri")}
 	if s.Ancestor == nil { // It took its name from its environment.
 		s.Ancestor = proc.FindAncestor(os.Getppid())
 	}
@@ -181,7 +185,7 @@ func (s *singleton) serve(con *command.Console, cmd *cmdline.Command, tool cmdli
 	}
 	p.Config.Purpose = wire.OneJob
 	p.Config.Singleton = true
-	p.Config.FirstJob = cmd.Form.Singleton
+	p.Config.FirstJob = s.job
 	p.Config.OwnNode = s.host
 	p.SetSid = false
 	p.Keepalive = "" // Its closing is not to cut short the grace.
