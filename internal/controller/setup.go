@@ -169,7 +169,7 @@ func (s *setup) chooseLauncher() (err error) {
 	}
 	s.Log.Info("launcher " + s.launcher + ": " + why)
 	s.state.Status.Launcher = s.launcher
-	if s.launcher == "ssh" || s.launcher == "local" {
+	if s.launcher == "ssh" || s.launcher == "local" || s.launcher == registry.Isolated {
 		return s.useLogin()
 	}
 
@@ -189,6 +189,9 @@ func (s *setup) useLogin() (err error) {
 	s.state.Settings.Starter = wire.BySSH
 	if s.launcher == "local" {
 		s.state.Settings.Starter = wire.ByFork
+	}
+	if s.launcher == registry.Isolated {
+		return nil
 	}
 	if s.NoTreeSpawn {
 		s.state.Radix = math.MaxInt

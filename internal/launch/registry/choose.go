@@ -14,11 +14,11 @@ import (
 	"github.com/goprte/goprte/ras"
 )
 
-// Choose names the launcher to use, which may be "ssh" or "local", and says
-// why. param is the parameter "plm": one launcher, several to choose among, or
+// Choose names the launcher to use, which may be "ssh", "local" or Isolated, and
+// says why. param is the parameter "plm": one launcher, several to choose among, or
 // "^" and those to avoid. alloc may be nil.
 func Choose(getenv func(string) string, param string, alloc *ras.Allocation) (name, why string, err error) {
-	s, err := parseSelection(param, "ssh", "local", "slurm", "lsf", "pals", "pbs", "sge", "flux")
+	s, err := parseSelection(param, "ssh", "local", "slurm", "lsf", "pals", "pbs", "sge", "flux", Isolated)
 	if err != nil {
 		return "", "", fmt.Errorf("unknown launcher: %w", err)
 	}
@@ -48,7 +48,7 @@ func Choose(getenv func(string) string, param string, alloc *ras.Allocation) (na
 	case s.allows("local") && !s.exclude:
 		return "local", why, nil
 	}
-	return "", "", fmt.Errorf("the parameter plm=%s leaves no launcher: %s", param, why)
+	return Isolated, fmt.Sprintf("the parameter plm=%s leaves no other: %s", param, why), nil
 }
 
 func launchersFor(manager string) []string {
@@ -80,7 +80,7 @@ func find(name string, getenv func(string) string) (string, error) {
 // fits reports whether a launcher can work in alloc.
 func fits(name string, alloc *ras.Allocation) error {
 	switch {
-	case name == "ssh" || name == "local" || name == "pals":
+	case name == "ssh" || name == "local" || name == "pals" || name == Isolated:
 		return nil
 	case alloc == nil:
 		return fmt.Errorf("the launcher %s works only inside a %[1]s job, and this is none; "+

@@ -24,11 +24,15 @@ func Describe(kind string, agent []string) (plm.Daemon, error) {
 	return plm.Daemon{Executable: executable, Command: agent, Args: []string{role.Flag, kind, version}}, err
 }
 
-// Login returns the launcher with which a daemon starts its children.
+// Login returns the launcher with which a daemon starts its children. Without ssh's
+// settings, that is the Isolated one.
 func Login(settings *wire.Settings, vpid wire.Vpid) (plm.Launcher, error) {
 	spec, err := Describe(role.Login, settings.LaunchAgent)
 	if err != nil || settings.Starter == wire.ByFork {
 		return local.New(spec), err
+	}
+	if len(settings.SSH) == 0 {
+		return isolated{}, nil
 	}
 	var options ssh.Options
 	if err := msgpack.Unmarshal(settings.SSH, &options); err != nil {
