@@ -77,6 +77,9 @@ func (p *placer) vetPlacement(j *job) *api.Error {
 		if err != nil {
 			return invalid(err)
 		}
+		if j.spec.PlaceAsORTE {
+			policy = policy.AsORTE()
+		}
 		hosts, err := api.SelectHosts(app.Hosts)
 		if err != nil {
 			return invalid(err)

@@ -114,6 +114,10 @@ type Spec struct {
 	// takes any node.
 	Constraint string
 
+	// PlaceAsORTE maps, ranks and binds by the rules of Open MPI 4, as do the jobs that
+	// are Joined to this one. False follows PRRTE's.
+	PlaceAsORTE bool
+
 	// IgnoreExitStatus lets the other ranks run on when one exits non-zero; false
 	// ends them. The job's status is the first such rank's either way.
 	IgnoreExitStatus bool

@@ -67,13 +67,11 @@ func TestOtherLaunchersCommandLines(t *testing.T) {
 		"-n 2 --env A=2 -env B b -genv I_MPI_PIN_DOMAIN omp -print-rank-map -rsh=ssh -grr 2": "",
 		"-np 4 -hosts a,b -bind-to core":                                                     "",
 		"-np 2 -ppn 2 -bind-to hwthread -map-by hwthread":                                    "",
-		"-n 2 --ppn 2 --depth=8":              "--cpus-per-rank",
-		"-n 2 --cpu-bind depth":               "--bind-to",
-		"-n 2 --map-by socket --rank-by core": "fill",
-		"-n 2 -trace":                         "before the program",
-		"-n 2 -IB":                            "--mca",
-		"-n 2 -print-all-exitcodes":           "--enable-recovery",
-		"-n 2 --loadbalance":                  "--map-by node",
+		"-n 2 --ppn 2 --depth=8": "--cpus-per-rank",
+		"-n 2 --cpu-bind depth":  "--bind-to",
+		"-n 2 -trace":            "before the program",
+		"-n 2 -IB":               "--mca",
+		"-n 2 --loadbalance":     "--map-by node",
 	} {
 		out := e.Sh(place + args + " true")
 		if remedy == "" {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,9 +22,16 @@ type placedRank struct {
 
 // TestRecordedPlacements types into prterun the command lines whose placement
 // was recorded from PRRTE.
-func TestRecordedPlacements(t *testing.T) {
+func TestRecordedPlacements(t *testing.T) { replayPlacements(t, "cases.jsonl") }
+
+// TestOpenMPI4sPlacements does so with those that were recorded from Open MPI 4.
+func TestOpenMPI4sPlacements(t *testing.T) {
+	replayPlacements(t, "ompi4.jsonl", "--personality", "ompi4")
+}
+
+func replayPlacements(t *testing.T, file string, options ...string) {
 	dir := filepath.Join(harness.Root(t), "internal", "resource", "place", "testdata")
-	data, err := os.ReadFile(filepath.Join(dir, "cases.jsonl"))
+	data, err := os.ReadFile(filepath.Join(dir, file))
 	require.NoError(t, err)
 	self, err := os.Hostname()
 	require.NoError(t, err)
@@ -42,9 +50,9 @@ func TestRecordedPlacements(t *testing.T) {
 			for name, text := range c.Files {
 				e.Write(name, text)
 			}
-			out := e.Run(append([]string{
+			out := e.Run(slices.Concat([]string{
 				"prterun", "--do-not-launch", "--topology", filepath.Join(dir, c.Topology), "--display", "map", "--json",
-			}, c.Args...)...)
+			}, options, c.Args)...)
 			if c.Refused {
 				assert.Contains(t, []int{1, 2}, out.Status, out)
 				assert.Empty(t, out.Stdout)

@@ -69,7 +69,7 @@ var environmentOptions = []Option{
 	{Names: []string{"gomca"}, Args: "NAME VALUE", Tools: jobs, Help: "Set a parameter of Open MPI for every context",
 		set: func(p *parser, v string) { p.library(v, p.paramValue(v)) }},
 	{Names: []string{"tune", "am", "amca"}, Args: "FILES", Tools: jobs | Prte,
-		Help: "Read parameters, as for --mca, from these files, separated by commas",
+		Help: "Read parameters, as for --mca, and variables, as for -x, from these files, separated by commas",
 		set: func(p *parser, v string) {
 			for name := range strings.SplitSeq(v, ",") {
 				p.check(p.cmd.Params.Parse(name, p.file(name).Data, params.TuneFile))

@@ -25,7 +25,8 @@ func (p *parser) finishCommand() {
 	if p.err != nil {
 		return
 	}
-	if p.err = c.Params.Load(p.in.Env, p.in.calledAsMPIs() || p.personality.OpenMPIParameters); p.err != nil {
+	p.loadParameters()
+	if p.err != nil {
 		return
 	}
 	if list := c.Params.Text(params.Personality); list != "" {

@@ -121,7 +121,7 @@ func (p *parser) finishForm() {
 	if list := c.Params.Text(params.DefaultHost); list != "" {
 		p.hostList(&c.Form.DefaultHosts, list)
 	}
-	if name := c.Params.Text(params.DefaultHostfile); name != "" && name != "none" {
+	if name := c.Params.Text(params.DefaultHostfile); name != "" && name != "none" && !isStockHostfile(name) {
 		p.option = "the default hostfile"
 		p.hostFile(&c.Form.DefaultHosts, name)
 	}
@@ -144,6 +144,7 @@ func (p *parser) finishForm() {
 // finishDefaults makes what would rule one job the default of prte's jobs, or of tasks.
 func (p *parser) finishDefaults() {
 	c := &p.cmd
+	p.useSequence(&p.app)
 	usual := api.App{
 		MapBy:   p.mapBy(&p.app, true),
 		MapFile: p.app.MapFile,
@@ -155,7 +156,7 @@ func (p *parser) finishDefaults() {
 		if usual.MapFile.Name != "" {
 			p.errorf("a mapping from a file is for one job; give it to prun")
 		}
-		c.Form.Env = slices.Concat(c.Params.Library, p.env)
+		c.Form.Env = slices.Concat(c.Params.Library, p.exports(), p.env)
 		p.param(params.MapBy, usual.MapBy)
 		p.param(params.RankBy, usual.RankBy)
 		p.param(params.BindTo, usual.BindTo)

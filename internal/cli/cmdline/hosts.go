@@ -16,7 +16,7 @@ var hostOptions = []Option{
 	{Names: []string{"hostfile", "machinefile"}, Args: "FILE", Tools: jobs | Prte, Common: true,
 		Help: "The nodes, one a line, as NAME [slots=N]",
 		set: func(p *parser, v string) {
-			p.hostFile(p.ownHosts(), v)
+			p.hostFileOption(v)
 			p.machineFile = p.machineFile || strings.HasPrefix(strings.TrimLeft(p.option, "-"), "m")
 		}},
 	{Names: []string{"hosts"}, Args: "LIST", Tools: jobs | Prte,

@@ -21,7 +21,7 @@ func (p *parser) finishJob() {
 	job := &p.cmd.Job
 	set := &p.cmd.Params
 	job.Dir = p.in.Dir
-	env := slices.Concat(set.Library, p.env)
+	env := slices.Concat(set.Library, p.exports(), p.env)
 	if set.Bool(params.ForwardEnvironment, true) {
 		job.Env = p.in.Env
 	} else {
@@ -37,6 +37,7 @@ func (p *parser) finishJob() {
 	}
 	job.OutliveExits = p.personality.OutliveExits && !job.Recover
 	job.AllowUnfinalized = set.Bool(params.AllowUnfinalized, p.personality.AllowUnfinalized)
+	job.PlaceAsORTE = p.personality.PlaceAsORTE
 	job.Apps = make([]api.App, len(p.apps))
 	for i := range p.apps {
 		app := &job.Apps[i]

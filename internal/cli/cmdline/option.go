@@ -57,6 +57,7 @@ var Table = []Section{
 	{"Forming a DVM", formOptions},
 	{"General", generalOptions},
 	{"Hydra and Intel MPI", hydraOptions},
+	{"Open MPI 4", orteOptions},
 	{"Other launchers", foreignOptions},
 }
 

@@ -21,9 +21,11 @@ type parser struct {
 	err error
 	// personality is chosen before any option is read.
 	personality *personality.Personality
+	hidden      *hidden
 
 	words  []string // those not yet read
 	option string   // the option being read, as it was typed
+	given  []string // the usual names of those that have been read
 
 	apps []draft // the contexts that are complete
 	app  draft   // the one being read
@@ -55,6 +57,8 @@ type draft struct {
 	counted    bool   // -n was given, if only as 0
 	mapping    string // --map-by less its qualifiers
 	mappedBy   string // the option that gave the mapping; empty for a default
+	aside      string // the mapping as a qualifier, if it can go beside another
+	sequence   *sequenceFile
 	qualifiers string // each after a colon
 	ownHosts   bool   // Hosts are not a default
 	hydraHosts bool   // they were named with -hosts or -f
@@ -163,6 +167,9 @@ func (p *parser) readOption(word string) {
 	case attached && o.Args == "":
 		p.errorf("%s takes no value", typed)
 	default:
+		if !slices.Contains(p.given, o.Names[0]) {
+			p.given = add(p.given, o.Names[0])
+		}
 		if o.Tools&Prun == 0 {
 			p.formedBy = typed
 		}

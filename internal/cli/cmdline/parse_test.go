@@ -220,7 +220,7 @@ func TestMistakes(t *testing.T) {
 		"prterun --host '' a":                        "--host: the value is empty",
 		"prterun --hostfile absent a":                "--hostfile: open absent",
 		"prterun --hostfile hosts a":                 "hosts:2",
-		"prterun -N 2 --map-by numa a":               "give only one",
+		"prterun -N 2 --map-by seq a":                "give only one",
 		"prterun --map-by slot --map-by numa a":      "given twice",
 		"prun --detach --report-bindings a":          "--detach returns",
 		"prun --stdin all --tasks f":                 "read no input",

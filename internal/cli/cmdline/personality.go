@@ -136,13 +136,33 @@ func (p *parser) guessPersonality(c *clues) (chosen *personality.Personality, wh
 			return chosen, path + " links its library"
 		}
 	}
-	if chosen, path := personality.Hidden(search, p.in.Name, "mpirun", "mpiexec"); chosen != nil {
+	if chosen, path := p.hiddenLauncher(); chosen != nil {
 		return chosen, "that is what " + path + " is"
 	}
 	if c.spelling != "" {
 		return personality.Taking(c.spelling), "only that takes " + Dashed(c.spelling)
 	}
 	return &personality.OpenMPI5, "nothing points to another"
+}
+
+// A hidden launcher is the next mpirun or mpiexec on PATH. Its kind is nil if there is none.
+type hidden struct {
+	kind *personality.Personality
+	path string
+}
+
+// hiddenLauncher searches PATH at most once.
+func (p *parser) hiddenLauncher() (*personality.Personality, string) {
+	if p.hidden == nil {
+		search, _ := p.getenv("PATH")
+		names := []string{"mpirun", "mpiexec"}
+		if p.in.Name == "mpiexec" {
+			slices.Reverse(names)
+		}
+		kind, path := personality.Hidden(search, names...)
+		p.hidden = &hidden{kind, path}
+	}
+	return p.hidden.kind, p.hidden.path
 }
 
 // personalities checks a list of names, and acts on torch. The launcher has been chosen.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/resource/place"
 )
 
 var placementOptions = []Option{
@@ -18,12 +19,12 @@ var placementOptions = []Option{
 		Help:    "The CPUs that each rank may use: none, hwthread, core, l1cache, l2cache, l3cache, numa or package",
 		set:     (*parser).anyBindTo},
 	{Names: []string{"rank-by", "rankby"}, Args: "ORDER", Tools: jobs | Prte,
-		Choices: "slot node fill span",
-		Help:    "How ranks are numbered: slot, node, fill or span",
+		Choices: "slot node fill span core numa package",
+		Help:    "How ranks are numbered: slot, node, fill, span, or round an object, which takes :span or :fill",
 		set:     (*parser).rankByOption},
 	{Names: []string{"N", "npernode"}, Args: "N", Tools: jobs, Common: true,
-		Help: "N ranks on each node (ppr:N:node)",
-		set:  func(p *parser, v string) { p.mapTo("ppr:" + strconv.Itoa(p.positive(v)) + ":node") }},
+		Help: "N ranks on each node (ppr:N:node, or :npernode=N beside --map-by)",
+		set:  func(p *parser, v string) { p.countFor("node", v) }},
 	{Names: []string{"ppn", "perhost", "grr"}, Args: "N", Tools: jobs,
 		Help: "Deal ranks to the nodes N at a time, as Hydra does",
 		set:  (*parser).perNode},
@@ -45,15 +46,15 @@ var placementOptions = []Option{
 			p.app.qualifiers += ":file=" + strings.ReplaceAll(v, ":", "_")
 		}},
 	{Names: []string{"cpu-set", "cpu-list"}, Args: "CPUS", Tools: jobs,
-		Help: "Use only these CPUs of each node (pe-list=CPUS)",
-		set:  func(p *parser, v string) { p.mapTo("pe-list=" + p.text(v)) }},
+		Help: "Use only these CPUs of each node (pe-list=CPUS, or :cpu-list=CPUS beside --map-by)",
+		set:  func(p *parser, v string) { p.mapOrQualify("pe-list="+p.text(v), "cpu-list="+v) }},
 	{Names: []string{"cpus-per-proc", "cpus-per-rank"}, Args: "N", Tools: jobs,
 		Help: "Bind each rank to N CPUs (:PE=N)",
 		set:  func(p *parser, v string) { p.qualify("PE=" + strconv.Itoa(p.positive(v))) }},
 	{Names: []string{"pernode"}, Tools: jobs, Help: "One rank on each node (ppr:1:node)",
-		set: func(p *parser, _ string) { p.mapTo("ppr:1:node") }},
+		set: func(p *parser, _ string) { p.countFor("node", "1") }},
 	{Names: []string{"npersocket"}, Args: "N", Tools: jobs, Help: "N ranks on each package (ppr:N:package)",
-		set: func(p *parser, v string) { p.mapTo("ppr:" + strconv.Itoa(p.positive(v)) + ":package") }},
+		set: func(p *parser, v string) { p.countFor("package", v) }},
 	{Names: []string{"ppr"}, Args: "N:OBJECT", Tools: jobs, Help: "N ranks on each such object (ppr:N:OBJECT)",
 		set: func(p *parser, v string) { p.mapByOption("ppr:" + v) }},
 	{Names: []string{"bynode", "rr"}, Tools: jobs, Help: "The same as --map-by node",
@@ -73,12 +74,12 @@ var placementOptions = []Option{
 	{Names: []string{"nolocal"}, Tools: jobs, Help: "Put no rank on the launcher's node (:NOLOCAL)",
 		set: func(p *parser, _ string) { p.qualify("NOLOCAL") }},
 	{Names: []string{"cpu-bind", "binding"}, Tools: jobs, Refused: true, Help: "binding is chosen with --bind-to"},
-	{Names: []string{"depth", "d"}, Tools: jobs, Refused: true,
-		Help: "for N CPUs a rank use --cpus-per-rank N, and for diagnostics -v"},
+	{Names: []string{"depth"}, Tools: jobs, Refused: true, Help: noDepth},
 }
 
 // splitMapping cuts a value of --map-by before its first qualifier.
 func splitMapping(value string) (mapping, qualifiers string) {
+	value = place.WithColons(value)
 	fields := 1
 	if len(value) > len("ppr:") && strings.EqualFold(value[:len("ppr:")], "ppr:") {
 		fields = 3
@@ -96,6 +97,9 @@ func splitMapping(value string) (mapping, qualifiers string) {
 
 func (p *parser) mapByOption(value string) {
 	mapping, qualifiers := splitMapping(p.text(value))
+	if mapping == "" && p.personality.PlaceAsORTE && p.app.mapping == "" && without(qualifiers, "PE") != qualifiers {
+		p.app.mapping = "package" // It is a default, so another option may replace it.
+	}
 	if mapping != "" {
 		p.mapTo(mapping)
 	}
@@ -123,26 +127,28 @@ func (p *parser) bindToOption(value string) {
 
 func (p *parser) rankByOption(value string) {
 	p.app.RankBy = p.text(value)
-	switch strings.ToLower(value) {
-	case "core", "hwthread":
-		p.failf("Open MPI 4's %s is not supported; fill numbers the ranks in the order of their CPUs", value)
-	case "socket", "package", "numa":
-		const advice = "with --map-by %[1]s, slot numbers a node's ranks round those objects"
-		p.failf("Open MPI 4's %s is not supported; "+advice, value)
+	// Open MPI 4 takes a qualifier on these, to no effect.
+	if head, _, _ := strings.Cut(value, ":"); p.personality.PlaceAsORTE && (head == "slot" || head == "node") {
+		p.app.RankBy = head
 	}
 }
 
 // mapTo sets the context's mapping. Scripts often give -N or a rankfile beside
-// "--map-by slot", which says nothing against them; other pairs conflict.
+// "--map-by slot", which says nothing against them. Other pairs conflict, unless one
+// can qualify the other.
 func (p *parser) mapTo(mapping string) {
 	app := &p.app
 	switch {
 	case app.mappedBy == "" && app.mapping != "":
-		app.qualifiers = without(app.qualifiers, "file")
+		for _, name := range []string{"file", "npernode", "npersocket", "cpu-list"} {
+			app.qualifiers = without(app.qualifiers, name)
+		}
 		app.MapFile = api.File{}
 	case app.mappedBy == "", strings.EqualFold(app.mapping, mapping):
 	case app.mappedBy == p.option:
 		p.errorf("%s is given twice, for %s and for %s; give only one", p.option, app.mapping, mapping)
+	case p.goesBeside(app.aside, mapping):
+		p.qualify(app.aside)
 	case strings.EqualFold(app.mapping, "slot"):
 	case strings.EqualFold(mapping, "slot"):
 		return
@@ -151,6 +157,45 @@ func (p *parser) mapTo(mapping string) {
 	}
 	app.mapping = mapping
 	app.mappedBy = p.option
+	app.aside = ""
+}
+
+// countFor is -npernode and -npersocket.
+func (p *parser) countFor(object, count string) {
+	n := strconv.Itoa(p.positive(count))
+	aside := "npernode="
+	if object == "package" {
+		aside = "npersocket="
+	}
+	p.mapOrQualify("ppr:"+n+":"+object, aside+n)
+}
+
+// mapOrQualify is mapTo for an option that, beside another mapping, is the qualifier aside.
+func (p *parser) mapOrQualify(mapping, aside string) {
+	if p.app.mappedBy != "" && p.app.mappedBy != p.option && p.goesBeside(aside, p.app.mapping) {
+		p.qualify(aside)
+		return
+	}
+	p.mapTo(mapping)
+	p.app.aside = aside
+}
+
+// goesBeside reports whether a mapping takes a qualifier of mapOrQualify's.
+func (p *parser) goesBeside(aside, mapping string) bool {
+	name, _, _ := strings.Cut(aside, "=")
+	mapping = strings.ToLower(mapping)
+	word, _, _ := strings.Cut(mapping, "=")
+	switch {
+	case name == "" || word == "seq" || word == "rankfile" || word == "pe-list":
+		return false
+	case word == "slot": // Only ORTE tells that from the option alone.
+		return p.personality.PlaceAsORTE && name != "cpu-list"
+	case name == "npernode":
+		return !strings.HasSuffix(mapping, ":node")
+	case name == "npersocket":
+		return !strings.HasSuffix(mapping, ":package") && !strings.HasSuffix(mapping, ":socket")
+	}
+	return true
 }
 
 // qualify adds a qualifier to the context's mapping, in place of any of its name.

@@ -31,6 +31,10 @@ func (p *parser) mapBy(app *draft, first bool) string {
 	if cpuKind(qualifiers) == "" {
 		qualifiers += cmp.Or(p.cpu, cpuKind(usualQualifiers))
 	}
+	if p.personality.PlaceAsORTE && usual != "" && p.goesBeside(app.aside, usual) {
+		mapping = ""
+		qualifiers += ":" + app.aside
+	}
 	if mapping != "" || app.PerNode > 0 {
 		return mapping + qualifiers
 	}
@@ -47,6 +51,7 @@ func (p *parser) mapBy(app *draft, first bool) string {
 // placed returns context i with its placement settled.
 func (p *parser) placed(i int) api.App {
 	d := &p.apps[i]
+	p.useSequence(d)
 	app := d.App
 	app.MapBy = p.mapBy(d, i == 0)
 	if i == 0 {
@@ -57,14 +62,17 @@ func (p *parser) placed(i int) api.App {
 	}
 	p.applyPolicy(p.checkPolicy(&app))
 	// One rank is what a line of a task file means, unless its mapping says.
-	if mapping, _ := splitMapping(app.MapBy); p.inTask && !d.counted && app.PerNode == 0 && !setsCount(mapping) {
+	if p.inTask && !d.counted && app.PerNode == 0 && !setsCount(app.MapBy) {
 		app.Procs = 1
 	}
 	return app
 }
 
-func setsCount(mapping string) bool {
-	name, _, _ := strings.Cut(mapping, ":")
+func setsCount(mapBy string) bool {
+	name, qualifiers, _ := strings.Cut(mapBy, ":")
+	if qualifier(qualifiers, "npernode", "npersocket") != "" {
+		return true
+	}
 	return len(name) >= 2 && (abbreviates(name, "ppr") || abbreviates(name, "rankfile") || abbreviates(name, "seq"))
 }
 

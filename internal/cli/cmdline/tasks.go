@@ -27,7 +27,9 @@ var taskOptions = []Option{
 func (c *Command) Task(words []string) (job api.Spec, warnings []string, err error) {
 	p := *c.defaults
 	p.cmd.Params = p.cmd.Params.Fork()
+	p.given = nil
 	p.contexts(words)
+	p.applyEquivalents()
 	if p.err == nil {
 		p.finishJob()
 	}

@@ -79,13 +79,21 @@ func parameterTables() string {
 			}
 		}
 	}
-	heading(&b, "Parameters without effect", "Name", "Why", "Warns")
+	code := func(words string) string { return "`" + strings.ReplaceAll(words, " ", "`, `") + "`" }
+	heading(&b, "Parameters that stand for options", "Names", "Option")
+	for _, e := range params.Equivalents {
+		row(&b, code(e.Names), "`"+strings.TrimSpace(cmdline.Dashed(e.Option)+" "+e.Value)+"`")
+	}
+	heading(&b, "Parameters without effect", "Names", "Why", "Warns")
 	for _, inert := range params.Inerts {
-		warns := "always"
-		if inert.Always {
-			warns = "if turned off"
+		warns := "unless " + code(inert.Usual)
+		switch inert.Usual {
+		case "":
+			warns = "always"
+		case "*":
+			warns = "never"
 		}
-		row(&b, "`"+inert.Name+"`", inert.Reason, warns)
+		row(&b, code(inert.Names), inert.Reason, warns)
 	}
 	return b.String()
 }

@@ -1,10 +1,12 @@
 package params
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -30,7 +32,7 @@ func (s *Set) Load(env []string, openMPI bool) error {
 		} else if rest, ok := strings.CutPrefix(name, RuntimePrefix); ok && text != "" {
 			err = s.PutRuntime(rest, text, Environment)
 		} else if rest, ok := strings.CutPrefix(name, OpenMPIPrefix); ok && text != "" && takesOpenMPIs {
-			_, err = s.putKnown(rest, text, OpenMPIEnvironment)
+			err = s.putOpenMPIs(rest, text, OpenMPIEnvironment)
 		}
 		if err != nil {
 			return fmt.Errorf("$%s: %w", name, err)
@@ -40,8 +42,29 @@ func (s *Set) Load(env []string, openMPI bool) error {
 	if home != "" && err == nil {
 		err = s.loadOptional(filepath.Join(home, ".prte", "mca-params.conf"), UserFile)
 	}
-	if home != "" && err == nil && openMPI {
-		err = s.loadOptional(filepath.Join(home, ".openmpi", "mca-params.conf"), OpenMPIFile)
+	if err != nil || !openMPI {
+		return err
+	}
+	files := strings.FieldsFunc(s.openMPIFiles, func(r rune) bool { return r == ',' || r == ':' })
+	if len(files) == 0 && home != "" {
+		return s.loadOptional(filepath.Join(home, ".openmpi", "mca-params.conf"), OpenMPIFile)
+	}
+	for _, path := range slices.Backward(files) { // The first overrules the rest.
+		err = cmp.Or(err, s.loadOptional(path, OpenMPIFile))
+	}
+	return err
+}
+
+// LoadInstallation adds the runtime's parameters from the site's files of an Open MPI that
+// is installed under prefix.
+func (s *Set) LoadInstallation(prefix string) error {
+	etc := filepath.Join(prefix, "etc")
+	if prefix == "/usr" {
+		etc = "/etc/openmpi" // as distributions build it
+	}
+	err := s.loadOptional(filepath.Join(etc, "prte-mca-params.conf"), SystemFile)
+	if err == nil && s.openMPIFiles == "" {
+		err = s.loadOptional(filepath.Join(etc, "openmpi-mca-params.conf"), OpenMPISiteFile)
 	}
 	return err
 }
@@ -59,47 +82,53 @@ func (s *Set) loadOptional(path string, source Source) error {
 	return s.Parse(path, data, source)
 }
 
-// Parse adds the lines of a parameter file: "name = value", or in Open MPI's
-// older form "--mca name value". The path is for messages.
+// Parse adds the lines of a parameter file: "name = value", or any number of
+// "--mca name value" and "-x name[=value]". The path is for messages.
 func (s *Set) Parse(path string, data []byte, source Source) error {
 	lines, err := textfile.Lines(path, data)
 	if err != nil {
 		return err
 	}
+	defer func() { s.where = "" }()
 	for _, line := range lines {
-		warned := len(s.Warnings)
-		// Open MPI's file is for its library to find fault with.
-		if err := s.parseLine(line.Text, source); err != nil && source != OpenMPIFile {
-			return fmt.Errorf("%s:%d: %w", path, line.Number, err)
-		}
-		for i := warned; i < len(s.Warnings); i++ {
-			s.Warnings[i] = fmt.Sprintf("%s:%d: %s", path, line.Number, s.Warnings[i])
+		s.where = fmt.Sprintf("%s:%d: ", path, line.Number)
+		switch err := s.parseLine(line.Text, source); {
+		case err == nil:
+		case source != OpenMPIFile && source != OpenMPISiteFile:
+			return fmt.Errorf("%s%w", s.where, err)
+		case !errors.Is(err, errNoSetting): // That is for Open MPI's library to find fault with.
+			s.warn("%v", err)
 		}
 	}
 	return nil
 }
+
+var errNoSetting = errors.New("expected NAME = VALUE, --mca NAME VALUE or -x NAME[=VALUE]")
 
 func (s *Set) parseLine(line string, source Source) error {
 	line = strings.TrimSpace(line)
 	if line == "" || line[0] == '#' || strings.HasPrefix(line, "//") {
 		return nil
 	}
+	if first, rest := cutWord(line); beginsWithFlag(line) || first == "mca" && rest != "" {
+		return s.parseFlags(line, source)
+	}
 	name, text, ok := strings.Cut(line, "=")
-	if words := strings.Fields(line); len(words) >= 3 && strings.TrimLeft(words[0], "-") == "mca" {
-		name = words[1]
-		ok = true
-		text = strings.TrimSpace(line[len(words[0]):])[len(name):]
-	}
 	if name = strings.TrimSpace(name); !ok || CheckName(name) != nil {
-		return fmt.Errorf("expected NAME = VALUE, found %.60q", line)
+		return fmt.Errorf("%w, found %.60q", errNoSetting, line)
 	}
-	text = fileValue(text)
+	return s.putFromFile(name, fileValue(text), source)
+}
+
+func (s *Set) putFromFile(name, text string, source Source) error {
 	switch source {
 	case TuneFile:
 		return s.PutAny(name, text, source)
-	case OpenMPIFile:
-		_, err := s.putKnown(name, text, source)
-		return err
+	case OpenMPIFile, OpenMPISiteFile:
+		if isFileList(name) {
+			return nil // Open MPI has chosen its files by then.
+		}
+		return s.putOpenMPIs(name, text, source)
 	}
 	return s.PutRuntime(name, text, source)
 }

@@ -4,6 +4,7 @@
 package params
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,6 +21,8 @@ type Source uint8
 // The values of Source.
 const (
 	SystemFile Source = iota
+	// OpenMPISiteFile is that of the Open MPI whose mpirun we hide.
+	OpenMPISiteFile
 	TuneFile
 	OpenMPIFile
 	UserFile
@@ -40,7 +43,13 @@ const (
 // A Set holds the parameters of one command. The zero Set is empty. Values are
 // checked as they are put in, so reading cannot fail.
 type Set struct {
-	values []value
+	values   []value
+	settings []Setting
+	exports  []export
+	// where is "FILE:LINE: " while a file is read.
+	where string
+	// openMPIFiles is mca_base_param_files, which replaces Open MPI's usual files.
+	openMPIFiles string
 	// Library holds the variables that carry an MPI library's parameters.
 	Library []api.EnvEdit
 	// Warnings are about names that will have no effect.
@@ -56,7 +65,7 @@ type value struct {
 // Fork returns a Set that starts with the values of s, but none of its
 // warnings, and can be added to without changing s.
 func (s *Set) Fork() Set {
-	return Set{values: slices.Clip(s.values), Library: slices.Clip(s.Library)}
+	return Set{values: slices.Clip(s.values), exports: s.exports, Library: slices.Clip(s.Library)}
 }
 
 // Name returns the parameter's first name.
@@ -87,8 +96,32 @@ func (s *Set) Put(id ID, text string, source Source) error {
 func (s *Set) PutRuntime(name, text string, source Source) error {
 	known, err := s.putKnown(name, text, source)
 	if !known {
-		guess, _ := suggest.Name(name, allNames)
+		guess, _ := suggest.Name(canonical(name), allNames)
 		s.warn("ignoring unknown parameter %s; the nearest known one is %s", name, guess)
+	}
+	return err
+}
+
+// isRuntimes reports whether a name is the runtime's by its framework.
+func isRuntimes(name string) bool {
+	framework, _, _ := strings.Cut(name, "_")
+	// The rest of hwloc's names are Open MPI's.
+	return hasWord(runtimeFrameworks, framework) && !matches(libraryNames, name) ||
+		strings.HasPrefix(name, "hwloc_default")
+}
+
+func isFileList(name string) bool { return name == "mca_base_param_files" || name == "mca_param_files" }
+
+// putOpenMPIs takes a parameter from where Open MPI's library will look for its own.
+func (s *Set) putOpenMPIs(name, text string, source Source) (err error) {
+	switch {
+	case text == "":
+	case isFileList(name):
+		s.openMPIFiles = cmp.Or(s.openMPIFiles, text)
+	case isRuntimes(name):
+		err = s.PutRuntime(name, text, source)
+	default:
+		_, err = s.putKnown(name, text, source)
 	}
 	return err
 }
@@ -96,15 +129,17 @@ func (s *Set) PutRuntime(name, text string, source Source) error {
 // PutAny routes a parameter by its name, as --mca does: to the runtime, or to
 // PMIx or the MPI library in the ranks.
 func (s *Set) PutAny(name, text string, source Source) error {
-	framework, _, _ := strings.Cut(name, "_")
-	// The rest of hwloc's names are Open MPI's.
-	if hasWord(runtimeFrameworks, framework) || strings.HasPrefix(name, "hwloc_default") {
+	if isRuntimes(name) {
 		return s.PutRuntime(name, text, source)
+	}
+	if isFileList(name) {
+		s.openMPIFiles = text
 	}
 	if known, err := s.putKnown(name, text, source); known {
 		return err
 	}
 	// Open MPI 4 has a framework of its own that is called pmix.
+	framework, _, _ := strings.Cut(name, "_")
 	if isPMIx := hasWord(pmixFrameworks, framework); isPMIx {
 		if err := s.PutLibrary(PMIxPrefix, name, text, source); err != nil || framework != "pmix" {
 			return err
@@ -138,25 +173,46 @@ func CheckName(name string) error {
 	return nil
 }
 
-func (s *Set) putKnown(name, text string, source Source) (known bool, err error) {
-	canonical := name
+// canonical returns PRRTE's spelling of a name that may be ORTE's.
+func canonical(name string) string {
 	if rest, ok := strings.CutPrefix(name, "plm_rsh_"); ok {
-		canonical = "plm_ssh_" + rest
-	} else if rest, ok := strings.CutPrefix(name, "orte_"); ok {
-		canonical = "prte_" + rest
+		return "plm_ssh_" + rest
+	}
+	if rest, ok := strings.CutPrefix(name, "orte_"); ok {
+		return "prte_" + rest
+	}
+	return name
+}
+
+func (s *Set) putKnown(typed, text string, source Source) (known bool, err error) {
+	name := canonical(typed)
+	if name == "routed" && text == "direct" {
+		name, text = Radix.Name(), strconv.Itoa(MaxNumber)
 	}
 	for id := range Count {
-		if hasWord(Table[id].Names, canonical) {
+		if hasWord(Table[id].Names, name) {
 			if err := s.Put(id, text, source); err != nil {
-				return true, fmt.Errorf("parameter %s: %w", name, err)
+				return true, fmt.Errorf("parameter %s: %w", typed, err)
 			}
 			return true, nil
 		}
 	}
-	for _, inert := range Inerts {
-		if inert.Name == canonical {
-			if on, _ := ParseBool(text); !on || !inert.Always {
-				s.warn("parameter %s has no effect: %s", name, inert.Reason)
+	if strings.HasSuffix(name, "_verbose") && (isRuntimes(name) || name == "ess_base_verbose") {
+		if s.Put(Verbose, text, source) != nil && text != "error" && text != "-1" {
+			s.warn("parameter %s has no effect: only a number counts, as in %s=10", typed, Verbose.Name())
+		}
+		return true, nil
+	}
+	for i := range Equivalents {
+		if hasWord(Equivalents[i].Names, name) {
+			s.putEquivalent(Setting{&Equivalents[i], typed, text, s.where, source})
+			return true, nil
+		}
+	}
+	for i := range Inerts {
+		if inert := &Inerts[i]; matches(inert.Names, name) {
+			if !inert.isUsual(text) {
+				s.warn("parameter %s has no effect: %s", typed, inert.Reason)
 			}
 			return true, nil
 		}
@@ -165,19 +221,23 @@ func (s *Set) putKnown(name, text string, source Source) (known bool, err error)
 }
 
 func (s *Set) warn(format string, args ...any) {
-	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+	s.Warnings = append(s.Warnings, s.where+fmt.Sprintf(format, args...))
 }
 
+// allNames yields every name of the runtime's that is not a pattern.
 func allNames(yield func(string) bool) {
+	var lists []string
 	for id := range Count {
-		for name := range strings.FieldsSeq(Table[id].Names) {
-			if !yield(name) {
-				return
-			}
-		}
+		lists = append(lists, Table[id].Names)
+	}
+	for _, equivalent := range Equivalents {
+		lists = append(lists, equivalent.Names)
 	}
 	for _, inert := range Inerts {
-		if !yield(inert.Name) {
+		lists = append(lists, inert.Names)
+	}
+	for name := range strings.FieldsSeq(strings.Join(lists, " ")) {
+		if !strings.ContainsAny(name, "*?") && !yield(name) {
 			return
 		}
 	}

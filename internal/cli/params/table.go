@@ -12,6 +12,8 @@ const (
 	HWThreads
 	ForwardEnvironment
 	ForwardLimits
+	EnvList
+	EnvListDelimiter
 	AbortOnExitStatus
 	AllowUnfinalized
 	RankStdout
@@ -96,11 +98,11 @@ func (p Param) Summary() string {
 
 // Table describes the parameters that have an effect.
 var Table = [Count]Param{
-	MapBy: {Names: "rmaps_default_mapping_policy mapby rmaps_base_mapping_policy", Job: true,
+	MapBy: {Names: "rmaps_default_mapping_policy mapby map_by rmaps_base_mapping_policy", Job: true,
 		Help: "The default of --map-by. Its OVERSUBSCRIBE also holds for jobs with a mapping of their own"},
-	RankBy: {Names: "rmaps_default_ranking_policy rankby rmaps_base_ranking_policy", Job: true,
+	RankBy: {Names: "rmaps_default_ranking_policy rankby rank_by rmaps_base_ranking_policy", Job: true,
 		Help: "The default of --rank-by"},
-	BindTo: {Names: "hwloc_default_binding_policy bindto hwloc_base_binding_policy", Job: true,
+	BindTo: {Names: "hwloc_default_binding_policy bindto bind_to hwloc_base_binding_policy", Job: true,
 		Help: "The default of --bind-to"},
 	Oversubscribe: {Names: "rmaps_base_oversubscribe", Kind: Bool, Default: "0", Job: true,
 		Help: "Allow more ranks than slots, as --oversubscribe does"},
@@ -110,6 +112,9 @@ var Table = [Count]Param{
 		Help: "Give ranks the submitter's environment"},
 	ForwardLimits: {Names: "prte_fwd_limits", Kind: Bool, Default: "1", Job: true,
 		Help: "Give ranks the submitter's umask and soft limits for stack, core files and locked memory"},
+	EnvList: {Names: "mca_base_env_list", Job: true,
+		Help: "Variables for the ranks, each NAME or NAME=VALUE as for -x, which overrules them"},
+	EnvListDelimiter: {Names: "mca_base_env_list_delimiter", Default: ";", Job: true, Help: "What separates those"},
 	AbortOnExitStatus: {Names: "state_base_error_non_zero_exit prte_abort_on_non_zero_status",
 		Kind: Bool, Default: "1", Job: true,
 		Help: "End a job when one of its ranks exits non-zero"},
@@ -127,7 +132,7 @@ var Table = [Count]Param{
 		Help: "The slots of a node without a count: cores, hwthreads, packages, numas or a number"},
 	MaxDaemons: {Names: "prte_max_vm_size", Kind: Number,
 		Help: "Start at most this many daemons, and leave the pool's later nodes inactive"},
-	TopologyFile: {Names: "hwloc_use_topo_file",
+	TopologyFile: {Names: "hwloc_use_topo_file hwloc_base_use_topo_file hwloc_base_topo_file rmaps_base_topology",
 		Help: "hwloc XML that stands for every node's hardware"},
 	SysfsRoot: {Names: "sysfs_root", Default: "/",
 		Help: "Daemons read the hardware from sys and proc under this folder"},
@@ -145,14 +150,14 @@ var Table = [Count]Param{
 		Help: "The same for the other nodes alone"},
 
 	Launcher: {Names: "plm",
-		Help: "How daemons are started: ssh, slurm, lsf, pals, pbs, sge, flux or local; ^NAME rules one out"},
+		Help: "How daemons are started: ssh, slurm, lsf, pals, pbs, sge, flux, local or isolated; ^NAME rules one out"},
 	Allocator: {Names: "ras",
 		Help: "Whose allocation is read: slurm, lsf, pbs, sge or flux; ^NAME rules one out"},
 	LaunchAgent: {Names: "prte_launch_agent",
 		Help: "The daemon's command on other nodes, in place of finding or sending this executable"},
 	LaunchTimeout: {Names: "prte_startup_timeout", Kind: Seconds, Default: "60",
 		Help: "How long a new daemon may take to report"},
-	SSHAgent: {Names: "plm_ssh_agent",
+	SSHAgent: {Names: "plm_ssh_agent prte_ssh_agent prte_rsh_agent pls_ssh_agent pls_rsh_agent",
 		Help: "A remote shell to run in place of the built-in ssh client, with any arguments; a colon separates candidates"},
 	SSHArgs: {Names: "plm_ssh_args",
 		Help: "More arguments for ssh, such as -p 2222"},
@@ -176,9 +181,9 @@ var Table = [Count]Param{
 	SGEArgs:  {Names: "plm_sge_args", Help: "More arguments for qrsh"},
 	FluxArgs: {Names: "plm_flux_args", Help: "More arguments for the launch command of Flux"},
 
-	IncludeInterfaces: {Names: "prte_if_include oob_tcp_if_include",
+	IncludeInterfaces: {Names: "prte_if_include oob_tcp_if_include oob_tcp_include",
 		Help: "The only interfaces or CIDR blocks on which daemons dial one another"},
-	ExcludeInterfaces: {Names: "prte_if_exclude oob_tcp_if_exclude",
+	ExcludeInterfaces: {Names: "prte_if_exclude oob_tcp_if_exclude oob_tcp_exclude",
 		Help: "Interfaces or CIDR blocks to avoid; not together with prte_if_include"},
 	Ports: {Names: "prte_dynamic_ipv4_ports prte_static_ipv4_ports prte_dynamic_ipv6_ports prte_static_ipv6_ports " +
 		"oob_tcp_dynamic_ipv4_ports oob_tcp_static_ipv4_ports oob_tcp_dynamic_ipv6_ports oob_tcp_static_ipv6_ports",
@@ -188,33 +193,14 @@ var Table = [Count]Param{
 	LinkTimeout: {Names: "prte_link_timeout", Kind: Seconds, Default: "10",
 		Help: "How long a link may be silent before its node counts as lost"},
 	Verbose: {Names: "plm_base_verbose ras_base_verbose rmaps_base_verbose oob_base_verbose", Kind: Number, Default: "0",
-		Help: "From 1, say what was chosen and why, as -v does; from 10, log every step"},
+		Help: "From 1, say what was chosen and why, as -v does; from 10, log every step. " +
+			"The runtime's other names that end in _verbose do the same"},
 }
 
-// An Inert parameter is one of PRRTE's that changes nothing here.
-type Inert struct {
-	Name   string
-	Reason string
-	// Always is set if the parameter is a switch that is always on here, so
-	// that only turning it off deserves a warning.
-	Always bool
-}
-
-// Inerts lists the parameters that are known but have no effect.
-var Inerts = []Inert{
-	{Name: "prte_keep_fqdn_hostnames", Always: true, Reason: "node names are always kept as written"},
-	{Name: "prte_do_not_resolve", Always: true, Reason: "a node's name goes to the launcher as written"},
-	{Name: "routed", Reason: "daemons always form a tree; rml_base_radix sets its width"},
-	{Name: "oob", Reason: "daemons talk through their ssh connections or over TLS"},
-	{Name: "hwloc_base_report_bindings", Reason: "give the option --report-bindings"},
-	{Name: "prte_strip_prefix", Reason: "node names are always kept as written"},
-	{Name: "plm_ssh_assume_same_shell", Always: true, Reason: "the remote command does not depend on the login shell"},
-	{Name: "plm_ssh_pass_environ_mca_params", Always: true, Reason: "daemons get their settings from the controller"},
-}
-
-// runtimeFrameworks begin the names of PRRTE's parameters, and pmixFrameworks
+// runtimeFrameworks begin the names of PRRTE's and ORTE's parameters, and pmixFrameworks
 // those of PMIx. Any other name given to --mca is the MPI library's.
 const (
-	runtimeFrameworks = "prte errmgr ess filem grpcomm iof odls oob plm ras rmaps rml routed rtc schizo state"
-	pmixFrameworks    = "pmix bfrops gds pcompress pdl pgpu pif plog pmdl pnet preg psec psensor psquash pstat ptl"
+	runtimeFrameworks = "prte orte errmgr ess filem grpcomm iof odls oob plm ras regx relm rmaps rml routed rtc schizo " +
+		"snapc sstore state"
+	pmixFrameworks = "pmix bfrops gds pcompress pdl pgpu pif plog pmdl pnet preg psec psensor psquash pstat ptl"
 )

@@ -10,10 +10,15 @@ var OpenMPI5 = Personality{
 
 // OpenMPI4 is the mpirun of Open MPI 4, whose runtime was ORTE.
 var OpenMPI4 = Personality{
-	Names:             []string{"ompi4"},
-	Launcher:          "the mpirun of Open MPI 4",
+	Names:    []string{"ompi4"},
+	Launcher: "the mpirun of Open MPI 4",
+	Spellings: []string{
+		"debug-devel", "d", "cartofile", "cf", "debugger", "tv", "display-diffable-map", "do-not-resolve",
+		"enable-instant-on-support", "fwd-mpirun-port", "hnp", "index-argv-by-rank", "novm", "ompi-server",
+		"report-events", "use-regexp", "xml-file", "bind-to-socket",
+	},
+	PlaceAsORTE:       true,
 	NumberedOutput:    true,
-	Spellings:         []string{"debug-devel"},
 	OpenMPIParameters: true,
 	ScriptTerminal:    true,
 }

@@ -21,6 +21,8 @@ type Personality struct {
 	OpenMPIParameters bool
 	// ScriptTerminal gives scripts a pseudo-terminal for standard output.
 	ScriptTerminal bool
+	// PlaceAsORTE maps, ranks and binds as Open MPI 4 does.
+	PlaceAsORTE bool
 	// AllowUnfinalized lets a rank skip MPI_Finalize.
 	AllowUnfinalized bool
 	// OutliveExits is as in api.Spec.

@@ -12,7 +12,7 @@ import (
 
 // prepare checks that a node has what the policy speaks of.
 func (a *app) prepare(s *nodeState) error {
-	needsTopology := a.pe > 0 || a.by == byPEList || a.by == byRankfile || a.by == byDevice ||
+	needsTopology := a.pe > 0 || a.peList != nil || a.by == byRankfile || a.by == byDevice || len(a.seqCPUs) > 0 ||
 		a.ppr > 0 && a.level != topo.Machine || a.bind.to == toObject && !a.bind.ifSupported
 	switch {
 	case s.Topo == nil && needsTopology:
@@ -26,9 +26,16 @@ func (a *app) prepare(s *nodeState) error {
 		return noRoom("%s has no %s to map to or bind to; --display topo shows what it has", s.Name, a.level)
 	case a.bind.to == toObject && len(s.Topo.Objects(a.bind.level)) == 0 && !a.bind.ifSupported:
 		return noRoom("%s has no %s to bind to; add the qualifier if-supported to run unbound there", s.Name, a.bind.level)
+	case len(s.Topo.Objects(a.rankLevel)) == 0 && (a.by != byObject || a.level != a.rankLevel):
+		return noRoom("%s has no %s to rank by; --display topo shows what it has", s.Name, a.rankLevel)
+	}
+	s.wide = a.pe > 1 && !slices.ContainsFunc(s.Topo.Objects(topo.Package), func(o topo.Object) bool {
+		return cpusIn(s.Topo, &o, a.cpu()) >= a.pe
+	})
+	switch {
 	case a.by == byDevice:
 		return a.groupDevices(s)
-	case a.by == byPEList:
+	case a.peList != nil:
 		return a.checkPEList(s)
 	}
 	return nil
@@ -38,6 +45,8 @@ func (a *app) prepare(s *nodeState) error {
 func (a *app) binds(s *nodeState) bool {
 	switch {
 	case s.Topo == nil || a.bind.to == toNone:
+		return false
+	case a.orte && a.by == bySeq && !s.Local && a.bindsByDefault(): // ORTE binds a sequence only on its own node
 		return false
 	case a.bind.to == toObject:
 		return len(s.Topo.Objects(a.bind.level)) > 0
@@ -52,17 +61,23 @@ func (a *app) take(s *nodeState, again bool) bool {
 	switch {
 	case a.err != nil:
 		return false
-	case a.by == byPEList:
+	case a.peList != nil:
 		return a.takeListed(s)
 	case a.by == byDevice:
 		return a.takeDevices(s, again)
 	case a.by == byObject && s.Topo != nil:
 		objects = max(1, len(s.Topo.Objects(a.level)))
 	}
+	if a.orte {
+		s.cursor = s.ranks // one round of the objects for all apps
+	}
 	object := s.cursor % objects
 	if !a.binds(s) {
 		s.cursor++
 		return a.commit(s, object, Rank{})
+	}
+	if a.takeAsORTE(s, object) {
+		return true
 	}
 	best := cpuChoice{cost: impossible}
 	for i := 0; i < objects && best.cost != 0; i++ {
@@ -77,10 +92,13 @@ func (a *app) take(s *nodeState, again bool) bool {
 
 // takeOn places one rank on a given object or group of devices.
 func (a *app) takeOn(s *nodeState, object int) bool {
-	if !a.binds(s) {
+	switch {
+	case a.peList != nil:
+		return a.takeListed(s)
+	case !a.binds(s):
 		return a.commit(s, object, Rank{})
 	}
-	return a.accept(s, object, a.bestCPUIn(s, a.mapped(s, object)))
+	return a.takeAsORTE(s, object) || a.accept(s, object, a.bestCPUIn(s, a.mapped(s, object)))
 }
 
 // mapped returns the object of a given index that ranks are mapped to.
@@ -163,9 +181,9 @@ func (a *app) target() topo.Level {
 		return a.bind.level
 	case a.by == byDevice:
 		return topo.Machine // which, within the locality, is all of it
-	case a.by == byObject && a.level != topo.Machine:
+	case a.by == byObject && a.level != topo.Machine && (a.ppr == 0 || !a.orte):
 		return a.level
-	case a.by == bySeq || a.size > 0 && a.size <= smallJob:
+	case a.by == bySeq && !a.orte || a.small():
 		return a.cpu()
 	}
 	return topo.NUMA
@@ -189,7 +207,7 @@ func (a *app) bestCPUIn(s *nodeState, within *topo.Object) cpuChoice {
 			first++
 			continue
 		}
-		if target.End-target.First > within.End-within.First {
+		if target.End-target.First > within.End-within.First && !a.orte {
 			target = within
 		}
 		var surcharge cost
@@ -236,12 +254,16 @@ type run struct {
 	first, end int
 }
 
-// bestCPUsIn finds the cheapest PE CPUs that are within an object and within one package.
+// bestCPUsIn finds the cheapest PE CPUs that are within an object and, if a package
+// can hold that many, within one package.
 func (a *app) bestCPUsIn(s *nodeState, within *topo.Object) cpuChoice {
 	best := cpuChoice{cost: impossible}
 	cpuLevel := a.cpu()
 	for first := within.First; first < within.End && best.cost != 0; {
-		end := min(within.End, s.Topo.Above(topo.Package, first).End)
+		end := within.End
+		if !s.wide {
+			end = min(end, s.Topo.Above(topo.Package, first).End)
+		}
 		cpus := a.scratch[:0]
 		free := 0
 		for first < end && free < a.pe {
@@ -327,7 +349,7 @@ func (a *app) mayUnbind(s *nodeState) bool {
 		return false
 	case a.pe > 0: // the next node's CPUs come first
 		return a.oversubscribe == yes && (a.excess || a.ppr > 0)
-	case a.ppr > 0 && a.level != topo.Machine: // the pattern itself overfills an object
+	case a.ppr > 0 && a.level != topo.Machine && !a.orte: // the pattern itself overfills an object
 		return a.mayExceed(s.Node)
 	}
 	return true
@@ -338,13 +360,12 @@ func (a *app) tooSmall(s *nodeState) string {
 	case a.pe == 0:
 		return fmt.Sprintf("a %s of %s has no %s to bind to", a.level, s.Name, a.target())
 	case a.by == byDevice:
-		return fmt.Sprintf("fewer than PE=%d %ss of one package are local to a device of %s; lower PE", a.pe, a.cpu(), s.Name)
-	case a.by == byObject && a.level > topo.Package:
+		return fmt.Sprintf("fewer than PE=%d %ss are local to a device of %s; lower PE", a.pe, a.cpu(), s.Name)
+	case a.by == byObject && a.level != topo.Machine:
 		return fmt.Sprintf("a %s of %s has fewer than PE=%d %ss; lower PE, or map by a larger object or by slot",
 			a.level, s.Name, a.pe, a.cpu())
 	}
-	return fmt.Sprintf("a package of %s has fewer than PE=%d %ss, and a rank's must be in one; "+
-		"lower PE, or use --bind-to none or a rankfile in its place", s.Name, a.pe, a.cpu())
+	return fmt.Sprintf("%s has fewer than PE=%d %ss; lower PE, or use --bind-to none in its place", s.Name, a.pe, a.cpu())
 }
 
 func (a *app) outOfCPUs(s *nodeState) string {

@@ -17,6 +17,9 @@ type app struct {
 	picks []pick // nil for all nodes
 	keys  []key  // of its ranks, in the order placed
 
+	// slotsInAll is the most ranks that an app of no stated size gets.
+	slotsInAll int
+
 	excess bool // the free slots and CPUs of all nodes are used up
 
 	// The reason that a node with a slot to spare last turned a rank away.
@@ -34,15 +37,21 @@ func (a *app) place() (err error) {
 			return err
 		}
 	}
+	if a.orte {
+		a.settleAsORTE()
+	}
 	a.keys = make([]key, 0, a.spec.Procs)
 	switch {
 	case a.by == byRankfile:
 		return a.mapRankfile()
-	case a.ppr > 0:
+	case a.ppr > 0 || a.perNode > 0 && !a.orte:
 		a.mapPattern()
 	case a.spec.PerNode > 0:
 		a.mapBlocks()
 	default:
+		if a.orte {
+			a.mapAsORTE()
+		}
 		a.mapSlots(false)
 		if a.shared && a.spec.Procs > 0 {
 			a.mapSlots(true)
@@ -66,8 +75,10 @@ func (a *app) wanted() int {
 	switch {
 	case a.err != nil:
 		return 0
-	case a.spec.Procs == 0:
+	case a.spec.Procs == 0 && a.slotsInAll == unlimited:
 		return unlimited
+	case a.spec.Procs == 0:
+		return a.slotsInAll - a.placed()
 	}
 	return a.spec.Procs - a.placed()
 }
@@ -152,7 +163,7 @@ func (a *app) mapSlots(again bool) {
 // the slots that a user counted out are the job's size, unless the mapping has a count of its own.
 func (a *app) mustFill(s *nodeState) bool {
 	counted := s.Slots > 0 && !s.Soft || s.cap < unlimited
-	return a.spec.Procs == 0 && counted && s.Load.idle() && a.by != byDevice && a.by != byPEList
+	return a.spec.Procs == 0 && counted && s.Load.idle() && a.by != byDevice && a.peList == nil
 }
 
 // keep calls ok on each node in order, and returns those for which it held.
@@ -221,19 +232,43 @@ func (a *app) mapBlocks() {
 	}
 }
 
-// mapPattern is ppr. A node takes its whole share or the job fails, except
-// that a job of a given size passes over a node that others keep busy.
+// countAt returns the ranks that -npernode or -npersocket beside a mapping gives a node.
+func (a *app) countAt(s *nodeState) int { return a.perNode * s.objects(a.perLevel) }
+
+// patternAt returns a node's share of a pattern, and the objects that ppr fills there.
+func (a *app) patternAt(s *nodeState) (share int, objects []int) {
+	if a.ppr == 0 {
+		return a.countAt(s), nil
+	}
+	objects = a.patternObjects(s)
+	share = a.ppr * len(objects)
+	switch {
+	case a.perNode == 0 || share == a.countAt(s):
+	case a.orte:
+		a.note("as in Open MPI 4, ppr overrules the count of ranks for each %s", a.perLevel)
+	default:
+		share = min(share, a.countAt(s))
+	}
+	return share, objects
+}
+
+// mapPattern is ppr, or -npernode beside a mapping. A node takes its whole share or the
+// job fails, except that a job of a given size passes over a node that others keep busy.
 func (a *app) mapPattern() {
 	for order, p := range a.candidates() {
 		if a.wanted() == 0 {
 			return
 		}
 		s := a.visit(order, p)
-		objects := a.patternObjects(s)
-		share := min(a.wanted(), a.ppr*len(objects))
+		share, objects := a.patternAt(s)
+		share = min(share, a.wanted())
 		fits := share <= s.room() || a.mayExceed(s.Node)
 		for fits && s.count < share {
-			fits = a.takeOn(s, objects[s.count/a.ppr])
+			if a.ppr > 0 {
+				fits = a.takeOn(s, objects[s.count/a.ppr])
+			} else {
+				fits = a.take(s, a.shared)
+			}
 		}
 		switch {
 		case fits || a.err != nil:
@@ -284,7 +319,7 @@ func (a *app) mapSequence() error {
 			cmp.Or(entries[0].File, "--host"), plural(len(lines), "line"), plural(max(a.spec.Procs, 1), "rank"))
 	}
 	for _, line := range lines[:min(len(lines), a.wanted())] {
-		if err := a.takeAt(line, func(s *nodeState) bool { return a.take(s, false) }); err != nil {
+		if err := a.takeAt(line, func(s *nodeState) bool { return a.takeInSequence(s, line.entry) }); err != nil {
 			return err
 		}
 		a.seqUsed[source]++
@@ -292,10 +327,24 @@ func (a *app) mapSequence() error {
 	return nil
 }
 
-func (a *app) mapRankfile() error {
+// rankLines returns the app's part of its rankfile. Ranks are numbered through the job,
+// unless a file that no earlier app has is too short for that.
+func (a *app) rankLines() []rankLine {
 	lines := a.rankfile[min(a.first, len(a.rankfile)):]
+	switch {
+	case a.first == 0 || slices.ContainsFunc(a.policies[:a.index], func(p Policy) bool { return p.file == a.file }):
+	case len(lines) < max(a.spec.Procs, 1):
+		return a.rankfile
+	default:
+		a.note("program %d begins at rank %d, so the lines of %s for lower ranks are not used", a.index+1, a.first, a.file)
+	}
+	return lines
+}
+
+func (a *app) mapRankfile() error {
+	lines := a.rankLines()
 	if len(lines) < max(a.spec.Procs, 1) {
-		return invalid("%s: no line places rank %d; add one or lower -n", a.file, max(a.first, len(a.rankfile)))
+		return invalid("%s: no line places rank %d; add one or lower -n", a.file, a.first+len(lines))
 	}
 	picked := make(map[int]bool, len(a.picks))
 	for _, p := range a.picks {

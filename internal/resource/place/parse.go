@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goprte/goprte/internal/resource/hostfile"
 	"github.com/goprte/goprte/internal/resource/topo"
 )
 
@@ -15,11 +14,11 @@ import (
 const (
 	objectWords   = "hwthread core l1cache l2cache l3cache numa package socket"
 	mapWords      = "slot node seq " + objectWords + " ppr rankfile pe-list device"
-	rankWords     = "slot node fill span"
-	bindWords     = "none " + objectWords
+	rankWords     = "slot node fill span " + objectWords + " board"
+	bindWords     = "none " + objectWords + " board cpu-list"
 	mapQualifiers = "pe span oversubscribe nooversubscribe nolocal hwtcpus corecpus " +
-		"inherit noinherit file ordered interleave shared ndev"
-	bindQualifiers = "overload-allowed no-overload if-supported limit report"
+		"inherit noinherit file ordered interleave shared ndev npernode npersocket cpu-list"
+	bindQualifiers = "overload-allowed no-overload if-supported limit report ordered"
 )
 
 // ParsePolicy reads the values of --map-by, --rank-by and --bind-to, any of
@@ -44,7 +43,7 @@ func ParsePolicy(mapBy, rankBy, bindTo string, mapFileName string, mapFile []byt
 	}
 	var err error
 	if p.by == bySeq {
-		p.seq, err = hostfile.Parse(p.file, mapFile)
+		err = p.parseSequence(mapFile)
 	} else {
 		p.rankfile, err = parseRankfile(p.file, mapFile)
 	}
@@ -140,8 +139,27 @@ func mapFields(text string) []string {
 	return fields
 }
 
+// WithColons returns a value of --map-by with colons for the commas that Open MPI 4 puts
+// between qualifiers, as in "socket:PE=2,span".
+func WithColons(mapBy string) string {
+	if !strings.Contains(mapBy, ",") {
+		return mapBy
+	}
+	fields := mapFields(mapBy)
+	for i, field := range fields {
+		parts := strings.Split(field, ",")
+		if !slices.ContainsFunc(parts, func(part string) bool {
+			_, err := parseDirective(part, "pe span oversubscribe nooversubscribe nolocal")
+			return err != nil
+		}) {
+			fields[i] = strings.Join(parts, ":")
+		}
+	}
+	return strings.Join(fields, ":")
+}
+
 func (p *Policy) parseMap(text string) error {
-	fields := mapFields(strings.TrimSpace(text))
+	fields := mapFields(WithColons(strings.TrimSpace(text)))
 	qualifiers, err := p.parseMapper(fields)
 	if err != nil {
 		return err
@@ -158,8 +176,11 @@ func (p *Policy) parseMap(text string) error {
 			return err
 		}
 	}
-	if p.by == byRankfile && p.file == "" {
+	switch {
+	case p.by == byRankfile && p.file == "":
 		return errors.New("a file is needed, as in rankfile:file=ranks")
+	case p.ordered && p.peList == nil:
+		return errors.New("ordered goes only with pe-list or --cpu-list")
 	}
 	return nil
 }
@@ -168,6 +189,9 @@ func (p *Policy) parseMap(text string) error {
 func (p *Policy) parseMapper(fields []string) ([]string, error) {
 	if fields[0] == "" || onlyQualifies(fields[0]) {
 		return fields, nil
+	}
+	if strings.EqualFold(fields[0], "dist") {
+		return nil, errors.New("dist is not supported; device=NAME puts the ranks near a device")
 	}
 	d, err := parseDirective(fields[0], mapWords)
 	if err == nil && d.word == "ppr" {
@@ -218,14 +242,21 @@ func (p *Policy) qualify(d directive) (err error) {
 	switch {
 	case d.word == "file" && p.by != bySeq && p.by != byRankfile:
 		return errors.New("file goes only with seq and rankfile")
-	case d.word == "ordered" && p.by != byPEList:
-		return errors.New("ordered goes only with pe-list")
+	case (d.word == "npernode" || d.word == "npersocket") && (p.by == bySeq || p.by == byRankfile):
+		return fmt.Errorf("%s contradicts the file, which gives each rank its node", d.word)
+	case d.word == "cpu-list" && p.by > byObject:
+		return errors.New("cpu-list goes only with a mapping by slot, by node, by an object or by ppr")
 	case (d.word == "interleave" || d.word == "shared" || d.word == "ndev") && p.by != byDevice:
 		return fmt.Errorf("%s goes only with a mapping by device", d.word)
 	}
 	switch d.word {
 	case "pe":
 		p.pe, err = d.count()
+	case "npernode", "npersocket":
+		p.perLevel = levelNamed(strings.TrimPrefix(d.word, "nper"))
+		p.perNode, err = d.count()
+	case "cpu-list":
+		p.peList, err = parseIndexes(d.value)
 	case "ndev":
 		p.ndev, err = d.count()
 	case "file":
@@ -276,11 +307,26 @@ func (p *Policy) parseRank(text string) error {
 	if text == "" {
 		return nil
 	}
-	if strings.Contains(text, ":") {
-		return errors.New("a ranking takes no qualifier; it is one of slot, node, fill, span")
+	head, qualifier, qualified := strings.Cut(text, ":")
+	word, err := parseWord(head, rankWords)
+	p.rankLevel = levelNamed(word)
+	switch {
+	case err != nil:
+	case qualified && p.rankLevel == topo.Machine:
+		err = fmt.Errorf("%s takes no qualifier; only an object does, as in package:span", word)
+	case qualified:
+		word, err = parseWord(qualifier, "span fill")
 	}
-	word, err := parseWord(text, rankWords)
-	p.rank = rankSlot + ranking(slices.Index(strings.Fields(rankWords), word))
+	switch word {
+	case "node", "board":
+		p.rank = rankNode
+	case "fill":
+		p.rank = rankFill
+	case "span":
+		p.rank = rankSpan
+	default:
+		p.rank = rankSlot
+	}
 	return err
 }
 
@@ -291,10 +337,13 @@ func (b *binding) parse(text string) error {
 		if err != nil {
 			return err
 		}
-		b.to = toObject
-		b.level = levelNamed(word)
-		if word == "none" {
+		switch word {
+		case "none", "board":
 			b.to = toNone
+		case "cpu-list":
+			b.listed = true
+		default:
+			b.to, b.level = toObject, levelNamed(word)
 		}
 	}
 	for field := range strings.FieldsFuncSeq(qualifiers, func(r rune) bool { return r == ':' || r == ',' }) {
@@ -311,6 +360,11 @@ func (b *binding) parse(text string) error {
 			b.ifSupported, err = d.flag()
 		case "report":
 			b.report, err = d.flag()
+		case "ordered":
+			b.ordered, err = d.flag()
+			if !b.listed {
+				err = errors.New("ordered goes only with cpu-list")
+			}
 		}
 		if err != nil {
 			return err

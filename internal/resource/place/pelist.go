@@ -1,10 +1,6 @@
 package place
 
-import (
-	"fmt"
-
-	"github.com/goprte/goprte/internal/resource/topo"
-)
+import "fmt"
 
 // checkPEList finds the CPUs of pe-list at s.
 func (a *app) checkPEList(s *nodeState) error {
@@ -15,15 +11,14 @@ func (a *app) checkPEList(s *nodeState) error {
 		}
 		s.listed = s.listed.Union(cpus[i].CPUs)
 	}
-	if !a.ordered && a.pe == 0 && a.binds(s) && s.Topo.Touched(topo.Package, s.listed).Count() > 1 {
-		return noRoom("pe-list would bind each rank to CPUs of several packages of %s; "+
-			"keep to one, or add :ordered to give each rank the next CPU", s.Name)
-	}
 	return nil
 }
 
 // takeListed places a rank on the next CPUs of pe-list. The apps of a job share the list.
 func (a *app) takeListed(s *nodeState) bool {
+	if a.orte && a.pe == 0 {
+		return a.takeListedAsORTE(s)
+	}
 	width := max(a.pe, 1)
 	cpus := s.Topo.Objects(a.cpu())
 	chunks := len(a.peList) / width

@@ -58,6 +58,9 @@ func Place(req Request, nodes []Node) (*Map, error) {
 // smallJob is the largest job whose slot and node maps bind to a CPU by default, not to a NUMA node.
 const smallJob = 2
 
+// small reports whether the job is known to be no larger than that.
+func (j *job) small() bool { return j.size > 0 && j.size <= smallJob }
+
 // vet returns each app's full policy, and the job's size if the apps state it.
 func vet(req Request) (policies []Policy, size int, err error) {
 	if len(req.Apps) == 0 {
@@ -67,7 +70,7 @@ func vet(req Request) (policies []Policy, size int, err error) {
 	sized := true
 	for i, app := range req.Apps {
 		p, err := app.Policy.over(req.Apps[0].Policy).withDefaults(req.Default)
-		patterned := p.ppr > 0 || p.by == bySeq || p.by == byRankfile
+		patterned := p.ppr > 0 || p.perNode > 0 || p.by == bySeq || p.by == byRankfile
 		switch {
 		case err != nil:
 			return nil, 0, err
@@ -131,6 +134,7 @@ type appState struct {
 	cursor int     // the next object or device group
 	groups []group // of devices
 	listed cpuset.Set
+	wide   bool // PE is more than any package holds
 }
 
 func (j *job) place() (*Map, error) {
@@ -138,7 +142,7 @@ func (j *job) place() (*Map, error) {
 	j.states = map[int]*nodeState{}
 	j.names.nodes = j.nodes
 	for i, spec := range j.req.Apps {
-		a := &app{job: j, Policy: j.policies[i], spec: spec, index: i, first: len(j.Ranks)}
+		a := &app{job: j, Policy: j.policies[i], spec: spec, index: i, first: len(j.Ranks), slotsInAll: unlimited}
 		if err := a.place(); err != nil {
 			return nil, err
 		}
@@ -163,12 +167,14 @@ func (j *job) finish() {
 	if len(overfull) == 0 {
 		return
 	}
+	// ORTE binds no rank by default once any node has more ranks than slots.
+	beyondSlots := slices.ContainsFunc(overfull, func(i int) bool { return j.states[i].ranks > j.states[i].slots })
 	bound := false
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		s := j.states[r.Node]
 		p := &j.policies[r.App]
-		if p.bindsByDefault() && (s.overloaded || s.ranks > s.slots && p.pe == 0) {
+		if p.bindsByDefault() && (s.overloaded || (s.ranks > s.slots || p.orte && beyondSlots) && p.pe == 0) {
 			r.CPUs, r.Held = nil, nil
 		}
 		bound = bound || r.CPUs != nil
@@ -190,7 +196,8 @@ func (j *job) note(format string, args ...any) {
 
 // bindsByDefault reports whether the binding is only a default, which gives way on an overfull node.
 func (p *Policy) bindsByDefault() bool {
-	return p.bind.to == toDefault && !p.bind.overload && p.by != byDevice && p.by != byPEList && p.by != byRankfile
+	return p.bind.to == toDefault && !p.bind.overload && p.by != byDevice && p.peList == nil &&
+		p.by != byRankfile && len(p.seqCPUs) == 0
 }
 
 // slotsOf returns a node's slots when its CPUs are objects of the given level.

@@ -116,13 +116,15 @@ func TestBinding(t *testing.T) {
 	checkOutcomes(t, loadTopology(t, sixteenCores), nil, [][2]string{
 		{"--hostfile bare -n 5 --map-by pe-list=6,2-3:ordered", "a:6 a:2 a:3 b:6 b:2"},
 		{"--host a:4 --map-by pe-list=0-4:pe=2", "a:0-1 a:2-3"},
-		{"--host a:4 --map-by pe-list=7-8", "! several packages"},
+		{"--host a:4 --map-by pe-list=7-8", "a:7-8 a:7-8"},
 		{"--host a:4 --map-by pe-list=16", "! the last on a is 15"},
 		{"--hostfile bare --map-by slot:pe=6", "a:0-5 a:8-13 b:0-5 b:8-13"},
 		{"--host a:3 --map-by slot:pe=6", "! without -n, each of the 3 slots of a gets a rank"},
 		{"--hostfile bare -n 3 --map-by slot:pe=8:oversubscribe", "a:0-7 a:8-15 b:0-7"},
 		{"--host a:3 -n 3 --map-by slot:pe=8 --bind-to core:overload-allowed", "a:0-7 a:8-15 a:0-7"},
-		{"--host a --map-by slot:pe=9", "! a package of a has fewer than PE=9 cores"},
+		{"--host a --map-by slot:pe=9", "a:0-8"},
+		{"--host a --map-by slot:pe=17", "! a has fewer than PE=17 cores"},
+		{"--host a --map-by package:pe=9", "! a package of a has fewer than PE=9 cores"},
 		{"--host a:3 --map-by slot --bind-to package:limit=2", "a:0-7 a:0-7 a:8-15"},
 		{"--host a:3 -n 3 --map-by slot --bind-to package:limit=1", "! limit=1"},
 		{"--host a:2 --bind-to hwthread", "a:0 a:1"},
@@ -130,7 +132,8 @@ func TestBinding(t *testing.T) {
 	})
 	checkOutcomes(t, loadTopology(t, "2pkg-8core-smt2.xml"), nil, [][2]string{
 		{"--host a:2 --map-by :pe=2 --bind-to hwthread", "a:0,8 a:1,9"},
-		{"--host a:2 --bind-to hwthread", "! add --use-hwthread-cpus"},
+		{"--host a:2 --bind-to hwthread", "a:0 a:8"},
+		{"--host a:2 --map-by :corecpus --bind-to hwthread", "! contradicts CORECPUS"},
 		{"--host a:2 --map-by hwthread --bind-to core", "! wider than the hwthread"},
 	})
 	checkOutcomes(t, topo.Flat(2), nil, [][2]string{

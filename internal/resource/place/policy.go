@@ -11,8 +11,10 @@ import (
 // Policy says nothing, which gives PRRTE's defaults.
 type Policy struct {
 	mapping
-	rank ranking
-	bind binding
+	rank      ranking
+	rankLevel topo.Level // the object that --rank-by names; the machine for none
+	bind      binding
+	orte      bool // see AsORTE
 
 	// These qualifiers outlast a change of mapping, so that a site's default of
 	// ":oversubscribe" still holds for "--map-by node".
@@ -59,7 +61,11 @@ type mapping struct {
 	pe    int        // CPUs for each rank; 0 if not asked
 	span  bool
 
-	peList  []int // logical CPUs, as written
+	// perNode ranks go to a node for each of its objects of perLevel, beside another mapping.
+	perNode  int
+	perLevel topo.Level
+
+	peList  []int // logical CPUs, as written: of pe-list, or of cpu-list beside another mapping
 	ordered bool
 
 	device     string // a class, or one device's name
@@ -69,7 +75,8 @@ type mapping struct {
 
 	file     string
 	seq      []hostfile.Entry
-	rankfile []rankLine // indexed by rank
+	seqCPUs  map[int][]slotSpec // by line
+	rankfile []rankLine         // indexed by rank
 }
 
 type ranking uint8
@@ -95,6 +102,7 @@ type binding struct {
 	level                         topo.Level
 	limit                         int // ranks on an object; 0 for as many as its CPUs
 	overload, ifSupported, report bool
+	listed, ordered               bool // "cpu-list", and its qualifier
 }
 
 // NeedsDevices reports whether placing by p reads Node.Devices.
@@ -114,6 +122,7 @@ func (p Policy) CountsThreads() bool {
 func (p Policy) ForChildren(defaults Policy) Policy {
 	if p = p.over(defaults); p.inherit != yes || p.by == bySeq || p.by == byRankfile {
 		defaults.oversubscribe = p.oversubscribe
+		defaults.orte = p.orte
 		return defaults
 	}
 	return p
@@ -136,15 +145,24 @@ func (p Policy) over(base Policy) Policy {
 		p.mapping = base.mapping
 		p.pe = cmp.Or(own.pe, base.pe)
 		p.span = own.span || base.span
+		if own.perNode > 0 {
+			p.perNode, p.perLevel = own.perNode, own.perLevel
+		}
+		if own.peList != nil {
+			p.peList, p.ordered = own.peList, own.ordered
+		}
 	}
-	if p.bind.to == toDefault {
+	if p.bind.to == toDefault && !p.bind.listed {
 		own := p.bind
 		p.bind = base.bind
 		p.bind.limit = cmp.Or(own.limit, base.bind.limit)
 		p.bind.overload = own.overload || base.bind.overload
 		p.bind.ifSupported = own.ifSupported || base.bind.ifSupported
 	}
-	p.rank = cmp.Or(p.rank, base.rank)
+	if p.rank == rankDefault {
+		p.rank, p.rankLevel = base.rank, base.rankLevel
+	}
+	p.orte = p.orte || base.orte
 	p.oversubscribe = cmp.Or(p.oversubscribe, base.oversubscribe)
 	p.hwthreads = cmp.Or(p.hwthreads, base.hwthreads)
 	p.noLocal = cmp.Or(p.noLocal, base.noLocal)
@@ -162,12 +180,16 @@ func (p Policy) cpu() topo.Level {
 
 // withDefaults fills in the default mapping and ranking, and checks the whole.
 func (p Policy) withDefaults(defaults Policy) (Policy, error) {
-	if p.pe > 0 || p.by == byPEList || p.by == byRankfile {
+	if p.pe > 0 || p.peList != nil || p.by == byRankfile {
 		defaults.bind.to = toDefault // the job has named its CPUs, so a site's default binding yields
 	}
 	p = p.over(defaults)
-	if p.pe > 0 && p.bind.to == toObject && p.bind.level == topo.Thread {
-		p.hwthreads = cmp.Or(p.hwthreads, yes) // PE then counts threads, as in PRRTE
+	if p.bind.to == toObject && p.bind.level == topo.Thread {
+		p.hwthreads = cmp.Or(p.hwthreads, yes)
+	}
+	p.ordered = p.ordered || p.bind.ordered
+	if p.orte {
+		p = p.withORTEDefaults()
 	}
 	if p.smtError = p.check(); p.smtError != nil {
 		plain := p
@@ -178,7 +200,7 @@ func (p Policy) withDefaults(defaults Policy) (Policy, error) {
 			return p, p.smtError
 		}
 	}
-	if p.by == byDefault {
+	if p.by == byDefault && !p.orte {
 		switch {
 		case p.pe > 0 || p.bind.to == toNone && !p.span:
 			p.by = bySlot
@@ -207,17 +229,19 @@ func (p Policy) check() error {
 	bound := p.bind.to == toObject
 	switch {
 	case bound && p.bind.level == topo.Thread && !p.CountsThreads():
-		return invalid("--bind-to hwthread needs hardware threads to count as CPUs; add --use-hwthread-cpus")
-	case p.pe > 0 && p.bind.to == toNone:
+		return invalid("--bind-to hwthread needs hardware threads to count as CPUs, which contradicts CORECPUS")
+	case p.bind.listed && p.peList == nil:
+		return invalid("--bind-to cpu-list needs the CPUs; give --cpu-list")
+	case p.pe > 0 && p.bind.to == toNone && !p.orte:
 		return invalid("PE=%d binds each rank to that many CPUs, which contradicts --bind-to none; drop one of the two", p.pe)
 	case p.pe > 0 && bound && p.bind.level < p.cpu():
 		return invalid("PE=%d binds each rank to that many %ss, which contradicts --bind-to %s; drop one of the two",
 			p.pe, p.cpu(), p.bind.level)
 	case p.pe > 0 && p.by == byRankfile:
 		return invalid("PE=%d contradicts the rankfile, which gives each rank its CPUs", p.pe)
-	case bound && p.bind.level < p.cpu() && (p.by == byPEList || p.by == byRankfile):
+	case bound && p.bind.level < p.cpu() && (p.peList != nil || p.by == byRankfile):
 		return invalid("the mapping names each rank's CPUs, which contradicts --bind-to %s; drop --bind-to", p.bind.level)
-	case bound && p.by == byObject && p.bind.level < p.level:
+	case bound && p.by == byObject && p.bind.level < p.level && !p.orte:
 		return invalid("cannot bind to a %s, which is wider than the %s that ranks are mapped to; try --map-by %[1]s",
 			p.bind.level, p.level)
 	case p.span && p.by != byDefault && p.by != byObject && p.by != byDevice && p.by != byNode:

@@ -1,5 +1,7 @@
 package place
 
+import "github.com/goprte/goprte/internal/resource/topo"
+
 // A key says where a rank was placed, for numbering.
 type key struct {
 	node, object int32 // positions in the app's order
@@ -17,9 +19,14 @@ func (a *app) number() {
 	for i := range order {
 		order[i] = int32(i)
 	}
+	inBlocks := a.spec.PerNode > 0 && a.spec.Policy.over(a.req.Apps[0].Policy).rank == rankDefault
+	if a.rankLevel != topo.Machine && !inBlocks {
+		permute(a.Ranks[a.first:], a.numberByObject(order))
+		return
+	}
 	rank := a.rank
 	block := int32(1)
-	if a.spec.PerNode > 0 && a.spec.Policy.over(a.req.Apps[0].Policy).rank == rankDefault {
+	if inBlocks {
 		rank, block = rankNode, int32(a.spec.PerNode)
 	}
 	if rank == rankFill || rank == rankSpan {

@@ -1,5 +1,5 @@
 // Package place decides which node, CPUs and devices each rank of a job gets.
-// It follows PRRTE's rules, which docs/placement.md sets out. It does no I/O,
+// It follows PRRTE's rules or ORTE's, which docs/placement.md sets out. It does no I/O,
 // and changes none of its inputs.
 //
 // A job is placed in three steps. Mapping (map.go) gives each node a number of ranks,
