@@ -3,7 +3,6 @@ package proc
 import (
 	"errors"
 	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -17,28 +16,46 @@ import (
 // writer until the family is told to end, and ends by itself soon after it has none.
 
 // filterInput returns the path of the pipe that a process filters, or nothing. That is
-// its standard input, or a named pipe that it opened first, as in "sort fifo".
+// its standard input, or a named pipe that it opened first, as in "sort fifo". The tee
+// that zsh forks for "app >a >b" has closed its standard input, and reads some other pipe.
 func (f *Family) filterInput(pid int) string {
 	if f.started[pid] != nil {
 		return ""
 	}
-	for _, fd := range []int{0, 3, 4} { // It is 4 under a script that holds 3.
-		path := procPath(pid, "fd/"+strconv.Itoa(fd))
+	fds := []string{"0", "3", "4"} // It is 4 under a script that holds 3.
+	_, err := os.Lstat(procPath(pid, "fd/0"))
+	noStdin := errors.Is(err, os.ErrNotExist)
+	if noStdin {
+		entries, _ := os.ReadDir(procPath(pid, "fd"))
+		fds = nil
+		for _, entry := range entries {
+			fds = append(fds, entry.Name())
+		}
+	}
+	for _, fd := range fds {
+		path := procPath(pid, "fd/"+fd)
 		var file unix.Statx_t
 		// The flag keeps a file server that has hung from being asked.
 		err := unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &file)
-		if err == nil && file.Mode&unix.S_IFMT == unix.S_IFIFO && !f.inputs[file.Ino] && (fd == 0 || readsNamed(path)) {
+		if err != nil || file.Mode&unix.S_IFMT != unix.S_IFIFO || f.inputs[file.Ino] {
+			continue
+		}
+		if fd == "0" || onlyReads(path) && (noStdin || isNamed(path)) {
 			return path
 		}
 	}
 	return ""
 }
 
-// readsNamed reports whether a link in /proc/PID/fd is open only for reading, on a name.
-func readsNamed(path string) bool {
-	target, _ := os.Readlink(path)
+// onlyReads reports whether a link in /proc/PID/fd is open only for reading.
+func onlyReads(path string) bool {
 	link, err := os.Lstat(path)
-	return err == nil && link.Mode()&0o200 == 0 && strings.HasPrefix(target, "/")
+	return err == nil && link.Mode()&0o200 == 0
+}
+
+func isNamed(path string) bool {
+	target, _ := os.Readlink(path)
+	return strings.HasPrefix(target, "/")
 }
 
 // inputState reports whether a filter's pipe may have a writer, and whether it holds data.

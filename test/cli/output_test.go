@@ -71,8 +71,12 @@ func TestAProgramInAPipelineIsStillAskedToStop(t *testing.T) {
 	for _, pipeline := range []string{
 		`true | ./app`, `echo unread | ./app`, `./app <<<unread`, `cat < <(./app)`, `echo 1 | xargs ./app`,
 		`mkfifo in; true >in & ./app <in`, `mkfifo out; sort out & ./app >out`, `mkfifo out; sort <out & ./app >out`,
+		`zsh -c './app >&1 >log; exit'`,
 	} {
 		t.Run(pipeline, func(t *testing.T) {
+			if strings.HasPrefix(pipeline, "zsh") {
+				need.Program(t, "zsh")
+			}
 			t.Parallel()
 			e := harness.New(t)
 			e.Write("app", "#!/bin/sh\ntrap 'echo saved; exit' TERM; sleep 0.2; echo up >&2; while :; do sleep 0.05; done 2>&-")

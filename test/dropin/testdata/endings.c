@@ -19,10 +19,12 @@ int main(int argc, char **argv) {
     }
     if (!strcmp(argv[1], "spawn")) {
         MPI_Comm_spawn(argv[0], (char *[]){"child", NULL}, 3, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other, MPI_ERRCODES_IGNORE);
+        MPI_Barrier(other); /* MPICH's disconnect does not wait until every child has connected. */
         MPI_Comm_disconnect(&other);
     }
     if (!strcmp(argv[1], "child")) {
         MPI_Comm_get_parent(&other);
+        MPI_Barrier(other);
         MPI_Comm_disconnect(&other);
         puts("child");
     }
