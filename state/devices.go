@@ -2,26 +2,49 @@ package state
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/resource/topo"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-func (n *node) gpus() []topo.Device {
-	return slices.DeleteFunc(slices.Clone(n.devices), func(d topo.Device) bool { return d.Type != topo.GPU })
+func (n *node) gpus() []topo.Device { return gpusOf(n.devices) }
+
+func gpusOf(devices []topo.Device) []topo.Device {
+	return slices.DeleteFunc(slices.Clone(devices), func(d topo.Device) bool { return d.Type != topo.GPU })
 }
 
+// setDevices keeps, of the GPUs, those that are ours by the best evidence: an enclosing
+// job's word, then R, then the variables that the daemon was started with.
 func (n *node) setDevices(found []topo.Device) {
-	n.devices = found
 	if n.Assumed != nil {
-		n.devices = n.AssumedDevices
+		found = n.AssumedDevices
 	}
-	if n.OnlyGPUs != nil {
-		n.devices = slices.DeleteFunc(slices.Clone(n.devices), func(d topo.Device) bool {
+	n.gpusFound = len(gpusOf(found))
+	switch {
+	case n.OnlyGPUs != nil:
+		kept := slices.DeleteFunc(slices.Clone(found), func(d topo.Device) bool {
 			return d.Type == topo.GPU && !slices.Contains(n.OnlyGPUs, d.OSName)
 		})
+		n.devices = append(kept, topo.Instances(found, n.OnlyGPUs)...)
+	case n.Promise != nil && len(n.Promise.GPUs) > 0:
+		n.devices = topo.KeepNumbered(found, n.Promise.GPUs)
+	default:
+		n.devices = n.grant.Apply(found)
 	}
+	n.withheld = n.whyWithheld()
+}
+
+// whyWithheld says why the node offers fewer GPUs than it has, if it does.
+func (n *node) whyWithheld() string {
+	switch {
+	case n.gpusFound == 0 || n.OnlyGPUs != nil || len(n.gpus()) >= n.gpusFound:
+		return ""
+	case n.Promise != nil && len(n.Promise.GPUs) > 0:
+		return "R grants only the GPUs " + n.Promise.GPUs.String()
+	}
+	return "its daemon was started with " + strings.Join(n.grant, " ")
 }
 
 func (p *nodePool) devicesChanged(d *daemon, found []topo.Device) {

@@ -86,6 +86,10 @@ type node struct {
 	// placed on.
 	stored, topology *topo.Topology
 	devices          []topo.Device
+	// gpusFound counts those too that grant, or R, has kept out of devices.
+	gpusFound int
+	grant     topo.Grant
+	withheld  string
 	// unsurveyed is set while its devices are unknown, and surveying once its
 	// daemon has been asked for them.
 	unsurveyed, surveying bool

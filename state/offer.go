@@ -41,7 +41,7 @@ func member(set *map[*node]bool, nodes []*node, n *node) bool {
 func (n *node) view(offer *nodeOffer) place.Node {
 	v := place.Node{
 		Name: n.Name, Aliases: n.Aliases, Local: n.Local, Slots: n.Slots, MaxSlots: n.MaxSlots,
-		Soft: n.Soft, Topo: n.topology, Devices: n.devices,
+		Soft: n.Soft, Topo: n.topology, Devices: n.devices, Withheld: n.withheld,
 	}
 	if n.ExtraSlots > 0 {
 		v.Slots = n.slots()

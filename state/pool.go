@@ -174,6 +174,7 @@ func (p *nodePool) learn(n *node, report *wire.Report) {
 			p.out.send(n.daemon.Vpid, &wire.Assume{Devices: n.AssumedDevices})
 		}
 	}
+	n.grant = report.Grant
 	n.setDevices(report.Devices)
 	n.unsurveyed = report.Unsurveyed && n.Assumed == nil
 	n.surveying = false
@@ -194,11 +195,13 @@ func (p *nodePool) learn(n *node, report *wire.Report) {
 // more to the cores that were promised.
 func (p *nodePool) verify(n *node) {
 	promise := *n.Promise
-	if n.OnlyGPUs != nil {
-		// R keeps the parent's numbers, but the node is left with only these GPUs.
+	gpus := n.gpusFound
+	if n.OnlyGPUs != nil || !p.config.Configured && gpus == len(promise.GPUs) {
+		// R keeps the numbers of the whole node, but we are left with only our own GPUs.
 		promise.GPUs = idset.First(len(promise.GPUs))
+		gpus = len(n.gpus())
 	}
-	if err := promise.Verify(n.topology.Cores(), len(n.gpus())); err != nil {
+	if err := promise.Verify(n.topology.Cores(), gpus); err != nil {
 		p.drainNode(n, err.Error())
 		return
 	}

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"os"
+
 	"github.com/goprte/goprte/internal/node/featurehelper"
 	"github.com/goprte/goprte/internal/resource/topo"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -11,6 +13,7 @@ import (
 func (d *Daemon) Report(send func(wire.Message)) {
 	settings, node := d.options.Settings, d.options.Node
 	report := &wire.Report{Addresses: d.addresses, Fault: d.hardware.discover(), Unsurveyed: !settings.SurveysAtStart()}
+	report.Grant = topo.ReadGrant(os.Environ())
 	report.Topology = d.hardware.topology.Encode()
 	if settings.SurveysAtStart() {
 		report.Devices = d.hardware.scan()

@@ -161,13 +161,16 @@ func (j *job) rankEnv(p *program, r *rank) []string {
 	if len(r.binding.Devices) == 0 {
 		return env
 	}
-	var devices []topo.Device
 	all := j.node.Hardware.Devices()
+	all = slices.Concat(all, topo.Instances(all, r.binding.Devices))
+	var devices []topo.Device
 	for _, name := range r.binding.Devices {
 		if i := slices.IndexFunc(all, func(d topo.Device) bool { return d.OSName == name }); i >= 0 {
 			devices = append(devices, all[i])
 		}
 	}
+	contradictions := place.Contradictions(devices, all)
+	env = slices.DeleteFunc(env, func(v string) bool { return slices.Contains(contradictions, nameOf(v)) })
 	env.set(place.DeviceEnv(devices, env)...)
 	return env
 }

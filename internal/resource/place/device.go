@@ -142,6 +142,9 @@ func (a *app) takeDevices(s *nodeState, again bool) bool {
 func (a *app) deviceShortage(s *nodeState) string {
 	working := a.matching(s.Node)
 	switch {
+	case s.Withheld != "" && a.deviceClass() == topo.GPU:
+		return fmt.Sprintf("%s has too few GPUs for the job, %d, since %s; ask for more, or add the qualifier :shared",
+			s.Name, len(working), s.Withheld)
 	case len(working) == 0:
 		var names []string
 		for _, d := range s.Devices {

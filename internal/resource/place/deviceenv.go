@@ -8,6 +8,22 @@ import (
 	"github.com/goprte/goprte/internal/resource/topo"
 )
 
+// Contradictions returns the names of the visibility variables that a rank with these
+// devices must not inherit. A manager sets every vendor's to the job's numbers, and HIP
+// would apply those to the one GPU that we show it. The variable that hides the node's
+// GPUs of another vendor is spared.
+func Contradictions(devices, ofNode []topo.Device) []string {
+	if !slices.ContainsFunc(devices, func(d topo.Device) bool { return d.Type == topo.GPU }) {
+		return nil
+	}
+	hides := map[string]uint16{topo.CUDAVisible: topo.NVIDIA, topo.ROCrVisible: topo.AMD, topo.LevelZeroMask: topo.Intel}
+	return slices.DeleteFunc(slices.Clone(topo.VisibilityVariables), func(name string) bool {
+		vendor, primary := hides[name]
+		misleadsHIP := name == topo.CUDAVisible && topo.HasGPU(devices, topo.AMD)
+		return primary && topo.HasGPU(ofNode, vendor) && !misleadsHIP
+	})
+}
+
 // DeviceEnv returns the variables, as NAME=VALUE, that steer a rank to its
 // devices. They replace any of the same name in environ, the rank's
 // environment so far.
@@ -28,12 +44,12 @@ func DeviceEnv(devices []topo.Device, environ []string) []string {
 	for _, d := range devices {
 		switch {
 		case d.Type == topo.GPU && d.Vendor == topo.NVIDIA:
-			add("CUDA_VISIBLE_DEVICES", d.VendorID)
+			add(topo.CUDAVisible, d.VendorID)
 		case d.Type == topo.GPU && d.Vendor == topo.AMD:
-			add("ROCR_VISIBLE_DEVICES", "GPU-"+strings.TrimPrefix(d.VendorID, "GPU-"))
+			add(topo.ROCrVisible, "GPU-"+strings.TrimPrefix(d.VendorID, "GPU-"))
 		case d.Type == topo.GPU && d.Vendor == topo.Intel:
 			if !slices.ContainsFunc(environ, otherHierarchy) {
-				add("ZE_AFFINITY_MASK", d.VendorID)
+				add(topo.LevelZeroMask, d.VendorID)
 				levelZero = true
 			}
 		case d.Type == topo.OpenFabrics && (d.Vendor == topo.Mellanox || strings.HasPrefix(d.OSName, "mlx")):

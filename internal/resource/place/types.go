@@ -60,6 +60,8 @@ type Node struct {
 	// Topo is nil if nothing is known; ranks there cannot be bound.
 	Topo    *topo.Topology
 	Devices []topo.Device
+	// Withheld says why some of its GPUs are not among Devices, if that is so.
+	Withheld string
 	// Load is what other jobs hold there. It may be nil.
 	Load *Load
 }

@@ -64,6 +64,8 @@ type Device struct {
 	// PCI is its address, such as "0000:3b:00.0", and Vendor its PCI vendor.
 	PCI    string `msgpack:",omitempty"`
 	Vendor uint16 `msgpack:",omitempty"`
+	// Bridges are the addresses of the PCI bridges above it, from the root port down.
+	Bridges []string `msgpack:",omitempty"`
 	// VendorID is what the vendor's library calls a GPU: a UUID, or for Intel an ordinal.
 	VendorID string `msgpack:",omitempty"`
 }

@@ -52,7 +52,9 @@ func Discover(root string, allowed cpuset.Set) (*Topology, error) {
 	r.objects[Core] = r.groups("/topology/thread_siblings_list", "/topology/core_cpus_list")
 	r.objects[Package] = r.groups("/topology/core_siblings_list", "/topology/package_cpus_list")
 	r.numberPackages()
+	r.lenient = true // Firmware and hypervisors get caches wrong, and a node can do without one.
 	r.readCaches()
+	r.lenient = false
 	r.readNUMA(system + "/node")
 	if r.err != nil {
 		return nil, r.err
@@ -105,6 +107,8 @@ func (r *cpuReader) groups(files ...string) []Object {
 			}
 			if !siblings.Has(cpu) {
 				r.fail(r.path(cpu, file), fmt.Errorf("the list %s leaves out CPU %d itself", siblings, cpu))
+				siblings = nil
+				break
 			}
 			objects = append(objects, Object{CPUs: siblings.Intersect(rest)})
 			break

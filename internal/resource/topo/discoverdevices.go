@@ -69,6 +69,10 @@ func (r *deviceReader) readFunction(d *Device, dir string) {
 	vendor, _ := r.number(dir+"/vendor", 0xffff)
 	d.PCI = filepath.Base(dir)
 	d.Vendor = uint16(vendor)
+	path, _ := filepath.EvalSymlinks(dir)
+	for up := filepath.Dir(path); isPCIAddress(filepath.Base(up)); up = filepath.Dir(up) {
+		d.Bridges = slices.Insert(d.Bridges, 0, filepath.Base(up))
+	}
 	r.readLocality(d, dir)
 }
 

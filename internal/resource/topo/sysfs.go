@@ -21,6 +21,8 @@ const maxAttribute = 64 << 10
 type sysfs struct {
 	buf []byte
 	err error
+	// While lenient is set, a malformed file reads as empty too.
+	lenient bool
 }
 
 func (s *sysfs) text(path string) string {
@@ -53,11 +55,17 @@ func (s *sysfs) text(path string) string {
 // refused keeps the failures that are ours, which would otherwise pass for missing hardware.
 func (s *sysfs) refused(path string, err error) {
 	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
-		s.fail(path, err)
+		s.keep(path, err)
 	}
 }
 
 func (s *sysfs) fail(path string, err error) {
+	if !s.lenient {
+		s.keep(path, err)
+	}
+}
+
+func (s *sysfs) keep(path string, err error) {
 	if s.err == nil {
 		s.err = &fs.PathError{Op: "read", Path: path, Err: err}
 	}

@@ -3,14 +3,18 @@ package topo
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/internal/resource/cpuset"
+	"github.com/goprte/goprte/test/need"
 )
 
 // A tree is a made-up /sys and /proc.
@@ -132,6 +136,10 @@ func TestTwoPackageGPUNode(t *testing.T) {
 	}
 	assert.Equal(t, uint64(48<<10), topology.Objects(L1)[7].Size)
 
+	for i, d := range devices[:6] {
+		assert.Equal(t, []string{"0000:00:01.0"}, d.Bridges, d.OSName)
+		devices[i].Bridges = nil
+	}
 	even, odd := topology.Objects(Package)[0].CPUs, topology.Objects(Package)[1].CPUs
 	assert.Equal(t, []Device{
 		{UUID: "ipv4://02:00:00:00:00:01", OSName: "eth0", Type: Network, Up: true, Endpoint: "02:00:00:00:00:01",
@@ -214,13 +222,43 @@ func TestWithoutTopologyFilesEachCPUIsACore(t *testing.T) {
 	assert.ErrorContains(t, err, "cpu/online is missing")
 }
 
+func TestACacheThatMakesNoSenseIsLeftOut(t *testing.T) {
+	for _, list := range []string{"4,12", "1-x", "0-15"} {
+		f := gpuNode(t)
+		f.write(system+"/cpu/cpu3/cache", "index2/shared_cpu_list", list, "index3/size", "big")
+		topology, _ := mustDiscover(t, f.root, nil)
+		assert.Equal(t, 8, topology.Cores(), list)
+		assert.Contains(t, sets(topology, L2), "2,10", list)
+		assert.Len(t, sets(topology, L3), 2, list)
+	}
+}
+
+func TestHwlocSeesThePCIBridges(t *testing.T) {
+	lstopo := need.Program(t, "lstopo-no-graphics")
+	f := gpuNode(t)
+	const root = "sys/devices/pci0000:20/0000:20:01.0/0000:21:00.0/"
+	for address, port := range map[string]string{"0000:23:00.0": "0000:22:00.0/", "0000:24:00.0": "0000:22:04.0/"} {
+		f.write(root+port+address, "vendor", "0x15b3", "local_cpulist", "0-15")
+		f.device(root+port+address, "infiniband", "mlx5_"+address[5:7], "node_guid", address)
+	}
+	topology, devices := mustDiscover(t, f.root, nil)
+	file := filepath.Join(f.root, "node.xml")
+	require.NoError(t, os.WriteFile(file, topology.XML(devices), 0o644))
+	exported, err := exec.Command(lstopo, "--input", file, "--whole-io", "--of", "xml").CombinedOutput()
+	require.NoError(t, err, "%s", exported)
+	_, devices, err = ParseXML("node.xml", exported, "n1")
+	require.NoError(t, err)
+	card := devices[slices.IndexFunc(devices, func(d Device) bool { return d.OSName == "mlx5_24" })]
+	assert.Equal(t, []string{"0000:20:01.0", "0000:21:00.0", "0000:22:04.0"}, card.Bridges)
+	assert.Equal(t, 1, strings.Count(string(exported), `pci_busid="0000:21:00.0"`), "the cards share a switch")
+}
+
 func TestMalformedEntriesAreNamed(t *testing.T) {
 	f := gpuNode(t)
 	for file, content := range map[string]string{
 		system + "/cpu/online":                             "0-x",
 		system + "/cpu/cpu3/topology/thread_siblings_list": "4,12",
 		system + "/cpu/cpu1/topology/physical_package_id":  "one",
-		system + "/cpu/cpu1/cache/index3/size":             "big",
 		system + "/node/node1/cpulist":                     "9-1",
 		"sys/class/infiniband/mlx5_0/ports/1/state":        "ACTIVE",
 		"sys/bus/pci/devices/0000:b1:00.0/local_cpulist":   "all",

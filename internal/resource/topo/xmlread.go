@@ -143,6 +143,8 @@ func (r *xmlReader) open(e xml.StartElement) error {
 		o.pci = attr(e, "pci_busid")
 		o.class = attr(e, "pci_type")
 		o.vendor = uint16(vendor)
+	case o.kind == "Bridge":
+		o.pci = attr(e, "pci_busid")
 	case o.kind == "OSDev":
 		o.name = attr(e, "name")
 		o.osType = attr(e, "osdev_type")
@@ -245,6 +247,11 @@ func (r *xmlReader) close() {
 // addDevices goes by names and infos, since osdev_type changed its meaning in hwloc 3.
 func (r *xmlReader) addDevices(f *xmlObject) {
 	base := Device{Up: true, CPUs: f.cpus, PCI: f.pci, Vendor: f.vendor}
+	for _, o := range r.stack {
+		if o.kind == "Bridge" && o.pci != "" && f.pci != "" {
+			base.Bridges = append(base.Bridges, o.pci)
+		}
+	}
 	gpu := base
 	nameRank := 0
 	for _, m := range f.members {

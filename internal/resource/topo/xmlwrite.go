@@ -118,9 +118,7 @@ func (w *xmlWriter) branch(b *branch, depth int) {
 	for _, c := range b.children {
 		w.branch(c, depth)
 	}
-	for _, d := range w.devices[b] {
-		w.device(d, depth)
-	}
+	w.deviceTree(w.devices[b], depth)
 	if grouped {
 		w.end(depth - 1)
 	}

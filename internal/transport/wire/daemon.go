@@ -51,6 +51,7 @@ type (
 		// Topology is encoded as package topo does it.
 		Topology []byte `msgpack:"-"`
 		Devices  []topo.Device
+		Grant    topo.Grant `msgpack:",omitempty"`
 		// Unsurveyed says that Devices were not read. A Devices message follows when
 		// they are, at the latest after a Survey.
 		Unsurveyed bool
