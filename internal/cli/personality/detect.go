@@ -1,9 +1,11 @@
 package personality
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/goprte/goprte/internal/node/linkage"
 )
@@ -40,17 +42,16 @@ func Hidden(search string, names ...string) (*Personality, string) {
 // ofLauncher recognizes a launcher by the name that its links lead to, and by what is
 // installed beside that.
 func ofLauncher(path string) *Personality {
-	if !exists(path) {
-		return nil
-	}
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return nil
+	// Open MPI's own mpirun is never a link to prterun.
+	isOurs := func(path string) bool { return slices.Contains([]string{"prterun", "goprterun"}, filepath.Base(path)) }
+	target, err := os.Readlink(path) // This settles most, and resolving takes a call for each folder.
+	if err == nil && !isOurs(target) {
+		path, err = filepath.EvalSymlinks(path)
 	}
 	dir, name := filepath.Split(path)
 	switch {
-	case slices.Contains([]string{"prterun", "goprterun"}, name):
-		return nil // Open MPI's own mpirun is never a link to it.
+	case err != nil && !errors.Is(err, syscall.EINVAL), isOurs(target), isOurs(name):
+		return nil
 	case name == "orterun":
 		return &OpenMPI4
 	case exists(dir + "hydra_bstrap_proxy"):

@@ -106,11 +106,13 @@ func searchOrder(file *elf.File, path, search string) []string {
 	if len(after) > 0 {
 		before = nil
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
 	list := strings.Join(slices.Concat(before, []string{search}, after, systemFolders), ":")
-	list = strings.NewReplacer("$ORIGIN", filepath.Dir(path), "${ORIGIN}", filepath.Dir(path)).Replace(list)
+	if strings.Contains(list, "ORIGIN") {
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			path = target
+		}
+		list = strings.NewReplacer("$ORIGIN", filepath.Dir(path), "${ORIGIN}", filepath.Dir(path)).Replace(list)
+	}
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ':' })
 }
 
