@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/goprte/goprte/internal/build"
+	"github.com/goprte/goprte/internal/transport/dialback"
 	"github.com/goprte/goprte/internal/transport/role"
 )
 
@@ -31,19 +33,28 @@ type facts struct {
 	Endpoint endpoint
 }
 
+type stdio struct {
+	io.Reader
+	io.WriteCloser
+}
+
 // Probe is the probe's main, and returns its exit status. args follow ProbeFlag.
 func Probe(args []string) int {
-	if len(args) != 1 || args[0] != build.ID() {
+	if len(args) == 0 || args[0] != build.ID() {
 		fmt.Fprintln(os.Stderr, "this probe is of another build")
 		return role.StatusWrongBuild
 	}
-	fmt.Print(role.Greeting)
+	stream, err := dialback.Greet(stdio{Reader: os.Stdin, WriteCloser: os.Stdout}, args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
 	var (
 		request   probeRequest
 		endpoints []endpoint
 	)
-	questions := json.NewDecoder(os.Stdin)
-	answers := json.NewEncoder(os.Stdout)
+	questions := json.NewDecoder(stream)
+	answers := json.NewEncoder(stream)
 	if questions.Decode(&request) != nil {
 		return 1
 	}

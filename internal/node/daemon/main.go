@@ -30,7 +30,7 @@ func Main(argv []string, newLauncher LauncherMaker) int {
 		fmt.Fprintf(os.Stderr, "%s is another build of goprte (%s) than the controller\n", executable, build.Version())
 		return role.StatusWrongBuild
 	case args[0] == role.Login:
-		return status(runLogin(newLauncher))
+		return status(runLogin(args[2:], newLauncher))
 	case args[0] == role.Callback:
 		return status(runCallback(args[2:]))
 	}

@@ -9,19 +9,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/goprte/goprte/internal/proc"
+	"github.com/goprte/goprte/internal/transport/dialback"
 	"github.com/goprte/goprte/internal/transport/link"
 	"github.com/goprte/goprte/internal/transport/rendezvous"
-	"github.com/goprte/goprte/internal/transport/role"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// runLogin is a daemon whose link is its standard input and output.
-func runLogin(newLauncher LauncherMaker) error {
+// runLogin is a daemon whose link is its standard input and output, or takes their place.
+func runLogin(args []string, newLauncher LauncherMaker) error {
 	stream, err := takeStdio()
 	if err != nil {
 		return err
 	}
-	if _, err := io.WriteString(stream, role.Greeting); err != nil {
+	if stream, err = dialback.Greet(stream, args); err != nil {
 		return err
 	}
 	// This reads no further than the first frame, in case the rest is to be relayed.

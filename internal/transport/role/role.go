@@ -2,13 +2,14 @@
 // start. Every goprte executable that can form a DVM takes the daemon's role when
 // its first argument is Flag:
 //
-//	EXE --prted login BUILD
+//	EXE --prted login BUILD [--dial-back NAME ADDRS]
 //	EXE --prted callback BUILD --contact ADDRS --launch ID [options]
 //
 // BUILD identifies the controller's build. An executable of another build
 // says so on standard error and exits with StatusWrongBuild. Otherwise a login
 // daemon prints Greeting and speaks the link protocol on standard input and
-// output. A callback daemon takes these options:
+// output, or on the connection that package dialback makes. A callback daemon takes
+// these options:
 //
 //	--node NAME         the node's name, where each node has its own command
 //	--node-var VAR      or the variable that holds it; the default is the host name

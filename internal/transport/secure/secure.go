@@ -34,8 +34,15 @@ func NewKey(secret string) (*Key, error) {
 	}
 	private := ed25519.NewKeyFromSeed(seed)
 	public := private.Public().(ed25519.PublicKey)
+	return newKey(private, "the peer does not have this DVM's secret", func(peer ed25519.PublicKey) bool {
+		return public.Equal(peer)
+	})
+}
+
+// newKey proves private, and fails with complaint unless it accepts the peer's key.
+func newKey(private ed25519.PrivateKey, complaint string, accepts func(ed25519.PublicKey) bool) (*Key, error) {
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +55,8 @@ func NewKey(secret string) (*Key, error) {
 		// No authority vouches for the key. The check below stands in for one.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
-				return errors.New("the peer does not have this DVM's secret")
+			if peer := peerKey(state); peer == nil || !accepts(peer) {
+				return errors.New(complaint)
 			}
 			return nil
 		},
