@@ -14,6 +14,7 @@ import (
 
 	"github.com/goprte/goprte/internal/launch/deploy"
 	"github.com/goprte/goprte/internal/launch/login"
+	"github.com/goprte/goprte/internal/transport/dialback"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -45,6 +46,10 @@ type Options struct {
 	// CacheDir is the folder on the nodes for the executable that we send. The
 	// default is ~/.cache/goprte, or failing that one in /tmp or /var/tmp.
 	CacheDir string
+	// Include and Exclude limit the interfaces, and Ports the ports, at which daemons
+	// dial back when the remote shell passes no input.
+	Include, Exclude []string
+	Ports            string
 	// Stderr takes the daemons' standard error, in whole lines. The default is
 	// our own.
 	Stderr io.Writer `msgpack:"-" json:"-"`
@@ -67,7 +72,10 @@ func New(d plm.Daemon, o Options) (plm.Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	remote, err := deploy.NewRemote(d, deploy.Settings{Chdir: o.Chdir, LibraryPath: o.LibraryPath, CacheDir: o.CacheDir})
+	remote, err := deploy.NewRemote(d, deploy.Settings{
+		Chdir: o.Chdir, LibraryPath: o.LibraryPath, CacheDir: o.CacheDir,
+		Network: dialback.Network{Include: o.Include, Exclude: o.Exclude, Ports: o.Ports},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +115,12 @@ func (l *launcher) retry(
 				Reason: fmt.Sprintf("gave up after waiting %v: %s", l.options.WaitForHosts, failure.Reason),
 			}
 		}
+		wait := min(pause, left)
+		if failure.Penalised {
+			wait = login.RetryAfter // even if that puts the last try after the deadline
+		}
 		select {
-		case <-time.After(min(pause, left)):
+		case <-time.After(wait):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

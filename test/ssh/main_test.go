@@ -17,13 +17,13 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// newCluster keeps the cache inside the test's folder, and logs each run of the
+// newCluster keeps the caches inside the test's folder, and logs each run of the
 // ssh program on head.
 func newCluster(t *testing.T) *harness.Cluster {
 	t.Helper()
 	c := harness.NewCluster(t, 7)
 	c.Write("spy/ssh", "#!/bin/sh\necho >>"+shell.Quote(c.Path("ssh.log"))+"\nexec "+need.Program(t, "ssh")+` "$@"`)
-	c.Env = c.With("PRTE_MCA_plm_ssh_cache_dir="+c.Path("cache"),
+	c.Env = c.With("PRTE_MCA_plm_ssh_cache_dir="+c.Path("cache"), "XDG_CACHE_HOME="+c.Path("xdg"),
 		"PATH="+c.Path("spy")+":"+harness.BinDir(t)+":"+os.Getenv("PATH"))
 	return c
 }

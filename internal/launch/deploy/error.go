@@ -23,9 +23,13 @@ type Error struct {
 	Stage  Stage
 	Reason string // with the output of ssh, the shell or the daemon
 	Remedy string // may be empty
+	// Penalised means that sshd may hold the failure against this host's address.
+	Penalised bool
 
 	// suspect means that an executable we had not verified was to blame.
 	suspect bool
+	// noInput means that what we wrote did not reach the script.
+	noInput bool
 }
 
 func (e *Error) Error() string {
@@ -58,6 +62,12 @@ func loginError(output string) *Error {
 	case mentions("refused", "timed out", "no route", "unreachable"):
 		e.Stage = Reach
 		e.Remedy = "Check that the host is up and runs sshd; --wait-for-hosts SECONDS waits for one that is starting."
+	case mentions("not allowed at this time", "kex_exchange_identification", "connection closed by",
+		"connection reset", "handshake failed: eof"):
+		e.Remedy = "sshd hung up. After failed logins it may shut this host out for up to ten minutes " +
+			"(PerSourcePenalties); it also does so when busy (MaxStartups). Try \"ssh HOST true\" later."
 	}
+	// A server that hangs up before it has named itself has seen no login, but its jump host may have.
+	e.Penalised = e.Stage == Login && (mentions("permission denied") || !mentions("kex_exchange_identification"))
 	return e
 }

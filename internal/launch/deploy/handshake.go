@@ -11,13 +11,15 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/launch/login"
+	"github.com/goprte/goprte/internal/transport/dialback"
 	"github.com/goprte/goprte/internal/transport/role"
 )
 
 // What handshake.next returns beside the script's verbs, none of which has a space.
 const (
-	greeted = "daemon greeted"
-	ended   = "session ended"
+	greeted   = "daemon greeted"
+	announced = "daemon dials" // the argument is its name
+	ended     = "session ended"
 )
 
 // exitTimeout is how long a command has to exit once its output has ended.
@@ -73,6 +75,10 @@ func (c *handshake) next() (verb, argument string) {
 		line, err := c.output.ReadSlice('\n')
 		if string(line) == role.Greeting[1:] {
 			return greeted, ""
+		}
+		if name, ok := strings.CutPrefix(string(line), dialback.Announcement); ok && err == nil {
+			c.allow(c.stepTimeout)
+			return announced, strings.TrimSpace(name)
 		}
 		if said, ok := strings.CutPrefix(string(line), mark+" "); ok && err == nil {
 			c.allow(c.stepTimeout)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/launch/login"
+	"github.com/goprte/goprte/internal/transport/dialback"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -25,6 +26,9 @@ const (
 	// unverifiedTimeout is how long an unverified executable has to greet. It might be
 	// some other program, and never do so.
 	unverifiedTimeout = 10 * time.Second
+	// inputTimeout is how long a line has to reach the script. A remote shell may
+	// neither pass its input on nor close it.
+	inputTimeout = 10 * time.Second
 	// firstTransferWait is how long nodes wait for the first transfer.
 	firstTransferWait = 5 * time.Second
 
@@ -34,6 +38,8 @@ const (
 // Settings shape the daemon's surroundings on the node. Each may be empty.
 type Settings struct {
 	Chdir, LibraryPath, CacheDir string
+	// Network is where daemons dial back, if they must.
+	Network dialback.Network
 }
 
 // A Remote starts one kind of daemon on other hosts.
@@ -41,6 +47,7 @@ type Remote struct {
 	Settings
 	daemon     plm.Daemon
 	executable func() (*executable, error)
+	listener   *dialback.Listener
 
 	// The first node to lack the executable leads. The others look only after
 	// it has its copy, since they may well share its cache.
@@ -57,15 +64,19 @@ func NewRemote(d plm.Daemon, s Settings) (*Remote, error) {
 	}
 	return &Remote{
 		Settings: s, daemon: d, executable: sync.OnceValues(readExecutable),
-		leaderDone: make(chan struct{}),
+		listener: &dialback.Listener{Network: s.Network}, leaderDone: make(chan struct{}),
 	}, nil
 }
 
 // Start starts the daemon on t. Its errors are of type *Error.
 func (r *Remote) Start(ctx context.Context, dialer *login.Dialer, t plm.Target) (*Link, error) {
-	link, err := r.attempt(ctx, dialer, t, false)
-	if err != nil && err.suspect && ctx.Err() == nil {
-		link, err = r.attempt(ctx, dialer, t, true)
+	link, err := r.attempt(ctx, dialer, t, method{})
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case err.suspect:
+		link, err = r.attempt(ctx, dialer, t, method{verify: true})
+	case err.noInput:
+		link, err = r.startWithoutInput(ctx, dialer, t)
 	}
 	if err != nil {
 		return nil, err
@@ -73,10 +84,17 @@ func (r *Remote) Start(ctx context.Context, dialer *login.Dialer, t plm.Target) 
 	return link, nil
 }
 
+// A method is how an attempt goes about it.
+type method struct {
+	verify bool           // take no executable on trust
+	call   *dialback.Call // if set, the session has no input and the daemon dials back
+}
+
 // attempt makes one login, and answers the script until the daemon greets.
-func (r *Remote) attempt(ctx context.Context, dialer *login.Dialer, t plm.Target, verify bool) (*Link, *Error) {
+func (r *Remote) attempt(ctx context.Context, dialer *login.Dialer, t plm.Target, m method) (*Link, *Error) {
 	errOut := new(stderr)
-	session, err := dialer.Start(ctx, t, r.command(verify), errOut)
+	command := func(byProgram bool) string { return r.command(m, byProgram) }
+	session, err := dialer.Start(ctx, t, command, errOut)
 	if err != nil {
 		return nil, loginError(err.Error())
 	}
@@ -84,13 +102,23 @@ func (r *Remote) attempt(ctx context.Context, dialer *login.Dialer, t plm.Target
 	hs := newHandshake(ctx, session, errOut, 2*dialer.Timeout(t))
 	stage := Login
 	source := ""
-	for {
+	for last := ""; ; {
 		verb, argument := hs.next()
 		switch verb {
 		case greeted:
+			if m.call != nil {
+				return accept(ctx, hs, m.call)
+			}
 			return hs.link(), nil
 		case ended:
-			return nil, r.explain(stage, source, hs.abandon())
+			return nil, r.explain(stage, source, last, hs.abandon())
+		case announced:
+			if m.call != nil {
+				m.call.Expect(argument)
+			}
+		case verbAsk:
+			_ = hs.send(strings.NewReader("\n")) // only the reader could fail it
+			hs.allow(inputTimeout)
 		case verbHello:
 			stage = Start
 		case verbNoDirectory:
@@ -102,14 +130,19 @@ func (r *Remote) attempt(ctx context.Context, dialer *login.Dialer, t plm.Target
 				hs.allow(unverifiedTimeout)
 			}
 		case verbNoExecutable, verbSend:
+			if m.call != nil {
+				hs.kill()
+				return nil, notSent("the node lacks " + r.daemon.Executable)
+			}
 			if verb == verbNoExecutable && sameMachine(argument) && r.lead(ctx) {
 				defer close(r.leaderDone)
 			}
-			if err := r.supply(hs, verb, argument, verify); err != nil {
+			if err := r.supply(hs, verb, argument, m.verify); err != nil {
 				hs.kill()
 				return nil, err
 			}
 		}
+		last = verb
 	}
 }
 
@@ -167,10 +200,16 @@ func sameMachine(uname string) bool {
 	return true
 }
 
-// explain says why a session ended at stage, perhaps while running source.
-func (r *Remote) explain(stage Stage, source string, end sessionEnd) *Error {
+// explain says why a session ended at stage, perhaps while running source. last is the
+// last thing that it said.
+func (r *Remote) explain(stage Stage, source, last string, end sessionEnd) *Error {
 	e := &Error{Stage: stage, Reason: end.describe("the daemon"), suspect: source == sourceFound}
 	switch {
+	case last == verbAsk:
+		e.Reason = end.describe("the login")
+		e.noInput = true
+	case last == announced:
+		return notDialled(e.Reason)
 	case stage == Login && end.silentFor == 0 && end.status == login.StatusConnectionFailed && end.output != "":
 		return loginError(end.output)
 	case stage == Login:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/goprte/goprte/internal/build"
@@ -18,6 +19,7 @@ const (
 	stderrMark = "goprte-bootstrap begins"
 
 	verbHello        = "hello"   // the login is complete
+	verbAsk          = "asks"    // it waits for a line, to show that input reaches it
 	verbNoDirectory  = "lost"    // it cannot enter the directory
 	verbRun          = "run"     // it becomes the daemon; the argument is a source
 	verbNoExecutable = "lacks"   // it waits for the installer; the argument is "uname -sm"
@@ -36,19 +38,26 @@ const (
 var installScript string
 
 // functions is what both scripts begin with.
-func (r *Remote) functions() string {
+func (r *Remote) functions(m method) string {
+	args := r.daemon.Args
+	if m.call != nil {
+		args = slices.Concat(args, m.call.Args)
+	}
 	return `say() { echo; echo "` + mark + ` $*"; }; ` +
 		`ours() { if [ -h "$1" ]; then false; else [ -O "$1" ]; fi; }; ` +
-		`run() { say ` + verbRun + ` $1; shift; exec "$@" ` + shell.Join(r.daemon.Args) + `; }; `
+		`run() { say ` + verbRun + ` $1; shift; exec "$@" ` + shell.Join(args) + `; }; `
 }
 
 // command is what the login shell runs. Whichever shell that is, it only has to
 // become sh. The script is one line, for csh's sake, and until it finds that the
 // node lacks the executable it uses only builtins: it costs no fork, and the
-// daemon ends up as sshd's own child. With verify it takes nothing on trust.
-func (r *Remote) command(verify bool) string {
+// daemon ends up as sshd's own child.
+func (r *Remote) command(m method, byProgram bool) string {
 	var s strings.Builder
-	s.WriteString(r.functions() + "echo " + stderrMark + " >&2; say " + verbHello + "; ")
+	s.WriteString(r.functions(m) + "echo " + stderrMark + " >&2; say " + verbHello + "; ")
+	if byProgram && m.call == nil {
+		s.WriteString("say " + verbAsk + "; read -r _line || exit 1; ")
+	}
 	if r.Chdir != "" {
 		fmt.Fprintf(&s, "cd -- %s || { say %s; exit 1; }; ", remotePath(r.Chdir), verbNoDirectory)
 	}
@@ -59,7 +68,7 @@ func (r *Remote) command(verify bool) string {
 		fmt.Fprintf(&s, "run %s %s", sourceNamed, shell.Join(r.daemon.Command))
 		return "exec /bin/sh -c " + shell.Quote(s.String())
 	}
-	if !verify {
+	if !m.verify {
 		// The cache comes first: it holds this build only if our own path failed.
 		s.WriteString(r.tryCache() + tryPath(r.daemon.Executable))
 	}
@@ -93,7 +102,7 @@ func tryPath(path string) string {
 // installer is one compound command, so that sh has read all of it before it
 // asks for the executable on the same stream.
 func (r *Remote) installer(exe *executable, verify bool) string {
-	preamble := r.functions()
+	preamble := r.functions(method{})
 	if !verify {
 		preamble += r.tryCache() // another node may have filled it meanwhile
 	}

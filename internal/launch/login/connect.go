@@ -54,8 +54,17 @@ func (d *Dialer) startInProcess(
 
 func (d *Dialer) connect(ctx context.Context, route []*sshconfig.Host) (*client, error) {
 	host := route[len(route)-1]
-	config, err := d.clientConfig(host)
+	signers, err := d.keys.awaitSigners(ctx, host)
 	if err != nil {
+		return nil, fmt.Errorf("ssh: wait for the key agent %s: %w", host.Agent, err)
+	}
+	trust := d.trustFor(host)
+	config, err := clientConfig(host, trust, signers)
+	if err != nil {
+		return nil, err
+	}
+	name := refusalName(route, config, trust, signers)
+	if err := d.foresee(host, signers, name); err != nil {
 		return nil, err
 	}
 	dial := dialTCP
@@ -78,6 +87,11 @@ func (d *Dialer) connect(ctx context.Context, route []*sshconfig.Host) (*client,
 	if err != nil {
 		err = reason(dialCtx, err)
 	} else if login, err = handshake(ctx, conn, host, config); err != nil {
+		if isRefusal(err) {
+			d.refusals.add(name)
+			// The handshake may have added the host's key to known_hosts, where later launches find it.
+			d.refusals.add(refusalName(route, config, trust, signers))
+		}
 		err = reason(ctx, err)
 	}
 	if err != nil {
@@ -128,12 +142,10 @@ func handshake(
 }
 
 // clientConfig offers the cheapest of the sound algorithms that host allows.
-func (d *Dialer) clientConfig(host *sshconfig.Host) (*ssh.ClientConfig, error) {
-	trust := d.trustFor(host)
-	signers := func() ([]ssh.Signer, error) { return d.keys.signers(host), nil }
+func clientConfig(host *sshconfig.Host, trust *trust, signers []ssh.Signer) (*ssh.ClientConfig, error) {
 	config := &ssh.ClientConfig{
 		User:              host.User,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeysCallback(signers)},
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signers...)},
 		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return trust.check(key) },
 		HostKeyAlgorithms: trust.algorithms(),
 		Config: ssh.Config{
@@ -155,7 +167,7 @@ func (d *Dialer) clientConfig(host *sshconfig.Host) (*ssh.ClientConfig, error) {
 }
 
 func dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	conn, err := dialAny(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}

@@ -21,19 +21,24 @@ type jump struct {
 	users   int // byRoute counts as one
 }
 
-func (js *jumps) acquire(ctx context.Context, d *Dialer, route []*sshconfig.Host) (*client, func(), error) {
-	var key strings.Builder
+func routeName(route []*sshconfig.Host) string {
+	var name strings.Builder
 	for _, host := range route {
-		fmt.Fprintf(&key, "%s@%s ", host.User, host.Address())
+		fmt.Fprintf(&name, "%s@%s ", host.User, host.Address())
 	}
+	return name.String()
+}
+
+func (js *jumps) acquire(ctx context.Context, d *Dialer, route []*sshconfig.Host) (*client, func(), error) {
+	key := routeName(route)
 	js.mu.Lock()
-	j := js.byRoute[key.String()]
+	j := js.byRoute[key]
 	if j == nil {
 		j = &jump{users: 1, connect: sync.OnceValues(func() (*client, error) { return d.connect(ctx, route) })}
 		if js.byRoute == nil {
 			js.byRoute = map[string]*jump{}
 		}
-		js.byRoute[key.String()] = j
+		js.byRoute[key] = j
 	}
 	j.users++
 	js.mu.Unlock()
@@ -42,8 +47,8 @@ func (js *jumps) acquire(ctx context.Context, d *Dialer, route []*sshconfig.Host
 	if err != nil {
 		js.mu.Lock()
 		defer js.mu.Unlock()
-		if js.byRoute[key.String()] == j {
-			delete(js.byRoute, key.String()) // so that a retry tries again
+		if js.byRoute[key] == j {
+			delete(js.byRoute, key) // so that a retry tries again
 		}
 		return nil, nil, err
 	}

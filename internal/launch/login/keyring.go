@@ -1,6 +1,7 @@
 package login
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os"
@@ -29,6 +30,19 @@ type keyring struct {
 type identity struct {
 	signer ssh.Signer
 	public ssh.PublicKey
+}
+
+// awaitSigners is signers, for as long as ctx lasts. Its goroutine may wait longer for
+// an agent, until the keyring is closed.
+func (k *keyring) awaitSigners(ctx context.Context, host *sshconfig.Host) ([]ssh.Signer, error) {
+	listed := make(chan []ssh.Signer, 1)
+	go func() { listed <- k.signers(host) }()
+	select {
+	case signers := <-listed:
+		return signers, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 // signers lists the keys to offer host. Those that the configuration names come

@@ -25,6 +25,9 @@ import (
 const (
 	// DefaultTimeout bounds a login when nothing else does.
 	DefaultTimeout = 30 * time.Second
+	// RetryAfter is the least pause after a failed login. By default sshd charges 5 seconds
+	// for each, and locks out an address that owes more than 15.
+	RetryAfter = 6 * time.Second
 	// hangUpAfter is how long a login lasts once its session is closed.
 	hangUpAfter = 3 * time.Second
 	// drainTimeout is how long we wait for the standard error of a command that has
@@ -57,6 +60,9 @@ type Dialer struct {
 	keys    keyring
 	known   memo[sshconfig.KnownHosts]
 	jumps   jumps
+
+	refusals refusals
+	scouts   scouts
 }
 
 // NewDialer returns a Dialer. A timeout of 0 leaves it to the configuration.
@@ -101,17 +107,22 @@ func (d *Dialer) route(t plm.Target) ([]*sshconfig.Host, error) {
 	return config.Route(name, user, t.Port)
 }
 
+// A Command gives the text for the login shell. byProgram says that a program makes
+// the login, and so that the session's input may not reach the command.
+type Command func(byProgram bool) string
+
 // Start has the login shell on t run command. When a program does the login,
 // its failure shows later, as the session's status and words on stderr.
-func (d *Dialer) Start(ctx context.Context, t plm.Target, command string, stderr io.Writer) (Session, error) {
+func (d *Dialer) Start(ctx context.Context, t plm.Target, command Command, stderr io.Writer) (Session, error) {
 	if t.Node == "" || t.Node[0] == '-' {
 		return nil, fmt.Errorf("%q is not a host name", t.Node)
 	}
+	run := func(stderr io.Writer) (Session, error) { return d.program.start(t, d.timeout, command(true), stderr) }
 	if d.program.builtin {
 		route, err := d.route(t)
 		if err == nil {
 			var session Session
-			if session, err = d.startInProcess(ctx, route, d.Timeout(t), command, stderr); err == nil {
+			if session, err = d.startInProcess(ctx, route, d.Timeout(t), command(false), stderr); err == nil {
 				return session, nil
 			}
 		}
@@ -123,8 +134,11 @@ func (d *Dialer) Start(ctx context.Context, t plm.Target, command string, stderr
 		if _, missing := d.program.find(); missing != nil {
 			return nil, fmt.Errorf("%w (and there is no ssh on PATH to try)", err)
 		}
+		if len(route) > 1 {
+			return d.scouts.start(ctx, route[:len(route)-1], stderr, run)
+		}
 	}
-	return d.program.start(t, d.timeout, command, stderr)
+	return run(stderr)
 }
 
 // A memo computes each value once, however many goroutines ask.

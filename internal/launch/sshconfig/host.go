@@ -27,6 +27,8 @@ type Host struct {
 	IdentitiesOnly                  bool
 	Agent                           string // the agent's socket, or empty
 	ForwardAgent                    bool
+	// HostBased says that ssh would try a host-based login before any key.
+	HostBased bool
 
 	HostKeyAlias                     string
 	UserKnownHosts, GlobalKnownHosts []string
@@ -109,6 +111,8 @@ func (h *Host) set(keyword string, args []string) (err error) {
 		h.Agent = value
 	case "forwardagent":
 		h.ForwardAgent, err = parseBool(value)
+	case "hostbasedauthentication":
+		h.HostBased, err = parseBool(value)
 	case "hostkeyalias":
 		h.HostKeyAlias = strings.ToLower(value)
 	case "userknownhostsfile":
@@ -156,7 +160,7 @@ func harmless(keyword, value string) bool {
 		"controlmaster", "controlpersist", "enableescapecommandline", "enablesshkeysign", "escapechar",
 		"exitonforwardfailure", "fingerprinthash", "forwardx11", "forwardx11timeout", "forwardx11trusted",
 		"gssapiauthentication", "gssapikexalgorithms", "gssapikeyexchange", "gssapitrustdns",
-		"hostbasedacceptedalgorithms", "hostbasedauthentication", "hostbasedkeytypes", "ignoreunknown", "ipqos",
+		"hostbasedacceptedalgorithms", "hostbasedkeytypes", "ignoreunknown", "ipqos",
 		"kbdinteractiveauthentication", "loglevel", "numberofpasswordprompts", "obscurekeystroketiming",
 		"passwordauthentication", "protocol", "requesttty", "serveralivecountmax", "serveraliveinterval",
 		"syslogfacility", "tcpkeepalive", "updatehostkeys", "usekeychain", "useroaming", "visualhostkey",
