@@ -1,6 +1,7 @@
 package ssh_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -52,4 +53,18 @@ func TestNoInputAndNoOtherWay(t *testing.T) {
 	hostnames(e, "node1").Exits(1, "node1", "passes no input", "cannot be sent", "kubectl exec -i", "--prefix")
 	hostnames(e, "node2", param("prte_if_include", "lo")...).Exits(1, "node2", "passes no input", "127.0.0.1",
 		"prte_if_include")
+	doctor := e.With("PRTE_MCA_prte_if_include=lo").Run("prtectl", "doctor", "--host", "node2")
+	require.Contains(t, doctor.Stdout, "did not dial back", "the doctor listens where a launch would")
+}
+
+func TestOrphanIsRejoinedWithoutInput(t *testing.T) {
+	c := newCluster(t)
+	dvm := c.With("PRTE_MCA_plm_ssh_args=-n").StartDVM("--host", nodeList(3), "--prtemca", "routed_radix", "1")
+	job := dvm.Start("prun", "--host", "node3", "sh", "-c", "echo ready; head -n 1")
+	job.AwaitLine("ready")
+	c.Crash("node1")
+	fmt.Fprintln(job.Stdin, "still here")
+	require.Equal(t, "ready\nstill here\n", job.Wait().OK().Stdout)
+	dvm.Stop()
+	c.Sh(`rm -rf "$TMPDIR"/*`).OK() // node1's
 }

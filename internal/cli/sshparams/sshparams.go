@@ -4,6 +4,7 @@ package sshparams
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/params"
@@ -30,5 +31,10 @@ func Read(cmd *cmdline.Command) (ssh.Options, error) {
 		Chdir:          set.Text(params.SSHDir),
 		LibraryPath:    set.Text(params.SSHLibraryPath),
 		CacheDir:       set.Text(params.SSHCacheDir),
+		Include:        list(set.Text(params.IncludeInterfaces)),
+		Exclude:        list(set.Text(params.ExcludeInterfaces)),
+		Ports:          set.Text(params.Ports),
 	}, nil
 }
+
+func list(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }

@@ -38,9 +38,6 @@ func Login(settings *wire.Settings, vpid wire.Vpid) (plm.Launcher, error) {
 	if err := msgpack.Unmarshal(settings.SSH, &options); err != nil {
 		return nil, err
 	}
-	options.Include = settings.Include
-	options.Exclude = settings.Exclude
-	options.Ports = settings.Ports
 	if vpid != 0 {
 		// The controller has more ways in and longer timeouts, so hand back early.
 		options.WaitForHosts = 0
