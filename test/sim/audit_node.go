@@ -29,7 +29,14 @@ func (w *World) checkLinks(d *daemon) {
 	}
 	for _, id := range d.core.Peers() {
 		s := d.sockets[id]
-		if s != nil && !s.severed.IsZero() && w.Now.Sub(latest(s.severed, d.resumes.Add(LinkTimeout/5))) > LinkTimeout {
+		if s == nil {
+			continue
+		}
+		if s.watched.IsZero() {
+			s.watched = w.Now
+		}
+		since := latest(latest(s.severed, s.watched), d.resumes.Add(LinkTimeout/5))
+		if !s.severed.IsZero() && w.Now.Sub(since) > LinkTimeout {
 			w.violated("the daemon on %s has not noticed the cut of its link to %s", d.host.Name, s.peer.daemon.host.Name)
 		}
 	}

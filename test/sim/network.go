@@ -22,6 +22,8 @@ type socket struct {
 	heard, closed bool
 	// severed is when the link began to carry nothing. Each end finds out for itself.
 	severed time.Time
+	// watched is when its daemon began to expect heartbeats on it. A caller may be cut before that.
+	watched time.Time
 }
 
 func connect(from, to *daemon) (near, far *socket) {
