@@ -118,7 +118,8 @@ func (c *Client) Grow(ctx context.Context, change Change) (*Pending, error) {
 	return c.change(ctx, &wire.Grow{Change: change})
 }
 
-// Shrink ends the jobs on the named nodes, and takes the nodes out of the DVM.
+// Shrink ends the jobs on the named nodes, and takes the nodes out of the DVM. A job with
+// Spec.Recover loses only its ranks there.
 func (c *Client) Shrink(ctx context.Context, hosts Hosts) (*Pending, error) {
 	return c.change(ctx, &wire.Shrink{Hosts: hosts})
 }
@@ -149,6 +150,14 @@ func (c *Client) Extend(ctx context.Context, target Target, claim Claim) (*Reser
 // others return to the default pool, where their jobs go on.
 func (c *Client) Release(ctx context.Context, target Target) error {
 	return c.do(ctx, &wire.Release{Target: target})
+}
+
+// ReleaseNodes releases only the claim's Hosts, or its number of Nodes, and ends a
+// reservation that is left with none. With the zero target, hosts are taken from whichever
+// reservation has them, and those of the default pool leave the DVM; a number is taken from
+// the nodes that the default pool has grown by.
+func (c *Client) ReleaseNodes(ctx context.Context, target Target, claim Claim) error {
+	return c.do(ctx, &wire.ReleaseNodes{Target: target, Hosts: claim.Hosts, Nodes: claim.Nodes})
 }
 
 // Shutdown stops every job and ends the DVM, and waits until it has ended.

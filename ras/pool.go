@@ -57,14 +57,26 @@ func (p *Pool[T]) Add(member T, n *Node) {
 	}
 	p.members = append(p.members, member)
 	for _, name := range n.names() {
-		p.byName[name] = member
-		var none T
-		short := hostlist.WithoutDomain(name)
-		if other, taken := p.byShort[short]; taken && other != member {
-			p.byShort[short] = none
-		} else {
-			p.byShort[short] = member
-		}
+		p.index(member, name)
+	}
+}
+
+func (p *Pool[T]) index(member T, name string) {
+	p.byName[name] = member
+	var none T
+	short := hostlist.WithoutDomain(name)
+	if other, taken := p.byShort[short]; taken && other != member {
+		p.byShort[short] = none
+	} else {
+		p.byShort[short] = member
+	}
+}
+
+// Alias gives a member's node one more name, unless that already finds a member.
+func (p *Pool[T]) Alias(member T, n *Node, name string) {
+	if _, taken := p.Find(name); !taken {
+		n.Aliases = append(slices.Clip(n.Aliases), name)
+		p.index(member, strings.ToLower(name))
 	}
 }
 

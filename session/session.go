@@ -6,6 +6,7 @@
 package session
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -126,6 +127,9 @@ func (b *Book) vet(owner string, claim api.Claim) *api.Error {
 		if claim.Label != "" && r.label == claim.Label {
 			return api.Errorf(api.CodeInvalid, "the label %q is that of reservation %s", claim.Label, r.ID)
 		}
+		if r.number == claim.Number {
+			return api.Errorf(api.CodeInvalid, "the number %d is that of reservation %s", claim.Number, r.ID)
+		}
 	}
 	return nil
 }
@@ -136,9 +140,12 @@ func (b *Book) Open(owner string, claim api.Claim) (*Reservation, *api.Error) {
 		return nil, err
 	}
 	b.last++
+	for slices.ContainsFunc(b.reservations, func(r *Reservation) bool { return r.number == b.last }) {
+		b.last++ // Somebody chose that number.
+	}
 	r := &Reservation{
 		ID:     uuid.NewSHA1(uuid.NameSpaceOID, []byte(b.seed+"/"+strconv.Itoa(int(b.last)))).String(),
-		number: b.last, label: claim.Label, share: claim.Share, Inherit: claim.Inherit,
+		number: cmp.Or(claim.Number, b.last), label: claim.Label, share: claim.Share, Inherit: claim.Inherit,
 		owner: owner, kept: claim.Keep, brought: map[string]bool{},
 	}
 	if r.Inherit == "" {

@@ -99,7 +99,7 @@ func (m *Machine) growthLost(c *change, n *node, was nodePhase, cause string) {
 	m.progress(c)
 }
 
-// dismiss makes nodes leave, as part of c. Their jobs fail with "node NAME " and why.
+// dismiss makes nodes leave, as part of c. why completes "node NAME " for their jobs.
 func (m *Machine) dismiss(c *change, nodes []*node, why string) {
 	for _, n := range nodes {
 		c.Expect()
@@ -110,7 +110,7 @@ func (m *Machine) dismiss(c *change, nodes []*node, why string) {
 	}
 	for _, n := range nodes {
 		for _, s := range slices.Clone(n.shares) {
-			m.fail(s.job, api.Errorf(api.CodeNodeLost, "node %s %s", n.Name, why).WithNode(n.Name))
+			m.evict(s, why)
 		}
 	}
 	for _, n := range nodes {

@@ -89,6 +89,8 @@ type submission struct {
 	inPool  bool
 	// outer is the job that it runs Within, or nil.
 	outer *job
+	// beside are the jobs that its Spec's Beside names, in that order.
+	beside []*job
 	// startedBy is the job whose rank ran the tool that asks for it, or nil.
 	startedBy *job
 
@@ -131,6 +133,8 @@ type share struct {
 	placement              []place.Rank
 	started, vacated, done bool
 	sender                 output.Sender
+	// evicted says why its ranks alone are being stopped, if they are.
+	evicted string
 }
 
 func (j *job) move(out *outbox, on jobTrigger) {

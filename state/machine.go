@@ -194,7 +194,7 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 	case *wire.Vacated:
 		m.vacated(m.jobs.shareOf(message.Job, d))
 	case *wire.Done:
-		m.done(m.jobs.shareOf(message.Job, d), message.Succeeded)
+		m.shareEnded(m.jobs.shareOf(message.Job, d), message.Succeeded)
 	case *wire.StdinTaken:
 		m.jobs.shareOf(message.Job, d).stdinTaken(&m.out, message.Open)
 	case *wire.RankStates:
@@ -202,7 +202,9 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 			m.closeQuestion(q)
 		}
 	case wire.ExchangeMessage:
-		m.applyEffects(m.board.Handle(d.Vpid, message, m.now))
+		if !m.isEvictionsEcho(d, message) {
+			m.applyEffects(m.board.Handle(d.Vpid, message, m.now))
+		}
 	case *wire.Report:
 		m.reported(d, message)
 	case *wire.Devices:

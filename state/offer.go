@@ -92,8 +92,10 @@ func (p *placer) selection(j *job, hosts []hostfile.Entry, offer *nodeOffer) ([]
 	for _, e := range hosts {
 		wanted = wanted || !e.Exclude
 		if all := p.pool.All(); e.Relative == hostfile.Nth && e.Index < len(all) && len(j.targets) == 0 {
-			e.Relative = hostfile.Named
-			e.Name = all[e.Index].Name // It counts nodes that are not offered too.
+			n := all[e.Index] // It counts nodes that are not offered too.
+			if e.Index = slices.Index(offer.nodes, n); e.Index < 0 {
+				e.Relative, e.Name = hostfile.Named, n.Name
+			}
 		}
 		if n, found := p.pool.Find(e.Name); found && e.Relative == hostfile.Named {
 			if !slices.Contains(n.Aliases, e.Name) {

@@ -50,6 +50,9 @@ func (p *placer) fitNow(j *job, claimed map[*node]bool) (*fit, *api.Error) {
 	}
 	offer := p.offer(j, func(n *node) bool { return n.usable() && (n.heldFor == nil || n.heldFor == j) })
 	offer.claimed = claimed
+	if j.beside != nil || slices.ContainsFunc(j.spec.Apps, isDebugger) {
+		return p.fitBeside(j, offer)
+	}
 	return p.fit(j, offer)
 }
 
@@ -102,11 +105,15 @@ func (p *placer) fitOn(j *job, offer *nodeOffer, fallback place.Policy) (*fit, *
 		return nil, api.Errorf(api.CodeNoRoom, "%v%s", err, p.whoseSlots(j, offer, err))
 	case err != nil:
 		return nil, api.Errorf(api.CodeNoRoom, "%v%s%s", err, p.missing(j), p.whoseSlots(j, offer, err))
-	case j.spec.Stdin == api.StdinOne && j.spec.StdinRank >= len(placed.Ranks):
-		const format = "--stdin names rank %d, but the job has %d ranks"
-		return nil, api.Errorf(api.CodeInvalid, format, j.spec.StdinRank, len(placed.Ranks))
 	}
-	return &fit{Map: placed, nodes: offer.nodes}, nil
+	return &fit{Map: placed, nodes: offer.nodes}, j.vetStdin(len(placed.Ranks))
+}
+
+func (j *job) vetStdin(size int) *api.Error {
+	if j.spec.Stdin == api.StdinOne && j.spec.StdinRank >= size {
+		return api.Errorf(api.CodeInvalid, "--stdin names rank %d, but the job has %d ranks", j.spec.StdinRank, size)
+	}
+	return nil
 }
 
 // fitAsManagerSuggests follows the resource manager's binding for a job whose user

@@ -168,6 +168,12 @@ func (p *nodePool) learn(n *node, report *wire.Report) {
 	n.stored, n.topology = stored, stored
 	n.features = report.Features
 	p.changed = true
+	if report.Host != "" {
+		p.Alias(n, &n.Node, report.Host)
+	}
+	if report.Described && stored != nil {
+		n.Assumed, n.AssumedDevices = stored, report.Devices
+	}
 	if n.Assumed != nil {
 		n.topology = n.Assumed
 		if n.daemon != nil {

@@ -16,7 +16,11 @@ func (j *job) shape() string {
 	for _, r := range j.targets {
 		b.WriteString(r.ID)
 	}
+	if j.spec.Beside != nil {
+		fmt.Fprint(&b, *j.spec.Beside)
+	}
 	for _, app := range j.spec.Apps {
+		fmt.Fprint(&b, app.Debugger)
 		const format = "|%d %d %q %q %q %q"
 		fmt.Fprintf(&b, format, app.Procs, app.PerNode, app.MapBy, app.BindTo, app.MapFile.Data, app.Hosts.Lists)
 		for _, file := range app.Hosts.Files {

@@ -20,11 +20,13 @@ func (s *share) occupy() {
 	if s.job.outer != nil {
 		return
 	}
-	s.slots = count
-	n.used += count
 	for _, rank := range s.placement {
-		n.load.Add(rank)
+		if s.takesSlot(rank) {
+			s.slots++
+			n.load.Add(rank)
+		}
 	}
+	n.used += s.slots
 }
 
 // leave undoes occupy. A share's slots stay taken until its whole job has ended,
@@ -46,7 +48,9 @@ func (s *share) freeSlots() {
 	s.node.used -= s.slots
 	s.slots = 0
 	for _, rank := range s.placement {
-		s.node.load.Remove(rank)
+		if s.takesSlot(rank) {
+			s.node.load.Remove(rank)
+		}
 	}
 }
 

@@ -56,6 +56,41 @@ func (m *Machine) startRemoval(r *removal) {
 	m.progress(c)
 }
 
+// evict clears a leaving node of a share. A job that would outlive the node's crash has
+// only its ranks there stopped, and any other fails.
+func (m *Machine) evict(s *share, why string) {
+	switch j := s.job; {
+	case !s.started || wire.NodeLost.Ends(j.spec):
+		m.fail(j, api.Errorf(api.CodeNodeLost, "node %s %s", s.Node, why).WithNode(s.Node))
+	case s.done:
+		s.leave()
+	default:
+		s.evicted = "it " + why
+		m.out.send(s.Vpid, &wire.Stop{Job: j.id})
+	}
+}
+
+// shareEnded takes a daemon's word that nothing of a share is left. s may be nil.
+func (m *Machine) shareEnded(s *share, succeeded bool) {
+	if s == nil || s.evicted == "" {
+		m.done(s, succeeded)
+		return
+	}
+	m.shareLost(s, s.evicted)
+	m.depart(s.node)
+}
+
+// isEvictionsEcho reports whether a daemon's message would pass off evicted ranks as having
+// exited of themselves, for which the ranks that wait for them would fail their job.
+func (m *Machine) isEvictionsEcho(d *daemon, message wire.ExchangeMessage) bool {
+	exits, ok := message.(*wire.CleanExits)
+	if !ok || !exits.All {
+		return false
+	}
+	s := m.jobs.shareOf(m.jobs.number(exits.Job), d)
+	return s != nil && s.evicted != ""
+}
+
 // depart takes a leaving node one step further, if it can go one. Its daemon is
 // told to exit once its jobs have ended and those of its children that also leave
 // have left, which spares those a needless adoption.

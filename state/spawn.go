@@ -13,6 +13,9 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	if err != nil {
 		return err
 	}
+	if err := m.jobs.vetBeside(j, c.tool); err != nil {
+		return err
+	}
 	hosts, err := m.pool.additions(api.Change{Hosts: spec.AddHosts, Activate: spec.Activate})
 	if err != nil {
 		return err

@@ -156,6 +156,8 @@ func (m *Machine) serve(c *call, request wire.Message) *api.Error {
 		return m.extend(c, r.Target, r.Claim)
 	case *wire.Release:
 		return m.release(c, r.Target)
+	case *wire.ReleaseNodes:
+		return m.releaseNodes(c, r)
 	}
 	const format = "this DVM (goprte %s) does not know the request; the tool is newer"
 	return api.Errorf(api.CodeUnsupported, format, m.Status.Version)

@@ -141,6 +141,9 @@ type Spec struct {
 	// App names, on all that the parent has there. It takes no slots and ends
 	// with the parent. A nested DVM starts its daemons so. False takes free slots.
 	Within bool
+	// Beside puts the job's ranks on the nodes of ranks that run, and unless it has
+	// Targets, in their reservations. Nil places it wherever there is room.
+	Beside *Colocation
 	// SeparateChildren keeps the jobs that this one spawns out of its status. False
 	// counts the failures of those that are Joined.
 	SeparateChildren bool
@@ -175,6 +178,24 @@ func GracePeriod(grace time.Duration) time.Duration {
 		return DefaultGrace
 	}
 	return max(grace, 0)
+}
+
+// A Colocation says next to which ranks a job runs.
+type Colocation struct {
+	// Ranks are those to run beside. A Colocation without any is refused.
+	Ranks []JobRanks
+	// PerNode gives each app that many ranks on each of their nodes, and PerRank that
+	// many for each of them. Give at most one. With both zero the apps' own numbers and
+	// policies hold, and if the first has none, each app gets one rank a node.
+	PerNode, PerRank int
+}
+
+// JobRanks names some of a job's ranks.
+type JobRanks struct {
+	// Job is the job's id.
+	Job string
+	// Ranks is empty for all of them.
+	Ranks []int
 }
 
 // A Deal gives a job's hosts a turn each, round and round, however many slots they have.
@@ -240,6 +261,10 @@ type App struct {
 	PerNode int
 	// Pset names the app's ranks as a PMIx process set. Empty makes no set.
 	Pset string
+	// Debugger makes its ranks a debugger's daemons, which take no slots, are not
+	// bound and are never held. In a job with other apps they are dealt round the
+	// nodes of those. False makes them ranks like any other.
+	Debugger bool
 }
 
 // An EnvEdit changes one variable.
@@ -293,6 +318,9 @@ const (
 	HoldAtExec
 	// HoldInInit keeps each rank inside PMIx_Init or PMI's init.
 	HoldInInit
+	// HoldInApp asks each rank to stop at a place of its own choice, as Open MPI 5
+	// does in MPI_Init. A rank that does not know of it runs on.
+	HoldInApp
 )
 
 // OutputOptions say how daemons gather a job's output.
@@ -400,6 +428,8 @@ type Claim struct {
 	Hosts Hosts
 	// Label is the requester's own name for the reservation. Empty gives it none.
 	Label string
+	// Number is the one that it is to have, which no other may. Zero takes the next.
+	Number uint32 `msgpack:",omitempty"`
 	// Share puts nodes that are brought in into the default pool. False keeps them
 	// for the reservation.
 	Share bool

@@ -88,6 +88,9 @@ type Config struct {
 	DoNotLaunch bool
 	// Topologies holds hwloc XML by node name.
 	Topologies map[string]api.File
+	// TopologyFile, if not empty, is the full name of that of "". A node that has a
+	// file of that name is described by its own.
+	TopologyFile string
 	// SysfsRoot is where daemons find sys and proc. Empty means "/".
 	SysfsRoot string
 	// LocalTmpDir and RemoteTmpDir replace $TMPDIR for the session folders of

@@ -352,7 +352,7 @@ func (s *setup) assumeTopologies() error {
 		}
 		for _, n := range pool.All() {
 			if n.Assumed == nil {
-				n.Assumed, n.AssumedDevices = t, devices
+				n.Assumed, n.AssumedDevices = t, topo.OnHost(devices, n.Name)
 			}
 		}
 	}

@@ -61,6 +61,7 @@ func (s *setup) read() error {
 		Include: s.Network.Include, Exclude: s.Network.Exclude, Ports: s.Network.Ports,
 		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout),
 		SysfsRoot:   s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons, ClaimScope: s.ClaimScope,
+		TopologyFile: s.TopologyFile,
 	}
 	s.state.Radix = cmp.Or(s.Radix, defaultRadix)
 	s.state.LaunchTimeout = cmp.Or(s.LaunchTimeout, defaultLaunchTimeout) + s.SSH.WaitForHosts

@@ -197,6 +197,10 @@ func (c *chaos) someSpec(byJob bool) *api.Spec {
 		spec.Within = byJob
 		spec.Joined = false
 		spec.Apps[0].Hosts = c.someHosts()
+	case 6:
+		spec.Beside = &api.Colocation{Ranks: []api.JobRanks{{Job: c.someJob()}}, PerRank: c.dice.IntN(2)}
+		spec.Apps[0].Debugger = c.chance(50)
+		spec.Queue = false
 	}
 	return spec
 }
@@ -226,6 +230,7 @@ func (c *chaos) request() {
 	case 8:
 		request = pick(c, []wire.Message{
 			&wire.Extend{Target: c.someTarget(), Claim: c.someClaim()}, &wire.Release{Target: c.someTarget()},
+			&wire.ReleaseNodes{Hosts: c.someHosts()}, &wire.ReleaseNodes{Target: c.someTarget(), Nodes: 1},
 		})
 	case 9, 10:
 		job := c.someJob()

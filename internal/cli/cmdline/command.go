@@ -134,6 +134,8 @@ type Form struct {
 	Exclude, KeyFile    string
 	// Topologies holds hwloc XML by node name, or under "" for every node.
 	Topologies map[string]api.File
+	// TopologyFile is the name of the one for every node, if nodes may have their own copies.
+	TopologyFile string
 	// Prefix is the root of an installation on the nodes.
 	Prefix       string
 	WaitForHosts time.Duration

@@ -3,6 +3,7 @@ package cmdline
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -128,6 +129,7 @@ func (p *parser) finishForm() {
 	if name := c.Params.Text(params.TopologyFile); name != "" && c.Form.Topologies == nil {
 		p.option = "parameter " + params.TopologyFile.Name()
 		c.Form.Topologies = map[string]api.File{"": p.file(name)}
+		c.Form.TopologyFile, _ = filepath.Abs(name) // Without it, this copy stands for all.
 	}
 	p.hostsNamed = len(c.Form.Hosts) > 0 || c.Form.Resources.Name != "" || !c.Form.DefaultHosts.Empty()
 	if c.Params.Text(params.IncludeInterfaces) != "" && c.Params.Text(params.ExcludeInterfaces) != "" {

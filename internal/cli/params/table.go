@@ -133,7 +133,7 @@ var Table = [Count]Param{
 	MaxDaemons: {Names: "prte_max_vm_size", Kind: Number,
 		Help: "Start at most this many daemons, and leave the pool's later nodes inactive"},
 	TopologyFile: {Names: "hwloc_use_topo_file hwloc_base_use_topo_file hwloc_base_topo_file rmaps_base_topology",
-		Help: "hwloc XML that stands for every node's hardware"},
+		Help: "hwloc XML that stands for every node's hardware. A node that has a file of that name uses its own"},
 	SysfsRoot: {Names: "sysfs_root", Default: "/",
 		Help: "Daemons read the hardware from sys and proc under this folder"},
 	ClaimCores: {Names: "prte_claim_cores", Kind: Bool, Default: "1",

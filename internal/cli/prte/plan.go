@@ -82,6 +82,7 @@ func configure(cmd *cmdline.Command) (controller.Config, error) {
 		KeyFile:      form.KeyFile,
 		Env:          form.Env,
 		Topologies:   form.Topologies,
+		TopologyFile: form.TopologyFile,
 		DebugDaemons: form.DebugDaemons,
 		DoNotLaunch:  cmd.Job.DoNotLaunch,
 

@@ -168,20 +168,47 @@ func (t *tool) extend() *cobra.Command {
 }
 
 func (t *tool) release() *cobra.Command {
-	return &cobra.Command{
-		Use: "release ID...", Short: "End reservations", Args: cobra.MinimumNArgs(1),
+	var flags claimFlags
+	verb := &cobra.Command{
+		Use: "release [ID...] [--host HOSTS | --nodes N]", Short: "End reservations, or give up some of their nodes",
 		Long: "End reservations. Nodes that one brought in leave the DVM; the others return to the default pool,\n" +
-			"where their jobs go on. ID is an id, a number or a label.",
+			"where their jobs go on. ID is an id, a number or a label.\n\n" +
+			"With --host or --nodes, only those nodes are released, and the reservation ends if it has no others.\n" +
+			"Without ID, hosts are taken from whichever reservation has them, and those in none leave the DVM.",
 		RunE: t.unbounded(func(ctx context.Context, c *client.Client, args []string) error {
+			part, err := flags.read()
+			whole := part.Nodes == 0 && part.Hosts.Empty()
+			switch {
+			case err != nil:
+				return err
+			case len(args) == 0:
+				return c.ReleaseNodes(ctx, client.Target{}, part)
+			}
 			return t.each(args, func(name string) error {
 				which, err := target(ctx, c, name)
-				if err != nil {
+				switch {
+				case err != nil:
 					return err
+				case whole:
+					return c.Release(ctx, which)
 				}
-				return c.Release(ctx, which)
+				return c.ReleaseNodes(ctx, which, part)
 			})
 		}),
+		Args: func(verb *cobra.Command, args []string) error {
+			changed := verb.Flags().Changed
+			switch {
+			case changed("nodes") && flags.claim.Nodes < 1: // It must not be taken for the whole.
+				return errors.New("--nodes takes a positive number")
+			case changed("nodes") || changed("host") || changed("hostfile"):
+				return cobra.MaximumNArgs(1)(verb, args)
+			}
+			return cobra.MinimumNArgs(1)(verb, args)
+		},
 	}
+	flags.hosts.addTo(verb)
+	verb.Flags().IntVarP(&flags.claim.Nodes, "nodes", "N", 0, "release the idlest `N` nodes")
+	return verb
 }
 
 func (t *tool) reservations() *cobra.Command {

@@ -18,7 +18,13 @@ func (d *Daemon) Report(send func(wire.Message)) {
 	if settings.SurveysAtStart() {
 		report.Devices = d.hardware.scan()
 	}
-	var err error
+	if host, _ := os.Hostname(); host != node && settings.Starter != wire.ByFork { // Pretended nodes have no names.
+		report.Host = host
+	}
+	err := d.describe(report)
+	if err != nil {
+		report.Fault = "cannot read its topology: " + err.Error()
+	}
 	if report.Features, err = featurehelper.Read(d.ctx, settings.Features.For(node), node); err != nil {
 		report.Fault = err.Error()
 	}
@@ -29,6 +35,27 @@ func (d *Daemon) Report(send func(wire.Message)) {
 	if settings.SurveysAtStart() {
 		d.hardware.watch()
 	}
+}
+
+// describe replaces a report's hardware with that of the node's own copy of a file, whose
+// devices have the node's own ids. Without one, the controller's copy stands for it.
+func (d *Daemon) describe(report *wire.Report) error {
+	file := d.options.Settings.TopologyFile
+	if file == "" || d.options.Identity.Vpid == 0 {
+		return nil
+	}
+	if stat, _ := os.Stat(file); stat == nil || !stat.Mode().IsRegular() {
+		return nil
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	t, devices, err := topo.ParseXML(file, data, d.options.Node)
+	if err == nil {
+		report.Topology, report.Devices, report.Described = t.Encode(), devices, true
+	}
+	return err
 }
 
 func (d *Daemon) devicesChanged(all, changed []topo.Device) {

@@ -119,6 +119,20 @@ func fabricUUID(node, image string) string { return "fab://" + node + "::" + ima
 func gpuUUID(host, name string) string     { return "gpu://" + host + "::" + name }
 func blockUUID(host, name string) string   { return "blk://" + host + "::" + name }
 
+// OnHost returns devices as another host that is built alike would have them.
+func OnHost(devices []Device, host string) []Device {
+	devices = slices.Clone(devices)
+	for i, d := range devices {
+		switch d.Type {
+		case GPU:
+			devices[i].UUID = gpuUUID(host, d.OSName)
+		case Block:
+			devices[i].UUID = blockUUID(host, d.OSName)
+		}
+	}
+	return devices
+}
+
 // Changed returns the devices whose link came or went between two lists of one
 // node, each in its new state. One that vanished is returned as down.
 func Changed(before, after []Device) []Device {

@@ -55,6 +55,10 @@ type (
 		// Unsurveyed says that Devices were not read. A Devices message follows when
 		// they are, at the latest after a Survey.
 		Unsurveyed bool
+		// Described says that Topology and Devices are from the node's copy of the TopologyFile.
+		Described bool `msgpack:",omitempty"`
+		// Host is the name that the node has for itself, if that is not the one that it was given.
+		Host string `msgpack:",omitempty"`
 		// Addresses are where its children may dial it, if they do.
 		Addresses []string
 		Features  features.State

@@ -27,6 +27,8 @@ type Settings struct {
 	TmpDir      string
 	Features    *features.Config
 	Debug       bool
+	// TopologyFile describes each node that has a file of that name.
+	TopologyFile string
 	// ClaimScope is the same for the DVMs that keep off each other's cores.
 	ClaimScope string
 }

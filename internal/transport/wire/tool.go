@@ -18,6 +18,7 @@ func toolKinds() []kind {
 		{"subscribe", new(Subscribe)}, {"acquire", new(Acquire)}, {"grow", new(Grow)},
 		{"shrink", new(Shrink)}, {"drain", new(Drain)}, {"reserve", new(Reserve)},
 		{"extend", new(Extend)}, {"release", new(Release)}, {"shutdown", new(Shutdown)},
+		{"release-nodes", new(ReleaseNodes)},
 
 		{"accepted", new(Accepted)}, {"facts", new(Facts)}, {"output", new(Output)},
 		{"event", new(api.Event)}, {"map", new(api.Map)}, {"result", new(api.Result)},
@@ -118,6 +119,13 @@ type (
 	}
 	// Release: nothing, once the nodes that leave have left.
 	Release struct{ Target api.Target }
+	// ReleaseNodes: as Release, which an older DVM would apply to the whole reservation.
+	// It has Hosts or a number of Nodes, and need not have a Target.
+	ReleaseNodes struct {
+		Target api.Target
+		Hosts  api.Hosts
+		Nodes  int
+	}
 	// Shutdown: nothing. The connection ends when the DVM has.
 	Shutdown struct{}
 )
