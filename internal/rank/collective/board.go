@@ -45,6 +45,8 @@ type Board struct {
 	lastID  uint64
 	names   names
 	tools   map[string]wire.Vpid
+	// bootstraps holds the leaders that have come so far, by their group's name.
+	bootstraps map[string][]*wire.Enrolment
 
 	out Effects // of the call in progress
 }
@@ -72,9 +74,10 @@ type job struct {
 	// absent ranks will enter no more collectives; dead are those that failed.
 	absent  set[int]
 	dead    []int
-	watched set[wire.Vpid] // nodes with a WatchExits that they have not answered
-	holders set[wire.Vpid] // nodes that wait for ForgetNamespace
-	held    set[wire.Vpid] // nodes whose ranks wait for a debugger
+	left    map[uint64]set[int] // by the ID of a group, the ranks that have left it
+	watched set[wire.Vpid]      // nodes with a WatchExits that they have not answered
+	holders set[wire.Vpid]      // nodes that wait for ForgetNamespace
+	held    set[wire.Vpid]      // nodes whose ranks wait for a debugger
 }
 
 // nodeOf returns the daemon of a rank that exists.
@@ -110,7 +113,10 @@ func (j *job) countByNode(ranks []int, add func(node wire.Vpid, count int)) {
 
 // New returns an empty Board.
 func New() *Board {
-	return &Board{jobs: map[string]*job{}, byID: map[wire.JobID]*job{}, tools: map[string]wire.Vpid{}}
+	return &Board{
+		jobs: map[string]*job{}, byID: map[wire.JobID]*job{}, tools: map[string]wire.Vpid{},
+		bootstraps: map[string][]*wire.Enrolment{},
+	}
 }
 
 // JobStarted tells of a job whose Launch goes out before any later effects do.
@@ -133,19 +139,21 @@ func (b *Board) JobEnded(id wire.JobID) Effects {
 			b.complete(c, wire.OutcomeUnreachable)
 		}
 	}
+	b.abandonBootstraps(j.Namespace)
 	b.names.ownerEnded(j.Namespace)
 	b.send(&wire.ForgetNamespace{Job: j.Namespace}, sorted(j.holders)...)
 	return b.take()
 }
 
-// RanksGone tells of ranks that have ended for good. If they failed, and the
-// job outlives failures, the survivors are told and no collective waits for
-// them. If they failed and it does not, the caller is about to end it.
-func (b *Board) RanksGone(id wire.JobID, ranks []int, failed bool) Effects {
+// RanksGone tells of ranks that have failed for good, in a job that goes on. If it
+// outlives failures, the survivors are told and no collective waits for them. If
+// it only ignores how its ranks end, they count as having exited.
+func (b *Board) RanksGone(id wire.JobID, ranks []int, cause wire.Cause) Effects {
 	j := b.byID[id]
-	if j == nil || failed && !j.Spec.Recover {
+	if j == nil {
 		return Effects{}
 	}
+	failed := j.Spec.Recover
 	ranks = slices.Sorted(slices.Values(ranks))
 	if ranks = slices.DeleteFunc(ranks, j.absent.has); len(ranks) == 0 {
 		return Effects{}
@@ -159,7 +167,7 @@ func (b *Board) RanksGone(id wire.JobID, ranks []int, failed bool) Effects {
 	} else {
 		j.countByNode(ranks, add)
 	}
-	b.send(&wire.RanksDead{Job: j.Namespace, Ranks: ranks, Excused: !failed}, sorted(to)...)
+	b.send(&wire.RanksDead{Job: j.Namespace, Ranks: ranks, Excused: !failed, Cause: cause}, sorted(to)...)
 	b.markAbsent(j, ranks)
 	return b.take()
 }
@@ -191,6 +199,11 @@ func (b *Board) Handle(from wire.Vpid, m wire.ExchangeMessage, now time.Time) Ef
 		b.unpublish(from, m)
 	case *wire.Notification:
 		b.route(m)
+		if m.Code == wire.NotifyGroupLeft && m.Group != nil {
+			b.memberLeft(m.Group.ID, m.Source)
+		}
+	case *wire.Enrolment:
+		b.enrol(m)
 	case *wire.ToolPresence:
 		b.toolPresence(from, m)
 	case *wire.RanksHeld:
@@ -250,6 +263,12 @@ func (b *Board) send(m wire.ExchangeMessage, to ...wire.Vpid) {
 	if len(to) > 0 {
 		b.out.Sends = append(b.out.Sends, Send{to, m})
 	}
+}
+
+// newID returns a number that no other collective or group of the DVM has.
+func (b *Board) newID() uint64 {
+	b.lastID++
+	return b.lastID
 }
 
 func (b *Board) take() Effects {

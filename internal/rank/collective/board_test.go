@@ -74,13 +74,14 @@ func TestAnotherJobsEndFailsTheCallAndNotTheJob(t *testing.T) {
 
 func TestNoFenceWaitsForALostNode(t *testing.T) {
 	b := board(api.Spec{Recover: true})
+	lost := wire.Cause{How: wire.NodeLost}
 	b.Handle(0, fence("a"), epoch)
 	b.Handle(1, fence("a"), epoch)
 	assert.Equal(t, []Send{
-		{[]wire.Vpid{0, 1, 2}, &wire.RanksDead{Job: "a", Ranks: []int{2}}},
+		{[]wire.Vpid{0, 1, 2}, &wire.RanksDead{Job: "a", Ranks: []int{2}, Cause: lost}},
 		{[]wire.Vpid{0, 1}, &wire.Completion{Key: "k", Outcome: wire.OutcomePartial}},
-	}, b.RanksGone(1, []int{2}, true).Sends)
-	assert.Zero(t, b.RanksGone(1, []int{2}, true))
+	}, b.RanksGone(1, []int{2}, lost).Sends)
+	assert.Zero(t, b.RanksGone(1, []int{2}, lost))
 }
 
 func TestNames(t *testing.T) {

@@ -24,6 +24,16 @@ type collective struct {
 	deadline time.Time
 	size     int // of result.Data
 	result   *wire.Completion
+	group    uint64           // whose collective it is, or 0
+	terms    *wire.GroupTerms // of a construct
+}
+
+// expectOneFewer takes a member off a node's count, unless the node has contributed.
+func (c *collective) expectOneFewer(node wire.Vpid) {
+	c.missing[node]--
+	if c.missing[node] <= 0 {
+		delete(c.missing, node)
+	}
 }
 
 func (c *collective) membersOf(j *job) (wire.Members, bool) {
@@ -40,6 +50,9 @@ func (c *collective) add(from wire.Vpid, m *wire.Contribution, now time.Time) {
 	c.arrived = append(c.arrived, from)
 	c.wantID = c.wantID || m.WantID
 	c.partial = c.partial || m.Partial
+	if m.Terms != nil {
+		c.terms.Merge(m.Terms)
+	}
 	c.deadline = earlier(c.deadline, after(now, m.Timeout))
 	c.result.Pairs = append(c.result.Pairs, m.Pairs...)
 	for _, data := range m.Data {
@@ -69,6 +82,10 @@ func (b *Board) contribute(from wire.Vpid, m *wire.Contribution, now time.Time) 
 
 func (b *Board) open(from wire.Vpid, m *wire.Contribution, now time.Time) {
 	c := &collective{members: m.Members, missing: map[wire.Vpid]int{}, result: &wire.Completion{Key: m.Key}}
+	c.group = m.Group
+	if m.Terms != nil {
+		c.terms = &wire.GroupTerms{}
+	}
 	var jobs []*job
 	for _, members := range m.Members {
 		j := b.jobs[members.Job]
@@ -78,6 +95,9 @@ func (b *Board) open(from wire.Vpid, m *wire.Contribution, now time.Time) {
 		}
 		jobs = append(jobs, j)
 		j.countByNode(members.Ranks, func(node wire.Vpid, count int) { c.missing[node] += count })
+		for rank := range j.left[c.group] {
+			c.expectOneFewer(j.nodeOf(rank))
+		}
 	}
 	c.add(from, m, now)
 	b.pending = append(b.pending, c)
@@ -105,7 +125,7 @@ func (b *Board) applyAbsence(c *collective, j *job, absent []int) (ended bool) {
 		return false
 	}
 	for _, rank := range absent {
-		if !members.Has(rank) {
+		if !members.Has(rank) || j.left[c.group].has(rank) {
 			continue
 		}
 		node := j.nodeOf(rank)
@@ -113,9 +133,9 @@ func (b *Board) applyAbsence(c *collective, j *job, absent []int) (ended bool) {
 		case c.missing[node] == 0: // it had entered
 		case j.Spec.Recover:
 			c.partial = true
-			c.missing[node]--
-			if c.missing[node] == 0 {
-				delete(c.missing, node)
+			c.expectOneFewer(node)
+			if c.terms != nil {
+				c.terms.Lost = append(c.terms.Lost, wire.Members{Job: j.Namespace, Ranks: []int{rank}})
 			}
 		case len(c.members) > 1:
 			// Another job's rank is no reason to end this one, which may cope.
@@ -136,14 +156,16 @@ func (b *Board) applyAbsence(c *collective, j *job, absent []int) (ended bool) {
 
 func (b *Board) complete(c *collective, outcome wire.Outcome) {
 	b.remove(c)
+	if c.terms != nil {
+		outcome = b.formGroup(c, outcome)
+	}
 	if outcome != wire.OutcomeOK {
 		c.result = &wire.Completion{Key: c.result.Key, Outcome: outcome}
 	} else if c.partial {
 		c.result.Outcome = wire.OutcomePartial
 	}
 	if c.wantID {
-		b.lastID++
-		c.result.ID = b.lastID
+		c.result.ID = b.newID()
 	}
 	slices.Sort(c.arrived)
 	b.send(c.result, c.arrived...)

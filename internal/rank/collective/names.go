@@ -20,9 +20,16 @@ type names struct {
 
 type name struct {
 	wire.Published
-	node     wire.Vpid
-	scope    wire.Scope
-	lifetime wire.Lifetime
+	node          wire.Vpid
+	scope         wire.Scope
+	lifetime      wire.Lifetime
+	users, groups []int
+}
+
+// admits reports whether the asker is on each access list that n has.
+func (n name) admits(asker *wire.Lookup) bool {
+	on := func(list []int, id int) bool { return len(list) == 0 || slices.Contains(list, id) }
+	return on(n.users, asker.User) && on(n.groups, asker.Group)
 }
 
 type waiter struct {
@@ -46,16 +53,20 @@ func (n name) within(scope wire.Scope, other wire.Proc, node wire.Vpid) bool {
 	return true
 }
 
-// find returns the index of the name of the narrowest scope that w sees under key, or -1.
-func (s *names) find(key string, w waiter) int {
-	best := -1
+// find returns the index of the name of the narrowest scope that w may read under key,
+// or -1. Denied says that there is none, but for an access list.
+func (s *names) find(key string, w waiter) (best int, denied bool) {
+	best = -1
 	for i, n := range s.byKey[key] {
-		visible := n.within(n.scope, w.From, w.node) && n.within(w.Scope, w.From, w.node)
-		if visible && (best < 0 || n.scope > s.byKey[key][best].scope) {
+		switch {
+		case !n.within(n.scope, w.From, w.node) || !n.within(w.Scope, w.From, w.node):
+		case !n.admits(w.Lookup):
+			denied = true
+		case best < 0 || n.scope > s.byKey[key][best].scope:
 			best = i
 		}
 	}
-	return best
+	return best, denied && best < 0
 }
 
 // drop removes the names under key that match, and returns how many there were.
@@ -107,7 +118,8 @@ func (s *names) add(from wire.Vpid, m *wire.Publish) wire.Outcome {
 		s.byKey = map[string][]name{}
 	}
 	for _, e := range m.Entries {
-		s.byKey[e.Key] = append(s.byKey[e.Key], name{wire.Published{From: m.From, Entry: e}, from, m.Scope, m.Lifetime})
+		n := name{wire.Published{From: m.From, Entry: e}, from, m.Scope, m.Lifetime, m.Users, m.Groups}
+		s.byKey[e.Key] = append(s.byKey[e.Key], n)
 	}
 	s.size = size
 	return wire.OutcomeOK
@@ -129,7 +141,7 @@ func (b *Board) answer(w waiter) bool {
 	s := &b.names
 	present := 0
 	for _, key := range w.Keys {
-		if s.find(key, w) >= 0 {
+		if i, denied := s.find(key, w); i >= 0 || denied {
 			present++
 		}
 	}
@@ -137,8 +149,12 @@ func (b *Board) answer(w waiter) bool {
 		return false
 	}
 	answer := &wire.NameAnswer{ID: w.ID}
+	none := wire.OutcomeNotFound
 	for _, key := range w.Keys {
-		i := s.find(key, w)
+		i, denied := s.find(key, w)
+		if denied {
+			none = wire.OutcomeDenied
+		}
 		if i < 0 {
 			answer.Outcome = wire.OutcomePartial
 			continue
@@ -153,7 +169,7 @@ func (b *Board) answer(w waiter) bool {
 		}
 	}
 	if len(answer.Found) == 0 {
-		answer.Outcome = wire.OutcomeNotFound
+		answer.Outcome = none
 	}
 	b.send(answer, w.node)
 	return true

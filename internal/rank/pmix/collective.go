@@ -7,21 +7,30 @@ import (
 )
 
 // members translates process names, in which a group's name may stand for a
-// job's. It reports false if one names nobody.
+// job's. It reports false if there are none, or one names nobody.
 func (c *conn) members(procs []pack.Proc) ([]wire.Members, bool) {
-	var list []wire.Members
-	var group []wire.Members
+	list, ok := c.inOrder(procs)
+	return wire.Canonical(list), ok && len(list) > 0
+}
+
+// inOrder is members for a list whose order matters, and which may be empty.
+func (c *conn) inOrder(procs []pack.Proc) (list []wire.Members, ok bool) {
+	var group []wire.Proc
 	for i, p := range procs {
 		if i == 0 || p.Namespace != procs[i-1].Namespace {
-			group = c.node.Group(p.Namespace)
+			group = c.peer.GroupMembers(p.Namespace)
 		}
 		switch {
 		case group != nil && p.Rank == pack.RankWildcard:
-			list = append(list, group...)
+			for _, member := range group {
+				list = wire.AppendMember(list, member)
+			}
+		case group != nil && int(p.Rank) < len(group):
+			list = wire.AppendMember(list, group[p.Rank])
 		case group != nil:
-			return nil, false // libraries that number a group's members translate them too
+			return nil, false
 		case p.Rank <= pack.MaxRank:
-			list = append(list, wire.Members{Job: p.Namespace, Ranks: []int{int(p.Rank)}})
+			list = wire.AppendMember(list, wire.Proc{Job: p.Namespace, Rank: int(p.Rank)})
 		case p.Rank == pack.RankWildcard:
 			list = append(list, wire.Members{Job: p.Namespace})
 		case (p.Rank == pack.RankLocalPeer || p.Rank == pack.RankLocalNode) && c.job != nil && p.Namespace == c.peer.Job:
@@ -34,7 +43,7 @@ func (c *conn) members(procs []pack.Proc) ([]wire.Members, bool) {
 			return nil, false
 		}
 	}
-	return store.Canonical(list), len(list) > 0
+	return list, true
 }
 
 func procsOf(members []wire.Members) (procs []pack.Proc) {
@@ -49,7 +58,15 @@ func procsOf(members []wire.Members) (procs []pack.Proc) {
 	return procs
 }
 
-// enter takes part in a collective, and replies when it ends. If it succeeds,
+// wholeGroup returns the one of the rank's groups that procs name as a whole, or nil.
+func (c *conn) wholeGroup(procs []pack.Proc) *wire.Group {
+	if len(procs) != 1 || procs[0].Rank != pack.RankWildcard {
+		return nil
+	}
+	return c.peer.Group(procs[0].Namespace)
+}
+
+// enter takes part in a collective, and replies when it ends. If it succeeds, even in part,
 // writeResult adds to the reply.
 func (c *conn) enter(
 	r *request, what store.Collective, procs []pack.Proc, infos pack.Infos, writeResult func(*pack.Writer, store.Result),
@@ -58,7 +75,10 @@ func (c *conn) enter(
 		return
 	}
 	var ok bool
-	if what.Members, ok = c.members(procs); !ok {
+	if g := c.wholeGroup(procs); g != nil {
+		what.Members = g.Members
+		what.Group = g.ID
+	} else if what.Members, ok = c.members(procs); !ok {
 		r.finish(statusBadParameter)
 		return
 	}
@@ -73,13 +93,10 @@ func (c *conn) enter(
 	}
 	what.Timeout = seconds(infos, "pmix.timeout")
 	c.peer.Enter(what, func(result store.Result) {
-		if writeResult == nil || !result.Outcome.Succeeded() {
-			r.finish(statusOfOutcome(result.Outcome))
-			return
+		w := statusOfOutcome(result.Outcome).begin()
+		if writeResult != nil && result.Outcome.Succeeded() {
+			writeResult(w, result)
 		}
-		// Libraries read no further after a partial success.
-		w := statusOK.begin()
-		writeResult(w, result)
 		r.reply(w)
 	})
 }
@@ -94,6 +111,9 @@ func (c *conn) fence(r *request) {
 func (c *conn) connect(r *request) {
 	procs := r.Procs()
 	infos := r.Infos()
+	if r.More() { // Of what libpmix 6 appends, only the first is of use.
+		c.shareUncommitted(pack.Infos{pack.NewReader(r.Rest()).One().Info()})
+	}
 	what := store.Collective{Kind: store.Connect, Collect: true}
 	c.enter(r, what, procs, infos, func(w *pack.Writer, result store.Result) {
 		for _, j := range result.Jobs {

@@ -32,6 +32,7 @@ const (
 	cmdIOFPull        command = 22
 	cmdIOFPush        command = 23
 	cmdGroupConstruct command = 24
+	cmdGroupLeave     command = 27
 	cmdGroupDestruct  command = 28
 	cmdIOFDereg       command = 29
 	cmdRefreshCache   command = 33
@@ -86,6 +87,8 @@ func (cmd command) handler() func(*conn, *request) {
 		return (*conn).pushStdin
 	case cmdGroupConstruct:
 		return (*conn).constructGroup
+	case cmdGroupLeave:
+		return (*conn).leaveGroup
 	case cmdGroupDestruct:
 		return (*conn).destructGroup
 	case cmdIOFDereg:

@@ -52,12 +52,13 @@ type conn struct {
 	cleanupPaths []string      // files that a tool wants removed
 	lastStdin    chan struct{} // closed when the latest push is done
 
-	mu        sync.Mutex // guards the rest
-	dvm       *client.Client
-	batched   map[batch]bool
-	events    events
-	forwarder forwarder
-	warnings  map[string]time.Duration // by reservation; see setWarningTime
+	mu          sync.Mutex // guards the rest
+	dvm         *client.Client
+	batched     map[batch]bool
+	events      events
+	invitations []invitation
+	forwarder   forwarder
+	warnings    map[string]time.Duration // by reservation; see setWarningTime
 }
 
 func newConn(s *Server, socket *net.TCPConn) (c *conn, err error) {

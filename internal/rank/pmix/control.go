@@ -66,6 +66,10 @@ func (c *conn) control(r *request) {
 	if r.malformed() {
 		return
 	}
+	if directives.Flag(keyAssignID) {
+		c.assignContextID(r, directives)
+		return
+	}
 	done := func(s status) { r.reply(s.begin().Infos(nil)) }
 	files := directives.Text("pmix.reg.cleanup")
 	dirs := directives.Text("pmix.reg.cleanupdir")

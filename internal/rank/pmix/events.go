@@ -16,6 +16,7 @@ const (
 	keyNonDefault = "pmix.evnondef"
 	keyAffected   = "pmix.evproc"
 	keyText       = "pmix.evtext"
+	keyEventRange = "pmix.evrange"
 )
 
 // events is what a peer has registered for, and what it has yet to.
@@ -26,15 +27,39 @@ type events struct {
 }
 
 type event struct {
-	code   status
-	source pack.Proc
-	infos  pack.Infos
+	code status
+	// aliases are vaguer codes for the same, for a peer that has not registered for code.
+	aliases []status
+	source  pack.Proc
+	infos   pack.Infos
 	// ranks, if there are any, make it one event about each of these ranks of source's job.
 	ranks []int
 }
 
-func (e *events) wants(ev event) bool {
-	return e.codes[ev.code] || e.hasDefault && !ev.infos.Flag(keyNonDefault)
+// wants returns the code under which the peer wants an event, if it does.
+func (e *events) wants(ev event) (code status, wanted bool) {
+	for _, code := range slices.Concat([]status{ev.code}, ev.aliases) {
+		if e.codes[code] {
+			return code, true
+		}
+	}
+	return ev.code, e.hasDefault && !ev.infos.Flag(keyNonDefault)
+}
+
+// addCause makes the event of a rank's death say how it died.
+func (ev *event) addCause(cause wire.Cause) {
+	ev.aliases = []status{wire.NotifyRankDied, eventRankTerminated}
+	switch cause.How {
+	case wire.Signalled:
+		ev.code = eventRankSignalled
+	case wire.Exited, wire.Outlived:
+		ev.code = eventRankExited
+	case wire.Unfinalized:
+		cause.Status = 0
+	default:
+		return
+	}
+	ev.infos = append(ev.infos, pack.KV("pmix.exit.code", pack.Int(pack.TypeInt, cause.Status)))
 }
 
 // onNotification takes an event from the store.
@@ -42,6 +67,16 @@ func (c *conn) onNotification(m *wire.Notification) {
 	ev := event{code: status(m.Code), source: procOf(m.Source), ranks: m.Affected.Ranks}
 	if len(m.Info) > 0 {
 		ev.infos = pack.NewReader(m.Info).Infos()
+	} else if m.Group != nil {
+		ev.infos = groupInfos(m)
+	}
+	switch {
+	case m.Source.Job == "":
+		ev.source = procOf(c.self())
+	case m.Code == wire.NotifyRankDied && len(ev.ranks) > 0:
+		ev.addCause(m.Cause)
+	case ev.code == eventGroupAccepted:
+		ev.infos = append(ev.infos, c.acceptanceInfos()...)
 	}
 	if m.Affected.Job != "" && len(ev.ranks) == 0 {
 		ev.infos = append(ev.infos,
@@ -61,11 +96,20 @@ func (c *conn) raise(code status, infos ...pack.Info) {
 func (c *conn) deliver(ev event, keep bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e := &c.events; e.wants(ev) {
-		c.sendEvent(ev)
-	} else if keep {
+	if !c.offer(ev) && keep {
+		e := &c.events
 		e.kept = append(e.kept[max(len(e.kept)+1-store.MaxKeptEvents, 0):], ev)
 	}
+}
+
+// offer sends an event if the peer wants it, and reports whether it did.
+func (c *conn) offer(ev event) bool {
+	code, wanted := c.events.wants(ev)
+	if wanted {
+		ev.code = code
+		c.sendEvent(ev)
+	}
+	return wanted
 }
 
 func (c *conn) sendEvent(ev event) {
@@ -100,12 +144,7 @@ func (c *conn) registerEvents(r *request) {
 	}
 	e.hasDefault = e.hasDefault || len(codes) == 0
 	r.finish(statusOK)
-	e.kept = slices.DeleteFunc(e.kept, func(ev event) bool {
-		if e.wants(ev) {
-			c.sendEvent(ev)
-		}
-		return e.wants(ev)
-	})
+	e.kept = slices.DeleteFunc(e.kept, c.offer)
 }
 
 // deregisterEvents is the one request without a reply. The library's next
@@ -138,12 +177,20 @@ func (c *conn) notify(r *request) {
 	case rangeNamespace:
 		m.Targets = []wire.Members{{Job: c.peer.Job}}
 	}
-	if targets, given := infos.Get("pmix.evrange"); given || eventRange == rangeCustom {
+	if targets, given := infos.Get(keyEventRange); given || eventRange == rangeCustom {
+		if m.Code == wire.NotifyGroupLeft && c.peer.Leave(infos.Text(keyGroupName), encoded) {
+			r.finish(statusOK) // with no targets, if it was the last member
+			return
+		}
 		var ok bool
 		if m.Targets, ok = c.members(targets.Procs()); !ok {
 			r.finish(statusBadParameter)
 			return
 		}
+	}
+	if c.job != nil && eventRange == rangeCustom && infos.Text(keyGroupName) != "" {
+		c.notifyOfGroup(m, infos, func() { r.finish(statusOK) })
+		return
 	}
 	if eventRange == rangeNode {
 		c.node.Announce(m)

@@ -74,6 +74,8 @@ func (cmd command) forms(v version) (request, reply pack.Form) {
 	case cmdGroupConstruct:
 		request = pack.Form{text, procs, infos}
 		reply = append(reply, v.groupForm()...)
+	case cmdGroupLeave:
+		request = pack.Form{text, infos}
 	case cmdGroupDestruct:
 		request = pack.Form{text, infos}
 		if v.groupsListMembers() {

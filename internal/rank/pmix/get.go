@@ -54,7 +54,7 @@ func (c *conn) get(r *request) {
 		return
 	}
 	c.withJob(r, namespace, func(j *store.Job) {
-		reserved := strings.HasPrefix(key, "pmix.")
+		reserved := isReserved(key)
 		if rank == pack.RankUndefined && !reserved { // a key that only one rank puts
 			if holder, ok := j.Holder(key); ok {
 				rank = uint32(holder)
@@ -64,7 +64,7 @@ func (c *conn) get(r *request) {
 			c.getJob(r, j, key, infos)
 			return
 		}
-		_, ofGroup := infos.Get("pmix.grp.ctxid") // see commitGroupInfo
+		_, ofGroup := infos.Get(keyContextID) // see commitGroupInfo
 		want := store.Want{
 			Rank:    int(rank),
 			Key:     key,

@@ -1,7 +1,8 @@
 package pmix
 
 import (
-	"strings"
+	"os"
+	"slices"
 
 	"github.com/goprte/goprte/internal/rank/pmix/pack"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -49,6 +50,15 @@ func lifetimeOf(infos pack.Infos) wire.Lifetime {
 
 func (r *request) finishNames(a *wire.NameAnswer) { r.finish(statusOfOutcome(a.Outcome)) }
 
+// accessList returns the ids under key, which may also be among the permissions. It
+// reports false for a list without any, as that must not pass for no limit.
+func accessList(infos pack.Infos, key string) (ids []int, ok bool) {
+	permissions, _ := infos.Get("pmix.aperms")
+	list, given := slices.Concat(infos, permissions.Infos()).Get(key)
+	ids = list.Ints()
+	return ids, !given || len(ids) > 0
+}
+
 // publish tells names from the directives among them by PMIx's reserved prefix.
 func (c *conn) publish(r *request) {
 	r.One().Uint() // the uid
@@ -57,8 +67,15 @@ func (c *conn) publish(r *request) {
 		return
 	}
 	m := wire.Publish{Scope: rangeOf(infos), Lifetime: lifetimeOf(infos)}
+	var usersOK, groupsOK bool
+	m.Users, usersOK = accessList(infos, "pmix.auids")
+	m.Groups, groupsOK = accessList(infos, "pmix.agids")
+	if !usersOK || !groupsOK {
+		r.finish(statusBadParameter)
+		return
+	}
 	for _, info := range infos {
-		if !strings.HasPrefix(info.Key, "pmix.") {
+		if !isReserved(info.Key) {
 			m.Entries = append(m.Entries, entryOf(info.Key, info.Value))
 		}
 	}
@@ -73,6 +90,9 @@ func (c *conn) lookup(r *request) {
 		return
 	}
 	m := wire.Lookup{Keys: keys, Scope: rangeOf(infos), Timeout: seconds(infos, "pmix.timeout")}
+	// Only the daemon's own user can connect, and its ranks have its group.
+	m.User = os.Geteuid()
+	m.Group = os.Getegid()
 	// The directive is how many keys to wait for, 0 being all; or just true.
 	if wait, ok := infos.Get("pmix.wait"); ok && (wait.Bool() || wait.Type != pack.TypeBool) {
 		m.Wait = len(keys)

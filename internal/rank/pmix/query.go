@@ -244,13 +244,3 @@ func askPsetMembers(c *conn, qualifiers pack.Infos) (pack.Value, error) {
 	}
 	return pack.ProcArray(procs), err
 }
-
-func (c *conn) groupNames() ([]string, error) { return c.node.Groups(), nil }
-
-func askGroupMembers(c *conn, qualifiers pack.Infos) (pack.Value, error) {
-	members := c.node.Group(qualifiers.Text("pmix.grp.id"))
-	if members == nil {
-		return pack.Value{}, errNoAnswer
-	}
-	return pack.ProcArray(procsOf(members)), nil
-}

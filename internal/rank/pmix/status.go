@@ -24,6 +24,7 @@ const (
 	statusNotSupported   status = -47
 	statusPartial        status = -52
 	statusDuplicateKey   status = -53
+	statusGroupAborted   status = -165
 	statusInputComplete  status = -173
 	statusNotExecutable  status = -177
 	statusFailedToMap    status = -179
@@ -33,13 +34,18 @@ const (
 	statusNonZeroExit    status = -187
 	statusNoSuchProgram  status = -190
 
+	eventRankTerminated  status = -111
 	eventJobEnd          status = -145
+	eventGroupInvited    status = -159
+	eventGroupAccepted   status = -161
 	eventLaunchComplete  status = -174
 	eventFabricUpdated   status = -175
 	eventJobStart        status = -191
 	eventTimeoutWarning  status = -194
 	eventDVMReady        status = -195
 	eventDVMChangeFailed status = -196
+	eventRankSignalled   status = -402
+	eventRankExited      status = -404
 )
 
 // begin starts a reply.
@@ -57,6 +63,8 @@ func statusOfOutcome(outcome wire.Outcome) status {
 		wire.OutcomeDuplicate:   statusDuplicateKey,
 		wire.OutcomeInvalid:     statusBadParameter,
 		wire.OutcomeFull:        statusOutOfResource,
+		wire.OutcomeAborted:     statusGroupAborted,
+		wire.OutcomeDenied:      statusNoPermission,
 	}[outcome]
 }
 

@@ -1,6 +1,7 @@
 package pmix
 
 import (
+	"strings"
 	"time"
 
 	"github.com/goprte/goprte/internal/rank/pmix/pack"
@@ -18,6 +19,9 @@ func procOf(p wire.Proc) pack.Proc { return pack.Proc{Namespace: p.Job, Rank: ui
 func wholeJob(namespace string) pack.Proc {
 	return pack.Proc{Namespace: namespace, Rank: pack.RankWildcard}
 }
+
+// isReserved reports whether a key is one of PMIx's own.
+func isReserved(key string) bool { return strings.HasPrefix(key, "pmix.") }
 
 // seconds returns the duration under key, or 0.
 func seconds(infos pack.Infos, key string) time.Duration {

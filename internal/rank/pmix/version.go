@@ -69,6 +69,13 @@ func (v version) readsNodeArrays() bool { return v.number >= 30105 }
 // groupsListMembers reports whether a destruct request and a construct reply do.
 func (v version) groupsListMembers() bool { return v.number >= 40204 }
 
+// addedMembersCall reports whether the members that a construct adds can call it too.
+// Before that, a call had to list the members.
+func (v version) addedMembersCall() bool { return v.number >= 60000 }
+
+// asksForInvitationID reports whether PMIx_Group_invite passes on the wish for a context id.
+func (v version) asksForInvitationID() bool { return v.number >= 70000 }
+
 // writeGroup writes what follows the status of a construct that succeeded.
 func (v version) writeGroup(w *pack.Writer, members []pack.Proc, hasID bool, id uint64) {
 	if v.groupsListMembers() {

@@ -68,6 +68,9 @@ func (j *Job) announce(m *wire.Notification) {
 	}
 	for _, rank := range j.Share().Ranks() {
 		p := j.peer(rank)
+		if m.Group != nil && p.wants(m) && !p.hearOfGroup(m) {
+			continue
+		}
 		p.tell(m)
 		if m.Code == wire.NotifyDebuggerRelease && p.wants(m) {
 			p.release()

@@ -24,13 +24,13 @@ const (
 	// Connect makes each job hear if the other fails, until Disconnect.
 	Connect
 	Disconnect
-	// Construct makes Name stand for the members, until Destruct.
+	// Construct is entered by Peer.Construct, and its group lasts until Destruct.
 	Construct
 	Destruct
 )
 
-// A Collective is a request to meet others. Those that agree in Kind, Name and
-// Members are the same one.
+// A Collective is a request to meet others. Those that agree in Kind, Name, Members
+// and Group are the same one.
 type Collective struct {
 	Kind Kind
 	Name string
@@ -41,6 +41,11 @@ type Collective struct {
 	// WantID asks for a number that is unique in the DVM.
 	WantID  bool
 	Timeout time.Duration
+	// Group is the ID of the group that Members are, or 0. Those who have left it are
+	// not waited for.
+	Group uint64
+	// Terms go with Construct.
+	Terms *wire.GroupTerms
 }
 
 // A Result is how a collective ended.
@@ -49,6 +54,9 @@ type Result struct {
 	ID      uint64
 	// Jobs are those of the members.
 	Jobs []*Job
+	// Group is what a Construct has formed, without those that were lost.
+	Group *wire.Group
+	lost  []wire.Members
 }
 
 // An operation is this node's part in one collective. It waits first for the
@@ -68,27 +76,8 @@ type operation struct {
 	timer    clock.Timer // runs until the board takes over the deadline
 }
 
-// Canonical returns the same members with each job once, and everything sorted.
-func Canonical(members []wire.Members) []wire.Members {
-	ranks, whole := map[string][]int{}, map[string]bool{}
-	for _, m := range members {
-		ranks[m.Job] = append(ranks[m.Job], m.Ranks...)
-		whole[m.Job] = whole[m.Job] || len(m.Ranks) == 0
-	}
-	var out []wire.Members
-	for _, job := range slices.Sorted(maps.Keys(ranks)) {
-		m := wire.Members{Job: job}
-		if !whole[job] {
-			slices.Sort(ranks[job])
-			m.Ranks = slices.Compact(ranks[job])
-		}
-		out = append(out, m)
-	}
-	return out
-}
-
 func (c *Collective) key() string {
-	b := append([]byte{byte(c.Kind)}, c.Name...)
+	b := append(binary.AppendUvarint([]byte{byte(c.Kind)}, c.Group), c.Name...)
 	for _, m := range c.Members {
 		b = append(append(append(b, 0), m.Job...), 0)
 		b = binary.AppendUvarint(b, uint64(len(m.Ranks)))
@@ -104,7 +93,7 @@ func (c *Collective) key() string {
 // member of its own job has exited instead, the job fails and done is not called.
 func (p *Peer) Enter(c Collective, done func(Result)) {
 	n := p.node
-	c.Members = Canonical(c.Members)
+	c.Members = wire.Canonical(c.Members)
 	key := c.key()
 	defer n.lock().unlock()
 	refuse := func(outcome wire.Outcome) { n.later(func() { done(Result{Outcome: outcome}) }) }
@@ -136,6 +125,11 @@ func (p *Peer) Enter(c Collective, done func(Result)) {
 	}
 }
 
+// NewID gets a rank a number that no collective or group of the DVM has.
+func (p *Peer) NewID(done func(uint64)) {
+	p.Enter(Collective{Members: []wire.Members{p.Alone()}, WantID: true}, func(r Result) { done(r.ID) })
+}
+
 func (p *Peer) among(m wire.Members) bool { return m.Job == p.Job && m.Has(p.Rank) }
 
 func (n *Node) arrive(p *Peer, c Collective, key string, jobs []*Job, done func(Result)) {
@@ -152,6 +146,9 @@ func (n *Node) arrive(p *Peer, c Collective, key string, jobs []*Job, done func(
 	p.unsentEntries++
 	op.Collect = op.Collect || c.Collect
 	op.WantID = op.WantID || c.WantID
+	if c.Terms != nil {
+		op.Terms.Merge(c.Terms)
+	}
 	if c.Timeout > 0 && op.timer == nil {
 		op.deadline = n.cfg.Clock.Now().Add(c.Timeout)
 		op.timer = n.after(c.Timeout, func() {
@@ -172,12 +169,15 @@ func (n *Node) arrive(p *Peer, c Collective, key string, jobs []*Job, done func(
 
 func (n *Node) open(c Collective, key string, jobs []*Job) *operation {
 	op := &operation{Collective: c, key: key, jobs: jobs, missing: map[*Peer]bool{}, waiters: map[*Peer]func(Result){}}
+	if c.Terms != nil {
+		op.Terms = &wire.GroupTerms{}
+	}
 	for i, j := range jobs {
 		if j.Here < 0 {
 			continue
 		}
 		for _, rank := range j.Share().Ranks() {
-			if c.Members[i].Has(rank) {
+			if c.Members[i].Has(rank) && !j.peer(rank).groups.left[c.Group] {
 				op.local = append(op.local, j.peer(rank))
 				op.missing[j.peer(rank)] = true
 			}
@@ -220,6 +220,9 @@ func (n *Node) doWithout(op *operation, p *Peer) {
 	case p.job.Spec.Recover:
 		delete(op.missing, p)
 		op.partial = true
+		if op.Terms != nil {
+			op.Terms.Lost = append(op.Terms.Lost, p.Alone())
+		}
 	case len(op.jobs) > 1:
 		n.finish(op, Result{Outcome: wire.OutcomeUnreachable})
 	default:
@@ -252,7 +255,7 @@ func (n *Node) advance(op *operation) {
 			size += op.jobs[i].Layout.Size
 		}
 	}
-	if size == len(op.local) && !op.WantID || len(op.waiters) == 0 {
+	if size == len(op.local) && !op.WantID && op.Terms == nil || len(op.waiters) == 0 {
 		result := Result{}
 		if op.partial {
 			result.Outcome = wire.OutcomePartial
@@ -266,6 +269,8 @@ func (n *Node) advance(op *operation) {
 
 func (op *operation) contribution(now time.Time) *wire.Contribution {
 	m := &wire.Contribution{Key: op.key, Members: op.Members, WantID: op.WantID, Partial: op.partial}
+	m.Group = op.Group
+	m.Terms = op.Terms
 	if op.timer != nil {
 		m.Timeout = max(op.deadline.Sub(now), 1)
 	}
@@ -314,7 +319,7 @@ func (n *Node) completion(m *wire.Completion) {
 	for _, pair := range m.Pairs {
 		op.jobs[0].pairs.set(pair.Key, string(pair.Value))
 	}
-	n.finish(op, Result{Outcome: m.Outcome, ID: m.ID})
+	n.finish(op, Result{Outcome: m.Outcome, ID: m.ID, Group: m.Group, lost: m.Lost})
 }
 
 func (n *Node) finish(op *operation, result Result) {
@@ -332,7 +337,7 @@ func (n *Node) finish(op *operation, result Result) {
 	}
 	if result.Outcome.Succeeded() {
 		result.Jobs = op.jobs
-		n.apply(op)
+		op.apply(result)
 	}
 	for _, p := range op.local {
 		if done := op.waiters[p]; done != nil {
@@ -343,12 +348,10 @@ func (n *Node) finish(op *operation, result Result) {
 }
 
 // apply makes the lasting change that a kind of collective stands for.
-func (n *Node) apply(op *operation) {
+func (op *operation) apply(result Result) {
 	switch op.Kind {
-	case Construct:
-		n.groups[op.Name] = op.Members
-	case Destruct:
-		delete(n.groups, op.Name)
+	case Construct, Destruct:
+		op.applyToGroups(result)
 	case Connect, Disconnect:
 		for _, j := range op.jobs {
 			for _, other := range op.jobs {
@@ -360,16 +363,4 @@ func (n *Node) apply(op *operation) {
 			}
 		}
 	}
-}
-
-// Groups returns the names of the groups with a member on this node, sorted.
-func (n *Node) Groups() []string {
-	defer n.lock().unlock()
-	return slices.Sorted(maps.Keys(n.groups))
-}
-
-// Group returns the members of one of those groups, or nil.
-func (n *Node) Group(name string) []wire.Members {
-	defer n.lock().unlock()
-	return n.groups[name]
 }

@@ -19,6 +19,7 @@ type Job struct {
 	peers  map[int]*Peer        // local ranks, made on first mention
 	remote map[int][]wire.Entry // what other nodes' ranks have committed
 	dead   map[int]bool
+	failed []int // those of the dead that it outlives, in the order of their deaths
 	gets   []*pendingGet
 	pairs  pairs
 	events []*wire.Notification
@@ -125,9 +126,7 @@ func (j *Job) drop() {
 			n.finish(op, Result{Outcome: wire.OutcomeUnreachable})
 		}
 	}
-	maps.DeleteFunc(n.groups, func(_ string, members []wire.Members) bool {
-		return !slices.ContainsFunc(members, func(m wire.Members) bool { return n.jobs[m.Job] != nil })
-	})
+
 }
 
 // reportExits answers the board's WatchExits, if there is one and anything to say.
@@ -152,17 +151,24 @@ func (j *Job) reportExits() {
 	}
 }
 
-func (j *Job) ranksDead(ranks []int, excused bool) {
-	n := j.node
+// Failed returns the ranks whose failures the job has outlived, earliest first.
+func (j *Job) Failed() []int {
+	defer j.node.lock().unlock()
+	return slices.Clip(j.failed)
+}
+
+func (j *Job) ranksDead(m *wire.RanksDead) {
+	n, ranks := j.node, m.Ranks
 	for _, rank := range ranks {
 		j.dead[rank] = true
 		if j.isLocal(rank) {
 			n.markAbsent(j.peer(rank))
 		}
 	}
-	if excused {
+	if m.Excused {
 		return
 	}
+	j.failed = append(j.failed, ranks...)
 	n.failFetches(j, func(rank int) bool { return j.dead[rank] })
 	targets := []wire.Members{{Job: j.Namespace}}
 	for _, other := range n.jobs {
@@ -170,7 +176,10 @@ func (j *Job) ranksDead(ranks []int, excused bool) {
 			targets = append(targets, wire.Members{Job: other.Namespace})
 		}
 	}
-	n.announce(died(j, ranks, targets))
+	event := died(j, ranks, targets)
+	event.Cause = m.Cause
+	n.announce(event)
+	n.tellWatchers(event.Affected)
 }
 
 func died(j *Job, ranks []int, targets []wire.Members) *wire.Notification {

@@ -35,7 +35,6 @@ type Node struct {
 	jobs       map[string]*Job
 	describing map[string][]func() // who waits for each JobDescription
 	operations map[string][]*operation
-	groups     map[string][]wire.Members
 	tools      map[string]*Peer
 	lastID     uint64
 	fetches    map[uint64]*fetch
@@ -49,7 +48,6 @@ func New(cfg Config) *Node {
 		jobs:       map[string]*Job{},
 		describing: map[string][]func(){},
 		operations: map[string][]*operation{},
-		groups:     map[string][]wire.Members{},
 		tools:      map[string]*Peer{},
 		fetches:    map[uint64]*fetch{},
 		nameCalls:  map[uint64]nameCall{},
@@ -110,8 +108,10 @@ func (n *Node) Deliver(m wire.ExchangeMessage) {
 		}
 	case *wire.RanksDead:
 		if j := n.jobs[m.Job]; j != nil {
-			j.ranksDead(m.Ranks, m.Excused)
+			j.ranksDead(m)
 		}
+	case *wire.Summons:
+		n.summons(m)
 	case *wire.JobDescription:
 		n.described(m)
 	case *wire.ForgetNamespace:

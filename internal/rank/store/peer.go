@@ -25,6 +25,7 @@ type Peer struct {
 	usedNames     bool
 	listeners     []*listener
 	data          commits
+	groups        groups
 
 	onRelease []func() // its inits that are held for a debugger
 	wasHeld   bool
@@ -122,6 +123,7 @@ func (p *Peer) Exited(failed bool) (unfinalized bool) {
 	p.listeners = nil
 	p.onRelease = nil
 	p.forgetNames()
+	p.abandonSummonses()
 	if failed || unfinalized {
 		n.withdraw(p)
 		if !j.Spec.Recover && p.incarnation >= j.Spec.MaxRestarts {

@@ -53,6 +53,20 @@ func merge(old, fresh []wire.Entry) []wire.Entry {
 // Commit makes entries visible: some to ranks on this node, some to the rest.
 func (p *Peer) Commit(local, remote []wire.Entry) {
 	defer p.node.lock().unlock()
+	p.commit(local, remote)
+}
+
+// CommitMissing commits, for every rank, those of entries whose keys are yet to be
+// committed for other nodes.
+func (p *Peer) CommitMissing(entries []wire.Entry) {
+	defer p.node.lock().unlock()
+	entries = slices.DeleteFunc(entries, func(e wire.Entry) bool { return hasKey(p.data.remote, e.Key) })
+	if len(entries) > 0 {
+		p.commit(merge(entries, p.data.local), entries)
+	}
+}
+
+func (p *Peer) commit(local, remote []wire.Entry) {
 	d := &p.data
 	d.local = merge(d.local, local)
 	d.remote = merge(d.remote, remote)

@@ -20,6 +20,7 @@ func exchangeKinds() []kind {
 		{"publish", new(Publish)}, {"lookup", new(Lookup)}, {"unpublish", new(Unpublish)},
 		{"name-answer", new(NameAnswer)}, {"notification", new(Notification)},
 		{"tool-presence", new(ToolPresence)}, {"ranks-held", new(RanksHeld)},
+		{"enrolment", new(Enrolment)}, {"summons", new(Summons)},
 	}
 }
 
@@ -39,6 +40,10 @@ const (
 	OutcomeDuplicate
 	OutcomeInvalid
 	OutcomeFull
+	// OutcomeAborted is a group that did not form, since it lost a member.
+	OutcomeAborted
+	// OutcomeDenied is a lookup of a name whose access list leaves out the asker.
+	OutcomeDenied
 )
 
 // Succeeded reports whether the request has a result.
@@ -93,6 +98,10 @@ type (
 		WantID bool
 		// Partial says that dead members were left out.
 		Partial bool
+		// Group is the ID of the group whose collective it is, or 0.
+		Group uint64
+		// Terms are set if it constructs one.
+		Terms   *GroupTerms
 		Timeout time.Duration
 	}
 	// A Completion ends a collective on the nodes that contributed to it.
@@ -105,6 +114,10 @@ type (
 		// Overflow says that the ranks' data was too much to send, so that it
 		// must be fetched, and that copies of it may be stale.
 		Overflow bool
+		// Group is what a construct has formed, without Lost. If one succeeds and
+		// forms none, a Summons has come before.
+		Group *Group
+		Lost  []Members
 	}
 )
 
@@ -134,6 +147,12 @@ type (
 		Ranks []int
 		// Excused says that the job takes their ends for clean exits.
 		Excused bool
+		Cause   Cause
+	}
+	// A Cause is how ranks failed, and with what exit status.
+	Cause struct {
+		How    Failure
+		Status int
 	}
 )
 
@@ -206,15 +225,19 @@ type (
 		Entries  []Entry
 		Scope    Scope
 		Lifetime Lifetime
+		// Users and Groups, where there are any, hold the ids of those who may read it.
+		Users, Groups []int
 	}
 	// Lookup is answered once Wait of its keys are there.
 	Lookup struct {
-		ID      uint64
-		From    Proc
-		Keys    []string
-		Scope   Scope
-		Wait    int
-		Timeout time.Duration
+		ID    uint64
+		From  Proc
+		Keys  []string
+		Scope Scope
+		Wait  int
+		// User and Group are the asker's effective ids.
+		User, Group int
+		Timeout     time.Duration
 	}
 	// Unpublish removes those of From's names; with no Keys, all of them.
 	Unpublish struct {
@@ -254,6 +277,9 @@ type (
 		Info []byte
 		// Fleeting events are not kept for those who register later.
 		Fleeting bool
+		// Cause goes with NotifyRankDied, and Group with the codes for groups.
+		Cause Cause
+		Group *Group
 	}
 	// ToolPresence says that a PMIx tool has attached to a node, or left.
 	ToolPresence struct {
@@ -266,9 +292,12 @@ type (
 
 // PMIx's codes for the events that the exchange itself raises or acts on.
 const (
-	NotifyDebuggerRelease = -3
-	NotifyReadyForDebug   = -58
-	NotifyRankDied        = -200
+	NotifyDebuggerRelease   = -3
+	NotifyReadyForDebug     = -58
+	NotifyGroupLeft         = -160
+	NotifyGroupComplete     = -166
+	NotifyGroupMemberFailed = -170
+	NotifyRankDied          = -200
 )
 
 func (*Contribution) exchange()    {}

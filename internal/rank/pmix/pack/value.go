@@ -115,6 +115,25 @@ func (v Value) Int() (int64, bool) {
 	return 0, false
 }
 
+// Ints returns one integer or an array of them, of any width.
+func (v Value) Ints() (list []int) {
+	r := NewReader(v.Payload)
+	t, count := v.Type, uint64(1)
+	if t == TypeArray {
+		t = r.typeCode()
+		count = r.Uint()
+	}
+	for ; count > 0 && r.More(); count-- {
+		n, ok := Value{t, r.Rest()}.Int()
+		if !ok {
+			return nil
+		}
+		r.skip(t, 0)
+		list = append(list, int(n))
+	}
+	return list
+}
+
 // Text returns a string or a namespace.
 func (v Value) Text() string {
 	if layout(v.Type) != "s" {
