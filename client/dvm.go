@@ -87,6 +87,26 @@ func (c *Client) Events(ctx context.Context) (*Stream[Event], error) {
 	return open[Event](ctx, c, &wire.Subscribe{})
 }
 
+// EventOptions say which events to follow.
+type EventOptions struct {
+	// Past begins with the latest notable events, which are marked as Past.
+	Past bool
+	// Notable leaves out the routine of jobs that go well.
+	Notable bool
+}
+
+// FollowEvents is Events with options.
+func (c *Client) FollowEvents(ctx context.Context, o EventOptions) (*Stream[Event], error) {
+	return open[Event](ctx, c, &wire.Subscribe{Past: o.Past, Notable: o.Notable})
+}
+
+// Loads asks the nodes that are up how busy they are. One that does not answer within half
+// a second is left out.
+func (c *Client) Loads(ctx context.Context) ([]Load, error) {
+	facts, err := c.query(ctx, wire.TopicLoads, "")
+	return facts.Loads, err
+}
+
 // Acquire follows the DVM's inventory, as a scheduler needs it.
 func (c *Client) Acquire(ctx context.Context) (*Stream[ResourceUpdate], error) {
 	return open[ResourceUpdate](ctx, c, &wire.Acquire{})

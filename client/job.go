@@ -60,6 +60,13 @@ func (c *Client) Wait(ctx context.Context, id string) (*Result, error) {
 	return job.Wait(ctx, nil, nil)
 }
 
+// WaitAll waits until the DVM has no job left. The Result is that of the first to fail
+// meanwhile, or before with no tool to hear of it, and is empty if none did.
+func (c *Client) WaitAll(ctx context.Context) (*Result, error) {
+	_, result, err := ask[Result](ctx, c, &wire.WaitAll{})
+	return result, err
+}
+
 func (c *Client) follow(ctx context.Context, request wire.Message) (*Job, error) {
 	call, accepted, err := ask[wire.Accepted](ctx, c, request)
 	if err != nil {

@@ -21,7 +21,8 @@ type Task struct {
 	Line int
 	// Spec is the job, whose zero values mean what they always do: an App without
 	// Procs fills every slot, so that such tasks run one at a time. Queue counts as
-	// true, and Detach as false.
+	// true, and Detach as false. After names earlier tasks, and waits for all that
+	// have such a Name.
 	Spec Spec
 	// Words say what the task is, so that a resumed run can tell that it has not
 	// changed. Nil means the commands of its apps.
@@ -32,11 +33,15 @@ type Task struct {
 
 // TaskOptions say how to run tasks. The zero value is fine.
 type TaskOptions struct {
-	// Retries is how often a failed task is run again. Zero is never.
+	// Retries is how often a failed task is run again, unless its Spec says. Zero is never.
 	Retries int
 	// HaltOnError starts no more tasks once one has failed for good. False runs
 	// them all.
 	HaltOnError bool
+	// Lookahead is how many more tasks are read than can be submitted, so that a later one
+	// with a higher Priority can go first. If it is negative, the whole list is read before
+	// any task starts. Zero reads none but those that wait for other tasks.
+	Lookahead int
 	// Log takes the results. Nil records none, and skips no task.
 	Log *TaskLog
 	// Update is given the output and events of tasks, and Done the last result
@@ -61,13 +66,16 @@ type TaskRun struct {
 	client *Client
 	opts   TaskOptions
 	// wake tells dispatch that there may be room, or that the run is ending.
-	wake chan struct{}
-	done chan struct{}
+	// taken tells the reader of the list that there may be room for it.
+	wake, taken chan struct{}
+	done        chan struct{}
 	// calls keeps the log's and the options' calls apart.
 	calls sync.Mutex
 
 	mu          sync.Mutex
 	progress    TaskProgress
+	backlog     backlog
+	listed      bool // the list has ended
 	submissions map[*submission]struct{}
 	ranks       int   // the sum of their ranks
 	halted      bool  // no more tasks are to start
@@ -75,10 +83,16 @@ type TaskRun struct {
 	cause       *Error
 }
 
-// A submission is a task from its submission to its last result.
+// A submission is a task from its reading to its result.
 type submission struct {
 	task  *Task
 	ranks int
+	// after names the tasks that it comes after, of whose stages unmet have not ended.
+	after []string
+	unmet int
+	stage *stage
+	// refusal is why those keep it from running.
+	refusal *Error
 	// These are guarded by the run's mu. Withdrawn means that the run asked
 	// for the job's end.
 	job                 string
@@ -96,6 +110,7 @@ func (c *Client) RunTasks(list iter.Seq2[*Task, error], opts TaskOptions) *TaskR
 		client:      c,
 		opts:        opts,
 		wake:        make(chan struct{}, 1),
+		taken:       make(chan struct{}, 1),
 		done:        make(chan struct{}),
 		submissions: map[*submission]struct{}{},
 	}
@@ -160,13 +175,13 @@ func (r *TaskRun) fail(err error) {
 	}
 }
 
-// withdraw ends the jobs that wait and, if all is set, those that run. The last
-// go first, so that none takes the slots that another has just given up.
+// withdraw ends the jobs that wait and, if all is set, those that run. None is retried.
+// The last go first, so that none takes the slots that another has just given up.
 func (r *TaskRun) withdraw(ctx context.Context, cause *Error, now, all bool) {
 	r.wakeDispatch()
 	markWithdrawn := func(s *submission) bool {
-		s.withdrawn = s.withdrawn || all || !s.launched
-		return s.withdrawn
+		s.withdrawn = true
+		return true
 	}
 	for _, s := range r.jobs(markWithdrawn) {
 		stop := &wire.StopJob{Job: s.job, Cause: cause, Now: now, IfWaiting: !all}
@@ -193,9 +208,4 @@ func (r *TaskRun) jobs(test func(*submission) bool) []submission {
 	return append(waiting, running...)
 }
 
-func (r *TaskRun) wakeDispatch() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
-}
+func (r *TaskRun) wakeDispatch() { nudge(r.wake) }

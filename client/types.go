@@ -68,6 +68,8 @@ type Hosts = api.Hosts
 //		// Timeout limits the time from launch to end, and SpawnTimeout the time
 //		// until every rank has started. Zero is no limit.
 //		Timeout, SpawnTimeout time.Duration
+//		// StallTimeout limits the time for which no rank writes anything. Zero is no limit.
+//		StallTimeout time.Duration
 //		// ReportState adds each rank's state to the error when Timeout expires. False
 //		// leaves it out.
 //		ReportState bool
@@ -79,6 +81,24 @@ type Hosts = api.Hosts
 //		// Queue makes the job wait for free resources. False has it refused for want
 //		// of them.
 //		Queue bool
+//		// Priority starts the job before waiting ones with a lower number. Zero is the usual.
+//		Priority int
+//		// After names earlier jobs that must have succeeded before this one starts; if one fails,
+//		// so does this. Nil waits for none.
+//		After []string
+//		// Retries is how often the whole job is run again after a failure, each time under a new
+//		// id: see EventJobRetried. Zero is never.
+//		Retries int
+//		// Task says that the job is one of many. Its retries pause and wait for another node, its
+//		// failures count against a node, and it waits a while for a node that was lost. RunTasks
+//		// sets it. False is a job on its own, whose retries keep their nodes.
+//		Task bool
+//		// MemPerRank is counted against each node's memory for each rank, in bytes. It is not
+//		// enforced. Zero counts none.
+//		MemPerRank int64
+//		// OnController runs one rank on the controller's host, whether or not that is a node, and
+//		// takes no slot. False places the job on the nodes.
+//		OnController bool
 //		// Detach lets the job outlive the connection that started it, and its output
 //		// is not sent there. False ends the job with the connection.
 //		Detach bool
@@ -443,6 +463,9 @@ const (
 //		// XML and JSONL replace the plain form, and exclude each other. With neither,
 //		// lines are plain text.
 //		XML, JSONL bool
+//		// Task and TaskLine name the task in each JSONL record. With a zero TaskLine none is named.
+//		Task     string
+//		TaskLine int
 //	}
 type Style = api.Style
 
@@ -569,6 +592,10 @@ const (
 //		Exit *int `json:"exit,omitempty"`
 //		// Message is the cause or the detail, for people.
 //		Message string `json:"message,omitempty"`
+//		// Next is the id of the job's next attempt, for EventJobRetried.
+//		Next string `json:"next,omitempty"`
+//		// Past is set if it happened before the tool began to follow events.
+//		Past bool `json:"past,omitempty"`
 //	}
 type Event = api.Event
 
@@ -587,6 +614,9 @@ type Event = api.Event
 //		EventLaunchComplete EventType = "launch_complete"
 //		EventFailedToLaunch EventType = "failed_to_launch"
 //		EventJobEnded       EventType = "job_ended"
+//		// EventJobRetried follows the end of an attempt that is not the last. The job's
+//		// followers go on to the next, which any earlier id also stands for.
+//		EventJobRetried EventType = "job_retried"
 //		// EventRankFailed is a failure that the job outlives.
 //		EventRankFailed EventType = "rank_failed"
 //
@@ -622,6 +652,9 @@ const (
 	EventLaunchComplete EventType = "launch_complete"
 	EventFailedToLaunch EventType = "failed_to_launch"
 	EventJobEnded       EventType = "job_ended"
+	// EventJobRetried follows the end of an attempt that is not the last. The job's
+	// followers go on to the next, which any earlier id also stands for.
+	EventJobRetried EventType = "job_retried"
 	// EventRankFailed is a failure that the job outlives.
 	EventRankFailed EventType = "rank_failed"
 
@@ -702,8 +735,29 @@ const MaxLine = 1 << 20
 //		Elapsed time.Duration
 //		// Phases say where the time went.
 //		Phases []Phase
+//		// Submitted, Started and Ended are by the controller's clock. Started is zero if it
+//		// was never placed.
+//		Submitted, Started, Ended time.Time
+//		// Usage is what its ranks used. The CPU time of the jobs that it spawned is added.
+//		Usage Usage
+//		// Attempts counts those that ran, this one included, and is 0 for a job without Retries.
+//		// Earlier has the latest hundred before it, oldest first.
+//		Attempts int
+//		Earlier  []Attempt
 //	}
 type Result = api.Result
+
+// An Attempt is a run of a job that failed, and was followed by another.
+//
+//	type Attempt struct {
+//		Job   string   `json:"job"`
+//		Nodes []string `json:"nodes"`
+//		// Node is the one on which it failed, or empty if no one node is to blame.
+//		Node  string `json:"node"`
+//		Exit  int    `json:"exit"`
+//		Error string `json:"error"`
+//	}
+type Attempt = api.Attempt
 
 // A Phase is one step of forming a DVM or of running a job.
 //
@@ -842,6 +896,16 @@ const (
 //		Parent string `json:"parent"`
 //		// Reason is what it waits for, or why it failed, or empty.
 //		Reason string `json:"reason"`
+//		// Nodes names those on which its ranks were placed.
+//		Nodes []string `json:"nodes"`
+//		// Submitted, Started and Ended are by the controller's clock, and nil until they come.
+//		Submitted *time.Time `json:"submitted"`
+//		Started   *time.Time `json:"started"`
+//		Ended     *time.Time `json:"ended"`
+//		// CPUSeconds is that of all its ranks, and MaxRSS the peak of the largest in bytes. They
+//		// count a node once the job has ended there.
+//		CPUSeconds float64 `json:"cpu_seconds"`
+//		MaxRSS     int64   `json:"max_rss"`
 //		// Ranks is empty unless the job runs.
 //		Ranks []RankInfo `json:"ranks,omitempty"`
 //		// History holds its events, oldest first.
@@ -889,6 +953,10 @@ const (
 //		State   RankState `json:"state"`
 //		// Exit is nil unless the rank is known to have ended.
 //		Exit *int `json:"exit"`
+//		// CPUSeconds is its time so far, and RSS its resident memory now in bytes, both with
+//		// its descendants'.
+//		CPUSeconds float64 `json:"cpu_seconds"`
+//		RSS        int64   `json:"rss"`
 //	}
 type RankInfo = api.RankInfo
 
@@ -1004,6 +1072,46 @@ type MapRank = api.MapRank
 //		PropertyRemove map[string]string `json:"property-remove,omitempty"`
 //	}
 type ResourceUpdate = api.ResourceUpdate
+
+// A Usage is what some ranks used, each with its descendants. The ranks of a node
+// that was lost are not in it.
+//
+//	type Usage struct {
+//		// Ranks counts them, and Cores the cores that they held.
+//		Ranks, Cores int
+//		// CPU is their time in user and system mode.
+//		CPU time.Duration
+//		// Memory is the sum of their peaks of resident memory, in bytes.
+//		Memory int64
+//		// Heaviest had the highest peak, and Slowest ran for longest. The lower rank wins a tie.
+//		Heaviest, Slowest RankUsage
+//	}
+type Usage = api.Usage
+
+// A RankUsage is what one rank used, with its descendants.
+//
+//	type RankUsage struct {
+//		Rank int
+//		Node string
+//		// Wall runs from its start to its exit, and CPU is its time in user and system mode.
+//		Wall, CPU time.Duration
+//		// MaxRSS is the peak of resident memory, in bytes, of the largest of its processes.
+//		MaxRSS int64
+//	}
+type RankUsage = api.RankUsage
+
+// A Load is how busy a node is now, with all that runs there.
+//
+//	type Load struct {
+//		Node string `json:"node"`
+//		// Average is the kernel's load average over a minute.
+//		Average float64 `json:"load"`
+//		// Memory is what the node has, within its daemon's cgroup, and MemoryUsed how much of
+//		// that cannot be reclaimed. Both are in bytes.
+//		Memory     int64 `json:"memory"`
+//		MemoryUsed int64 `json:"memory_used"`
+//	}
+type Load = api.Load
 
 // A Code is the kind of an Error.
 //

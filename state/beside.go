@@ -229,4 +229,4 @@ func (p *placer) fitDebuggers(j *job, sites []site, offer *nodeOffer) (*fit, *ap
 }
 
 // takesSlot reports whether one of a share's ranks counts against its node.
-func (s *share) takesSlot(rank place.Rank) bool { return !s.job.spec.Apps[rank.App].Debugger }
+func (s *share) takesSlot(rank place.Rank) bool { return !s.spec.Apps[rank.App].Debugger }

@@ -64,7 +64,7 @@ func (m *Machine) shareLost(s *share, cause string) {
 	} else {
 		m.failWithBlame(j, wire.NodeLost, err)
 	}
-	m.done(s, false)
+	m.done(s, &wire.Done{})
 }
 
 // fail stops a job, and with it the jobs that it is joined to.

@@ -36,6 +36,7 @@ func (m *Machine) progress(c *change) {
 	}
 	if c.Failure() == nil {
 		for _, n := range c.Nodes() {
+			m.giveUpOn(n)
 			m.pool.commit(n)
 		}
 	}
@@ -105,6 +106,9 @@ func (m *Machine) dismiss(c *change, nodes []*node, why string) {
 		c.Expect()
 		n.growth = nil
 		n.departure = c
+		if c.Failure() == nil { // It is not wanted back.
+			m.giveUpOn(n)
+		}
 		m.timers.Stop(n.retry)
 		m.pool.move(n, dismissed)
 	}
@@ -142,6 +146,9 @@ func (m *Machine) formationEnded(f formation, c *change) {
 		return
 	}
 	m.formed = true
+	m.out.record.events = slices.DeleteFunc(m.out.record.events, func(e *api.Event) bool {
+		return e.Type == api.EventNodeUp || e.Type == api.EventDVMReady // They are no news, and may be many.
+	})
 	m.Status.Phases = []api.Phase{
 		{Name: "prepare", Duration: f.began.Sub(m.Status.Started)},
 		{Name: "start daemons", Duration: m.now.Sub(f.began), Slowest: c.Slowest()},

@@ -1,9 +1,6 @@
 package state
 
 import (
-	"slices"
-
-	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
@@ -52,54 +49,6 @@ func (rule claimRule) binding(r place.Rank) wire.Binding {
 		b.CountsThreads = rule.openings[r.App].Threads
 	}
 	return b
-}
-
-// A heldMap is a job's map, while some of its daemons may yet move ranks.
-type heldMap struct {
-	news  *api.Map
-	notes []string
-	// awaited has the shares that have not said where their ranks are.
-	awaited map[*share]bool
-}
-
-// bound takes in where a share's ranks run. moved is nil if that is as planned.
-func (m *Machine) bound(s *share, moved []wire.Binding) {
-	if s == nil {
-		return
-	}
-	j := s.job
-	if len(moved) == len(s.placement) {
-		s.rebind(moved)
-		m.roomChanged = true
-	}
-	held := j.heldMap
-	if held == nil || !held.awaited[s] {
-		return
-	}
-	delete(held.awaited, s)
-	for local, rank := range s.Ranks() {
-		held.news.Ranks[rank].CPUs = s.placement[local].CPUs
-	}
-	if len(held.awaited) == 0 {
-		j.heldMap = nil
-		m.tellPlacement(j, held.news, held.notes)
-		m.out.sendJob(j, &wire.Proceed{Job: j.id})
-	}
-}
-
-// holdMap puts off a job's map until its daemons have claimed their cores, and reports
-// whether it had to.
-func (j *job) holdMap(news *api.Map, notes []string) bool {
-	movable := func(set []wire.Binding) bool { return slices.ContainsFunc(set, wire.Binding.Movable) }
-	if news == nil || !slices.ContainsFunc(j.launch.Layout.Bindings, movable) {
-		return false
-	}
-	j.launch.AwaitProceed = true
-	j.heldMap = &heldMap{news: news, notes: notes, awaited: make(map[*share]bool, len(j.shares))}
-	for _, s := range j.shares {
-		j.heldMap.awaited[s] = true
-	}
-	return true
 }
 
 // rebind counts a share's ranks against the CPUs that its daemon gave them.

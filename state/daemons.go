@@ -110,9 +110,13 @@ const retryInterval = 2 * time.Second
 func (m *Machine) nodeGone(n *node, cause string) {
 	was, growth, departure := n.phase, n.growth, n.departure
 	m.pool.detach(n)
+	if was == up {
+		m.await(n)
+	}
 	for _, s := range slices.Clone(n.shares) {
 		m.shareLost(s, cause)
 	}
+	m.jobs.dropKeptSlots(n)
 	if was == leaving {
 		m.pool.left(n, departure != nil && departure.Failure() != nil)
 	} else if retry := m.pool.wentDown(n, cause, was == up, m.now); retry {

@@ -21,7 +21,8 @@ import (
 var variants = map[reflect.Type][]any{
 	reflect.TypeFor[timeout](): {
 		launchTimeout{}, rejoinTimeout{}, retryTimeout{}, bootTimeout{}, ticketTimeout{},
-		spawnTimeout{}, runTimeout{}, questionTimeout{}, reservationTimeout{},
+		spawnTimeout{}, runTimeout{}, questionTimeout{}, loadTimeout{}, reservationTimeout{},
+		stallTimeout{}, pauseTimeout{}, absenceTimeout{},
 	},
 	reflect.TypeFor[deferred]():  {&addition{}, &removal{}, pendingQuery{}, pendingAcquire{}},
 	reflect.TypeFor[purpose]():   {formation{}, &addition{}, &removal{}},

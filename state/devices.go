@@ -47,10 +47,12 @@ func (n *node) whyWithheld() string {
 	return "its daemon was started with " + strings.Join(n.grant, " ")
 }
 
-func (p *nodePool) devicesChanged(d *daemon, found []topo.Device) {
+func (p *nodePool) devicesChanged(d *daemon, news *wire.Devices) {
+	found := news.Devices
 	if d.Vpid == 0 {
 		report := *p.localReport
 		report.Devices = found
+		report.Memory = news.Memory
 		report.Unsurveyed = false
 		p.localReport = &report
 	}
@@ -64,6 +66,7 @@ func (p *nodePool) devicesChanged(d *daemon, found []topo.Device) {
 		return
 	}
 	before := n.devices
+	n.memory = news.Memory
 	n.setDevices(found)
 	p.changed = true
 	if n.unsurveyed {

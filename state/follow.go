@@ -24,6 +24,7 @@ func (m *Machine) follow(c *call, r *wire.Follow) *api.Error {
 	if err != nil {
 		return err
 	}
+	j = j.latest()
 	flow := &j.group.flow
 	m.out.notify(c, &wire.Accepted{Job: j.name})
 	c.follow(j, r.Output, false)
@@ -36,6 +37,7 @@ func (m *Machine) follow(c *call, r *wire.Follow) *api.Error {
 	}
 	if len(j.affected()) == 0 {
 		flow.Remove(c.follower)
+		m.allWait.collected(j.group)
 		m.out.finish(c, j.result)
 	}
 	return nil

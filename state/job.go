@@ -65,15 +65,21 @@ type job struct {
 	// err is its first failure, and wasLaunched whether every rank started.
 	err         *api.Error
 	wasLaunched bool
+	// superseded is set once a later attempt has taken its place.
+	superseded bool
+	// overdue says which limit it has passed, if any.
+	overdue string
 	// spawnTimer and runTimer are its two limits.
 	spawnTimer, runTimer *timers.Timer
 
 	// What is kept of it when it has ended and submission and run are dropped.
-	label   string
-	command []string
-	size    int
-	events  history.EventLog
-	result  *api.Result
+	label    string
+	command  []string
+	size     int
+	priority int
+	accepted time.Time
+	events   history.EventLog
+	result   *api.Result
 }
 
 // A submission is what a job asks for, vetted.
@@ -94,12 +100,15 @@ type submission struct {
 	// startedBy is the job whose rank ran the tool that asks for it, or nil.
 	startedBy *job
 
-	accepted time.Time
 	// held are the nodes kept for it while their features change, and featureFault
 	// the last failure to change one.
 	held         []*node
 	featureFault string
-	input        []*input
+	// unmet counts the jobs that it comes after and that have not yet succeeded.
+	unmet int
+	// input waits to be taken. fed has been, and is kept for the next attempt.
+	input, fed []*input
+	fedBytes   int
 }
 
 // A run is a job's presence on its nodes.
@@ -116,11 +125,13 @@ type run struct {
 	succeeded bool
 	// killed and hurried say that its daemons have had those forms of Stop.
 	killed, hurried bool
-	// heldMap is set while its map waits for its daemons.
-	heldMap *heldMap
+	// gate is set while its ranks wait for every daemon to have said where they are to run.
+	gate *gate
 
 	began, started time.Time
 	phases         []api.Phase
+	// usage is that of the shares that are done.
+	usage api.Usage
 }
 
 // A share is a job's part on one node.
@@ -128,6 +139,8 @@ type share struct {
 	*wire.Share
 	job  *job
 	node *node
+	// spec is the job's, which lets go of it while a retry may still keep the share's slots.
+	spec *api.Spec
 	// slots is how many it takes, and placement what its ranks add to the node's load.
 	slots                  int
 	placement              []place.Rank
@@ -151,7 +164,23 @@ func (j *job) move(out *outbox, on jobTrigger) {
 func (j *job) Waiting() bool { return j.state == api.JobWaiting }
 
 // Arrival is for queue.Job.
-func (j *job) Arrival() uint32 { return j.id }
+func (j *job) Arrival() uint32 {
+	if r := j.retries(); r != nil {
+		return r.first.id
+	}
+	return j.id
+}
+
+// Priority is for queue.Job.
+func (j *job) Priority() int { return j.priority }
+
+// latest returns the attempt that has taken the job's place, or the job.
+func (j *job) latest() *job {
+	if j.superseded {
+		return j.group.head
+	}
+	return j
+}
 
 // launchWaitsFor says what keeps a job from being launched.
 func (j *job) launchWaitsFor() string {
@@ -173,24 +202,47 @@ func (j *job) describe() api.JobInfo {
 	case j.err != nil:
 		info.Reason = j.err.Message
 	}
-	if j.result != nil {
-		info.Exit = new(j.result.Exit)
+	account := j.result
+	if account == nil {
+		account = j.account()
+	} else {
+		info.Exit = new(account.Exit)
+		info.Ended = &account.Ended
 	}
+	info.Submitted = &account.Submitted
+	if !account.Started.IsZero() {
+		info.Started = &account.Started
+	}
+	info.Nodes = append([]string{}, account.Nodes...)
+	info.CPUSeconds = account.Usage.CPU.Seconds()
+	info.MaxRSS = account.Usage.Heaviest.MaxRSS
 	return info
+}
+
+// account returns the part of a job's result that is known before it ends.
+func (j *job) account() *api.Result {
+	result := &api.Result{Job: j.name, Submitted: j.accepted}
+	if j.run == nil {
+		return result
+	}
+	result.Started = j.began
+	result.Phases = j.phases
+	result.Usage = j.usage
+	for _, s := range j.shares {
+		result.Nodes = append(result.Nodes, s.Node)
+	}
+	return result
 }
 
 // settleResult works out how a job that has just ended fared.
 func (j *job) settleResult(now time.Time) {
-	j.result = &api.Result{Job: j.name}
+	j.result = j.account()
+	j.result.Ended = now
 	if j.run != nil {
 		if !j.succeeded {
 			j.err = cmp.Or(j.err, j.tolerated)
 		}
 		j.result.Elapsed = now.Sub(j.began)
-		j.result.Phases = j.phases
-		for _, s := range j.shares {
-			j.result.Nodes = append(j.result.Nodes, s.Node)
-		}
 	}
 	if j.err != nil {
 		j.result.Exit = j.err.Status

@@ -3,10 +3,12 @@ package state
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/state/internal/output"
+	"github.com/goprte/goprte/state/internal/timers"
 )
 
 // A jobGroup is a job and those that are Joined to it. They share their output, and
@@ -21,8 +23,19 @@ type jobGroup struct {
 	// blamed is the latest failure of a rank that has failed a job, and blame its weight.
 	blamed *api.Error
 	blame  wire.Blame
+	// joinedCPU is what the jobs other than its head have used.
+	joinedCPU time.Duration
 
 	flow output.Flow[*call]
+	// retry is set, until the group has ended for good, if its head has Retries.
+	retry *retry
+	// dependents are the jobs that come after it.
+	dependents []*job
+
+	// stallTimer runs from its launch, if it has a stallLimit and is not suspended.
+	stallLimit time.Duration
+	stallTimer *timers.Timer
+	suspended  bool
 }
 
 // affected lists the live jobs that a request about j applies to.
@@ -55,19 +68,29 @@ func (g *jobGroup) replace(old, err *api.Error) {
 	}
 }
 
-// jobEnded takes a job out of the group, and sends the results that are then due.
-func (g *jobGroup) jobEnded(out *outbox, j *job) {
+// jobEnded takes a job out of the group. With the last, the head's result is the group's.
+func (g *jobGroup) jobEnded(j *job) {
 	g.live = without(g.live, j)
 	if j.failsGroup() {
 		g.err = cmp.Or(g.err, j.err)
 	}
-	if len(g.live) == 0 && g.err != nil {
+	if j != g.head {
+		g.joinedCPU += j.result.Usage.CPU
+	}
+	if len(g.live) == 0 {
 		result := *g.head.result // The original may be on its way to a tool.
-		result.Exit = g.err.Status
-		result.Err = g.err
+		result.Usage.CPU += g.joinedCPU
+		if g.err != nil {
+			result.Exit = g.err.Status
+			result.Err = g.err
+		}
 		g.head.result = &result
 	}
 	g.flow.JobEnded(j.id)
+}
+
+// sendResults answers the followers of jobs that have ended.
+func (g *jobGroup) sendResults(out *outbox) {
 	for _, f := range g.flow.Followers() {
 		if followed := f.Call.followed; len(followed.affected()) == 0 {
 			g.flow.Remove(f)

@@ -20,7 +20,14 @@ type jobTable struct {
 	first  string
 	lastID wire.JobID
 	live   map[wire.JobID]*job
-	ended  history.History[*job, *output.Flow[*call]]
+	// attempts has the first and the latest attempt of each job that may yet run again, once
+	// they have ended. Tools know the job by those ids, so they must not be forgotten.
+	attempts map[wire.JobID]*job
+	ended    history.History[*job, *output.Flow[*call]]
+}
+
+func newJobTable(dvm, first string) jobTable {
+	return jobTable{prefix: dvm + "@", first: first, live: map[wire.JobID]*job{}, attempts: map[wire.JobID]*job{}}
 }
 
 // add gives a job its id and name.
@@ -36,7 +43,18 @@ func (t *jobTable) add(j *job) {
 
 // remember keeps what tools may ask about a job that has ended, and drops the rest.
 func (t *jobTable) remember(j *job) {
-	j.submission, j.run, j.lineage, j.files = nil, nil, nil, nil
+	j.run, j.lineage, j.files = nil, nil, nil
+	if j.retries() != nil {
+		t.attempts[j.id] = j
+	} else {
+		t.retire(j)
+	}
+}
+
+// retire leaves an ended job to the history.
+func (t *jobTable) retire(j *job) {
+	j.submission = nil
+	delete(t.attempts, j.id)
 	t.ended.Add(j.id, j)
 	if j.group.flow.HasTail() && len(j.group.live) == 0 {
 		t.ended.KeepTail(&j.group.flow)
@@ -67,13 +85,49 @@ func (t *jobTable) number(name string) wire.JobID {
 // findLive returns the named job if it has not ended.
 func (t *jobTable) findLive(name string) *job { return t.live[t.number(name)] }
 
+// findReader returns the job that takes the input written to the named one, or nil.
+func (t *jobTable) findReader(name string) *job {
+	if j := t.attempts[t.number(name)]; j != nil {
+		return j.latest()
+	}
+	return t.findLive(name)
+}
+
 func (t *jobTable) allLive() []*job { return inOrder(t.live) }
 
-// find returns the named job, live or remembered.
+// findLabelled returns the job that its user has given that label: the one that is live,
+// or else the latest. It returns nil if there is none.
+func (t *jobTable) findLabelled(label string) (latest *job, err *api.Error) {
+	var ids []string
+	for _, j := range t.live {
+		if j.label == label {
+			latest = j
+			ids = append(ids, j.name)
+		}
+	}
+	if len(ids) > 1 {
+		slices.Sort(ids)
+		const format = "%d jobs that have not ended are called %s; give an id, such as %s"
+		return nil, api.Errorf(api.CodeInvalid, format, len(ids), label, strings.Join(ids[:2], " or "))
+	}
+	for j := range t.ended.All() {
+		if j.label == label && ids == nil && (latest == nil || j.id > latest.id) {
+			latest = j
+		}
+	}
+	return latest, nil
+}
+
+// find returns a job, live or remembered, given its id, its number or else its label.
 func (t *jobTable) find(name string) (*job, *api.Error) {
 	id := t.number(name)
-	if j := cmp.Or(t.live[id], t.ended.Find(id)); j != nil {
+	if j := cmp.Or(t.live[id], t.attempts[id], t.ended.Find(id)); j != nil {
 		return j, nil
+	}
+	if name != "" {
+		if j, err := t.findLabelled(name); j != nil || err != nil {
+			return j, err
+		}
 	}
 	if id != 0 && id <= t.lastID {
 		const format = "job %s has ended, and only the last %d that did are remembered"
@@ -89,6 +143,7 @@ func (t *jobTable) findControlled(by *tool, name string) (*job, *api.Error) {
 	if err != nil {
 		return nil, err
 	}
+	j = j.latest()
 	if by.User || j.state == api.JobEnded || j.name == by.Name || slices.Contains(j.lineage, by.Name) {
 		return j, nil
 	}
@@ -98,6 +153,7 @@ func (t *jobTable) findControlled(by *tool, name string) (*job, *api.Error) {
 // describe lists the jobs, live and remembered, as tools see them.
 func (t *jobTable) describe() (infos []api.JobInfo) {
 	jobs := slices.AppendSeq(slices.Collect(t.ended.All()), maps.Values(t.live))
+	jobs = slices.AppendSeq(jobs, maps.Values(t.attempts))
 	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Compare(a.id, b.id) })
 	for _, j := range jobs {
 		infos = append(infos, j.describe())
@@ -113,5 +169,5 @@ func (t *jobTable) count(s *api.Status) {
 		}
 	}
 	s.Running = len(t.live) - s.Waiting
-	s.Ended = t.ended.Total()
+	s.Ended = t.ended.Total() + len(t.attempts)
 }

@@ -17,6 +17,7 @@ import (
 func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 	spec := j.specForDaemons(config)
 	launch := &wire.Launch{Job: j.id, Namespace: j.name, Parent: j.parent, Spec: spec}
+	j.group.describeAttempt(launch)
 	for _, n := range f.nodes {
 		launch.Universe += n.slots()
 	}
@@ -63,7 +64,8 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 // placement needs. Its counts of ranks are 0.
 func (j *job) specForDaemons(config *Config) *api.Spec {
 	spec := *j.spec
-	spec.AddHosts, spec.Activate = api.Hosts{}, api.Hosts{}
+	spec.AddHosts, spec.Activate, spec.After = api.Hosts{}, api.Hosts{}, nil
+	spec.StallTimeout = j.group.stallLimit
 	if len(spec.ExecAgent) == 0 && j.outer == nil {
 		spec.ExecAgent = config.ExecAgent
 	}
@@ -82,8 +84,8 @@ func (j *job) specForDaemons(config *Config) *api.Spec {
 func (r *run) addShare(j *job, n *node, ranks int) *share {
 	s := &share{
 		Share: &r.launch.Layout.Shares[len(r.shares)], job: j, node: n,
-		placement: make([]place.Rank, 0, ranks),
-		sender:    output.Sender{Daemon: n.daemon.Vpid, Job: j.id, Window: r.launch.Window},
+		placement: make([]place.Rank, 0, ranks), spec: j.spec,
+		sender: output.Sender{Daemon: n.daemon.Vpid, Job: j.id, Window: r.launch.Window},
 	}
 	s.Node = n.Name
 	s.Vpid = n.daemon.Vpid

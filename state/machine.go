@@ -8,6 +8,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/rank/collective"
 	"github.com/goprte/goprte/internal/resource/features"
+	"github.com/goprte/goprte/internal/resource/hostfile"
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/resource/rset"
 	"github.com/goprte/goprte/internal/resource/topo"
@@ -44,6 +45,9 @@ type Config struct {
 	Radix int
 	// LaunchTimeout bounds the wait for a daemon's report.
 	LaunchTimeout time.Duration
+
+	// Rejoin is how long to keep trying to bring a lost node back. Zero is not at all.
+	Rejoin time.Duration
 
 	// SlotsOf gives the slots of a node without a count. Nil means one a CPU.
 	SlotsOf func(*topo.Topology) int
@@ -109,8 +113,10 @@ type Machine struct {
 	queue  queue.Queue[*job, *node]
 	// roomChanged is set when a waiting job might now fit, until followUp has run.
 	roomChanged bool
+	allWait     allWait
 	files       fileclaims.Table[*share]
 	questions   map[uint64]*question
+	loadPolls   map[uint64]*loadPoll
 	board       *collective.Board
 }
 
@@ -123,12 +129,14 @@ func New(c Config) *Machine {
 		tree:      daemontree.New[*node](),
 		tickets:   map[uint64]*ticket{},
 		book:      session.NewBook(seed),
-		jobs:      jobTable{prefix: c.Status.Name + "@", first: c.FirstJob, live: map[wire.JobID]*job{}},
+		jobs:      newJobTable(c.Status.Name, c.FirstJob),
 		questions: map[uint64]*question{},
+		loadPolls: map[uint64]*loadPoll{},
 		board:     collective.New(),
 	}
 	m.pool = nodePool{config: &m.Config, out: &m.out, book: m.book}
 	m.placer = placer{config: &m.Config, pool: &m.pool, book: m.book}
+	m.placer.home = &node{Node: ras.Node{Host: hostfile.Host{Name: c.Status.Host}}, phase: up, daemon: m.tree.Root()}
 	m.inventory = inventory{pool: &m.pool, out: &m.out}
 	return m
 }
@@ -180,7 +188,11 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 	case *wire.ToolGone:
 		m.toolGone(m.tools[toolID{d.Vpid, message.Tool}])
 	case *wire.Bound:
-		m.bound(m.jobs.shareOf(message.Job, d), message.Moved)
+		m.bound(m.jobs.shareOf(message.Job, d), message)
+	case *wire.Active:
+		if s := m.jobs.shareOf(message.Job, d); s != nil && s.job.group.stallTimer != nil {
+			m.heard(s.job.group)
+		}
 	case *wire.Started:
 		m.started(m.jobs.shareOf(message.Job, d))
 	case *wire.RankFailed:
@@ -194,7 +206,7 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 	case *wire.Vacated:
 		m.vacated(m.jobs.shareOf(message.Job, d))
 	case *wire.Done:
-		m.shareEnded(m.jobs.shareOf(message.Job, d), message.Succeeded)
+		m.shareEnded(m.jobs.shareOf(message.Job, d), message)
 	case *wire.StdinTaken:
 		m.jobs.shareOf(message.Job, d).stdinTaken(&m.out, message.Open)
 	case *wire.RankStates:
@@ -208,7 +220,9 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 	case *wire.Report:
 		m.reported(d, message)
 	case *wire.Devices:
-		m.pool.devicesChanged(d, message.Devices)
+		m.pool.devicesChanged(d, message)
+	case *wire.NodeLoad:
+		m.loadReported(d, message)
 	case *wire.JoinRequest:
 		m.dialled(d, message)
 	case *wire.Rejoined:
@@ -239,6 +253,9 @@ func (m *Machine) followUp() {
 		}
 		m.roomChanged = false
 		m.schedule()
+	}
+	if len(m.jobs.live) == 0 {
+		m.allWait.answer(&m.out)
 	}
 	if m.closing && len(m.jobs.live) == 0 {
 		for _, l := range m.tree.Launches() {

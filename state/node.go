@@ -81,6 +81,7 @@ type node struct {
 	// drained is why it takes no jobs, and fault why it is down.
 	drained, fault string
 	retry          *timers.Timer
+	health
 
 	// stored is its reference in the pool's store, and topology what jobs are
 	// placed on.
@@ -95,6 +96,8 @@ type node struct {
 	unsurveyed, surveying bool
 	used                  int
 	load                  place.Load
+	// memory is 0 until it is surveyed. memoryUsed is what jobs have asked for.
+	memory, memoryUsed int64
 	// shares are those of the jobs on it, by their first node ranks.
 	shares []*share
 

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/goprte/goprte/internal/api"
@@ -18,6 +20,8 @@ type nodeOffer struct {
 	// idle has them seen as if nothing ran there, and claimed as if full.
 	idle    bool
 	claimed map[*node]bool
+	// memPerRank is counted against their memory.
+	memPerRank int64
 
 	offered, scoped map[*node]bool
 }
@@ -53,10 +57,16 @@ func (n *node) view(offer *nodeOffer) place.Node {
 		v.Used = n.used
 		v.Load = &n.load
 	}
-	if offer.claimed[n] {
+	switch room := n.ranksInMemory(offer); {
+	case offer.claimed[n] || room == 0:
 		v.Slots = max(1, n.slots())
 		v.Used = max(v.Used, v.Slots)
 		v.MaxSlots = v.Slots
+	case room > 0:
+		v.MaxSlots = min(cmp.Or(v.MaxSlots, math.MaxInt), v.Used+room)
+		if v.MaxSlots < n.slots() {
+			v.Slots = v.MaxSlots
+		}
 	}
 	return v
 }
@@ -79,7 +89,13 @@ func (p *placer) offer(j *job, wanted func(*node) bool) *nodeOffer {
 			nodes = append(nodes, n)
 		}
 	}
-	return &nodeOffer{nodes: nodes, scope: nodes}
+	offer := &nodeOffer{nodes: nodes, scope: nodes, memPerRank: j.spec.MemPerRank}
+	if j.isRetry() {
+		// It passes over the hosts that it names and cannot have, since its size is fixed.
+		offer.scope = slices.DeleteFunc(slices.Clone(p.pool.All()), func(n *node) bool { return !p.inScope(j, n) })
+		offer.nodes = j.retries().arrange(nodes)
+	}
+	return offer
 }
 
 // selection returns an app's hosts as placement is to see them: under names

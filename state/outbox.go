@@ -17,6 +17,7 @@ type outbox struct {
 	now     time.Time
 	// subscribers are the calls that get all of the DVM's events.
 	subscribers []*call
+	record      record
 }
 
 // reset begins the actions of an event that happened at the given time.
@@ -96,8 +97,14 @@ func (o *outbox) acceptChange(c *call) {
 // emit tells the subscribers of an event, and returns it with its time.
 func (o *outbox) emit(e api.Event) *api.Event {
 	e.Time = o.now
+	notable := api.Notable(&e)
+	if notable {
+		o.record.add(&e)
+	}
 	for _, c := range o.subscribers {
-		o.notify(c, &e)
+		if notable || !c.notableOnly {
+			o.notify(c, &e)
+		}
 	}
 	return &e
 }

@@ -18,6 +18,8 @@ type placer struct {
 	config *Config
 	pool   *nodePool
 	book   *session.Book
+	// home stands for the controller's host, for jobs that run there. It is not in the pool.
+	home *node
 }
 
 // A fit is a placement that nothing has been committed to yet.
@@ -48,6 +50,9 @@ func (p *placer) fitNow(j *job, claimed map[*node]bool) (*fit, *api.Error) {
 	if j.outer != nil {
 		return p.fitWithin(j)
 	}
+	if j.spec.OnController {
+		return &fit{Map: &place.Map{Ranks: []place.Rank{{}}}, nodes: []*node{p.home}, dictated: true}, nil
+	}
 	offer := p.offer(j, func(n *node) bool { return n.usable() && (n.heldFor == nil || n.heldFor == j) })
 	offer.claimed = claimed
 	if j.beside != nil || slices.ContainsFunc(j.spec.Apps, isDebugger) {
@@ -57,14 +62,21 @@ func (p *placer) fitNow(j *job, claimed map[*node]bool) (*fit, *api.Error) {
 }
 
 // fitEver places a job as if every node that it may one day have were idle. A
-// drained or offline node counts only for a job that was told to queue.
-func (p *placer) fitEver(j *job) (*fit, *api.Error) {
+// drained or offline node counts only for a job that was told to queue, and one that is
+// absent only with awaited.
+func (p *placer) fitEver(j *job, awaited bool) (*fit, *api.Error) {
 	waitsForRepair := j.spec.Queue && j.featureFault == ""
-	offer := p.offer(j, func(n *node) bool {
-		mayReturn := n.phase != leaving && n.phase != inactive && n.expectedBack()
-		present := n.phase == up || n.changing || waitsForRepair && mayReturn
-		return present && !n.Excluded && (n.drained == "" || waitsForRepair)
+	return p.fitIdle(j, func(n *node) bool {
+		mayReturn := waitsForRepair && n.phase != leaving && n.phase != inactive && n.expectedBack()
+		isAwaited := awaited && n.absence != nil
+		present := n.phase == up || n.changing || mayReturn || isAwaited
+		return present && !n.Excluded && (n.drained == "" || waitsForRepair && (!n.sick || isAwaited))
 	})
+}
+
+// fitIdle places a job on the wanted nodes as if nothing ran there.
+func (p *placer) fitIdle(j *job, wanted func(*node) bool) (*fit, *api.Error) {
+	offer := p.offer(j, wanted)
 	offer.idle = true
 	return p.fit(j, offer)
 }
@@ -78,6 +90,15 @@ func (p *placer) fit(j *job, offer *nodeOffer) (*fit, *api.Error) {
 
 // fitOn places a job on the offered nodes, whatever their features.
 func (p *placer) fitOn(j *job, offer *nodeOffer, fallback place.Policy) (*fit, *api.Error) {
+	f, err := p.fitSlots(j, offer, fallback)
+	if err != nil {
+		err.Message += lackOfMemory(offer)
+		return nil, err
+	}
+	return f, overMemory(offer, f.Map)
+}
+
+func (p *placer) fitSlots(j *job, offer *nodeOffer, fallback place.Policy) (*fit, *api.Error) {
 	request := j.request
 	request.Apps = slices.Clone(request.Apps)
 	request.Default = fallback
@@ -202,7 +223,7 @@ func (p *placer) fitFeatures(j *job, offer *nodeOffer) (*fit, *api.Error) {
 }
 
 func (p *placer) fitAlternative(j *job, offer *nodeOffer, a features.Alternative) (*fit, *api.Error) {
-	narrowed := &nodeOffer{scope: offer.scope, idle: offer.idle, claimed: offer.claimed}
+	narrowed := &nodeOffer{scope: offer.scope, idle: offer.idle, claimed: offer.claimed, memPerRank: offer.memPerRank}
 	choices := map[*node]features.Choice{}
 	for _, choice := range a.Nodes {
 		// The DVM would not outlive a reboot of its controller.

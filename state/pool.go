@@ -157,8 +157,11 @@ func (p *nodePool) wentDown(n *node, cause string, wasUp bool, now time.Time) (r
 	}
 	if wasUp {
 		p.out.emit(api.Event{Type: api.EventNodeDown, Node: n.Name, Message: n.fault})
+		if p.config.Settings.Purpose == wire.Persistent && !rebooting {
+			p.out.logf(slog.LevelWarn, "lost node %s: %s", n.Name, cause)
+		}
 	}
-	return p.config.Mode == Launched && (rebooting || n.expectedBack())
+	return p.config.Mode == Launched && (rebooting || n.expectedBack() || p.config.Rejoin > 0 && n.absence != nil)
 }
 
 // learn takes in what a node's daemon found. A later report replaces an earlier.
@@ -181,6 +184,7 @@ func (p *nodePool) learn(n *node, report *wire.Report) {
 		}
 	}
 	n.grant = report.Grant
+	n.memory = report.Memory
 	n.setDevices(report.Devices)
 	n.unsurveyed = report.Unsurveyed && n.Assumed == nil
 	n.surveying = false
@@ -224,8 +228,17 @@ func (p *nodePool) verify(n *node) {
 
 func (p *nodePool) drainNode(n *node, reason string) {
 	n.drained = reason
+	n.sick = false
 	p.changed = true
 	p.out.emit(api.Event{Type: api.EventNodeDrained, Node: n.Name, Message: reason})
+}
+
+func (p *nodePool) undrainNode(n *node, reason string) {
+	n.drained = ""
+	n.sick = false
+	n.strikes = 0
+	p.changed = true
+	p.out.emit(api.Event{Type: api.EventNodeUndrained, Node: n.Name, Message: reason})
 }
 
 // drain serves a request to drain nodes, or to undo that.
@@ -246,9 +259,7 @@ func (p *nodePool) drain(c *call, r *wire.Drain) *api.Error {
 		case !r.Undo:
 			p.drainNode(n, r.Reason)
 		case n.drained != "":
-			n.drained = ""
-			p.changed = true
-			p.out.emit(api.Event{Type: api.EventNodeUndrained, Node: n.Name})
+			p.undrainNode(n, "")
 		}
 	}
 	p.out.finish(c, nil)

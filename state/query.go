@@ -21,6 +21,8 @@ func (m *Machine) query(c *call, q *wire.Query) *api.Error {
 		} else {
 			m.askRanks(j, c)
 		}
+	case wire.TopicLoads:
+		m.askLoads(c)
 	case wire.TopicReady:
 		m.attempt(pendingQuery{call: c, query: q})
 	case wire.TopicResources, wire.TopicDevices, wire.TopicTopology:
@@ -160,7 +162,7 @@ func describeShares(j *job) (holdings []api.Holding, err *api.Error) {
 		return nil, api.Errorf(api.CodeNotFound, "this tool was not started by a rank of a running job")
 	}
 	for _, s := range j.shares {
-		if s.node.phase == up {
+		if s.node.phase == up && !j.spec.OnController {
 			holdings = append(holdings, s.describe())
 		}
 	}

@@ -44,7 +44,7 @@ func (m *Machine) askRanks(j *job, c *call) {
 	}
 	m.questions[q.id] = q
 	q.timer = m.after(questionLimit, questionTimeout{q})
-	m.out.sendJob(j, &wire.AskRanks{Job: j.id, Question: q.id})
+	m.out.sendJob(j, &wire.AskRanks{Job: j.id, Question: q.id, Usage: c != nil})
 }
 
 // answer takes a daemon's answer, and reports whether all have come.

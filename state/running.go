@@ -11,6 +11,7 @@ import (
 // launch commits a job to a fit.
 func (m *Machine) launch(j *job, f *fit) {
 	m.unhold(j)
+	m.giveUpPlace(j)
 	j.size = len(f.Ranks)
 	m.placer.widen(j, f)
 	var described *api.Map
@@ -23,7 +24,7 @@ func (m *Machine) launch(j *job, f *fit) {
 		return
 	}
 	j.run = newRun(&m.Config, j, f, m.now)
-	if !j.holdMap(described, f.Notes) {
+	if !j.closeGate(described, f.Notes) {
 		m.tellPlacement(j, described, f.Notes)
 	}
 	j.phases = []api.Phase{{Name: "wait for nodes", Duration: m.now.Sub(j.accepted)}}
@@ -81,6 +82,7 @@ func (m *Machine) started(s *share) {
 	m.timers.Stop(j.spawnTimer)
 	j.phases = append(j.phases, api.Phase{Name: "start ranks", Duration: m.now.Sub(j.began), Slowest: s.Node})
 	j.move(&m.out, launched)
+	m.heard(j.group)
 	m.out.raise(j, api.Event{Type: api.EventLaunchComplete})
 }
 
@@ -93,7 +95,7 @@ func (m *Machine) vacated(s *share) {
 	j := s.job
 	s.vacated = true
 	j.occupied--
-	if j.occupied > 0 || len(j.nested) > 0 {
+	if j.occupied > 0 || len(j.nested) > 0 || j.keepsItsPlace() {
 		return
 	}
 	for _, s := range j.shares {
@@ -102,8 +104,8 @@ func (m *Machine) vacated(s *share) {
 	m.roomChanged = true
 }
 
-// done ends a share, and with the last its job. succeeded says that a rank there did.
-func (m *Machine) done(s *share, succeeded bool) {
+// done ends a share, and with the last its job.
+func (m *Machine) done(s *share, report *wire.Done) {
 	if s == nil {
 		return
 	}
@@ -112,9 +114,13 @@ func (m *Machine) done(s *share, succeeded bool) {
 		m.fail(j, api.Errorf(api.CodeCannotStart, "the ranks on %s did not start", s.Node).WithNode(s.Node))
 	}
 	s.done = true
-	m.bound(s, nil) // Its daemon may have been lost before it could say.
+	m.bound(s, &wire.Bound{}) // Its daemon may have been lost before it could say.
 	j.undone--
-	j.succeeded = j.succeeded || succeeded
+	j.succeeded = j.succeeded || report.Succeeded
+	j.usage = api.SumUsage(j.usage, report.Usage)
+	if report.Usage.Ranks > 0 {
+		j.usage.Cores += s.coresHeld()
+	}
 	s.sender.Close()
 	m.vacated(s)
 	m.filesEmptied(s)
@@ -139,20 +145,20 @@ func (m *Machine) end(j *job) {
 	m.timers.Stop(j.spawnTimer)
 	m.timers.Stop(j.runTimer)
 	m.unhold(j)
-	j.closeInput(&m.out)
 	m.files.Leave(j.files)
+	m.roomChanged = true
+	j.settleResult(m.now)
 	var shares []*share
 	if j.run != nil {
 		shares = j.shares
+		m.leaveNodes(j)
 	}
-	for _, s := range shares {
-		s.leave()
+	if j.retries() == nil {
+		j.closeInput(&m.out)
 	}
-	m.roomChanged = true
-
-	j.settleResult(m.now)
 	j.raiseEnd(&m.out)
-	j.group.jobEnded(&m.out, j)
+	g := j.group
+	g.jobEnded(j)
 
 	nested, lineage := j.nested, j.lineage
 	j.nested = nil
@@ -160,6 +166,7 @@ func (m *Machine) end(j *job) {
 		j.outer.nested = without(j.outer.nested, j)
 	}
 	m.jobs.remember(j)
+	dependents := m.settleGroup(g)
 
 	// What follows may end other jobs, so this one is wholly gone first.
 	if shares != nil {
@@ -172,6 +179,52 @@ func (m *Machine) end(j *job) {
 	for _, s := range shares {
 		m.depart(s.node)
 	}
+	for _, dependent := range dependents {
+		m.predecessorEnded(dependent, g)
+	}
+}
+
+// leaveNodes takes an ended job off its nodes, except for the slots that its next attempt keeps.
+func (m *Machine) leaveNodes(j *job) {
+	r := j.retries()
+	for _, s := range j.shares {
+		keep := s.slots > 0 && j.keepsItsPlace()
+		s.leave()
+		if keep {
+			s.takeSlots()
+			r.kept = append(r.kept, s)
+		}
+		if j.spec.Task && j.err == nil {
+			m.pool.taskSucceeded(s.node)
+		}
+	}
+	if r == nil {
+		return
+	}
+	r.remember(j)
+	if j.err == nil {
+		m.upholdStrikes(j, r)
+	}
+}
+
+// settleGroup runs a group again, or sends the results that are due now that one of its jobs
+// has ended. If it has ended for good, it returns the jobs that waited for that.
+func (m *Machine) settleGroup(g *jobGroup) (dependents []*job) {
+	defer g.sendResults(&m.out)
+	if len(g.live) > 0 {
+		return nil
+	}
+	m.timers.Stop(g.stallTimer)
+	if m.worthRetrying(g) {
+		m.runAgain(g)
+		return nil
+	}
+	if g.retry != nil {
+		m.lastAttemptEnded(g)
+	}
+	m.allWait.groupEnded(g)
+	dependents, g.dependents = g.dependents, nil
+	return dependents
 }
 
 // applyEffects does what the board of collectives asks.

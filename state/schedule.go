@@ -13,6 +13,16 @@ import (
 func (j *job) shape() string {
 	var b strings.Builder
 	fmt.Fprint(&b, j.spec.Queue, j.inPool, j.spec.DoNotLaunch, j.spec.StdinRank, " ", j.spec.Constraint)
+	fmt.Fprint(&b, " ", j.priority, j.spec.MemPerRank, j.spec.Task, j.spec.OnController)
+	if j.isRetry() {
+		fmt.Fprint(&b, " again ", j.size)
+		for _, n := range j.retries().blamed {
+			b.WriteString(" " + n.Name)
+		}
+		if !j.spec.Task {
+			b.WriteString(j.name) // Only it has its place.
+		}
+	}
 	for _, r := range j.targets {
 		b.WriteString(r.ID)
 	}
@@ -30,11 +40,13 @@ func (j *job) shape() string {
 	return b.String()
 }
 
-// A decision is what can be done with a job now. Exactly one field is set.
+// A decision is what can be done with a job now. Exactly one of the first three is set.
 type decision struct {
 	fit      *fit
 	waitsFor string
 	refusal  *api.Error
+	// absent names a node that it waits for, and that the DVM has lost.
+	absent string
 }
 
 // An estimate is where a job would go on idle nodes.
@@ -48,9 +60,21 @@ func (m *Machine) decideNew(j *job) decision {
 	if ahead, found := m.queue.First(j.shape()); found {
 		return decision{waitsFor: cmp.Or(ahead.waitsFor, "its turn")}
 	}
-	d := m.decide(j, &estimate{}, m.queue.Claimed())
+	return m.decideInTurn(j, &estimate{})
+}
+
+// decideInTurn is decide for a job that must give way to those ahead of it.
+func (m *Machine) decideInTurn(j *job, idle *estimate) decision {
+	if r := j.retries(); r != nil && r.kept != nil {
+		for _, s := range r.kept {
+			s.freeSlots()
+			defer s.takeSlots()
+		}
+		return m.decide(j, idle, nil)
+	}
+	d := m.decide(j, idle, m.queue.Claimed(j.priority))
 	if d.fit != nil {
-		m.queue.Overtake()
+		m.queue.Overtake(j.priority)
 	}
 	return d
 }
@@ -70,18 +94,25 @@ func (m *Machine) decide(j *job, idle *estimate, claimed map[*node]bool) (d deci
 
 // decide is Machine.decide for a DVM that has formed, and may be growing.
 func (p *placer) decide(j *job, idle *estimate, claimed map[*node]bool, growing bool) decision {
-	if j.byDevice && !p.pool.surveyed() {
+	if (j.byDevice || j.spec.MemPerRank > 0) && !p.pool.surveyed() {
 		return decision{waitsFor: "the nodes to list their devices"}
 	}
 	if anyChanging(j.held) {
 		return decision{waitsFor: j.waitsFor}
 	}
+	if j.isRetry() {
+		p.shun(j)
+	}
 	f, err := p.fitNow(j, claimed)
 	if err == nil {
 		return decision{fit: f}
 	}
-	if j.spec.Queue || j.constraint != nil && p.config.Settings.Features != nil {
+	if j.spec.Queue || j.isRetry() || j.constraint != nil && p.config.Settings.Features != nil {
 		err = cmp.Or(p.refresh(idle, j), err)
+		if idle.Distant {
+			text, first := p.absent(idle.Nodes)
+			return decision{waitsFor: text, absent: first}
+		}
 		if idle.Nodes != nil {
 			return decision{waitsFor: j.lacks()}
 		}
@@ -101,15 +132,23 @@ func (p *placer) refresh(idle *estimate, j *job) *api.Error {
 	if idle.Nodes != nil && idle.Epoch == p.pool.epoch {
 		return nil
 	}
-	idle.Nodes = nil
+	*idle = estimate{}
 	if j.outer != nil {
 		return nil // It has no nodes of its own to wait for.
 	}
-	f, err := p.fitEver(j)
-	if err == nil {
-		*idle = estimate{Nodes: f.used(), Ranks: len(f.Ranks), Epoch: p.pool.epoch}
+	f, err := p.fitEver(j, false)
+	distant := err != nil
+	if distant {
+		if !p.awaitsAbsentNodes(j) {
+			return err
+		}
+		var still *api.Error
+		if f, still = p.fitEver(j, true); still != nil {
+			return err
+		}
 	}
-	return err
+	*idle = estimate{Nodes: f.used(), Ranks: len(f.Ranks), Epoch: p.pool.epoch, Distant: distant}
+	return nil
 }
 
 // lacks says what a job that would fit on idle nodes waits for.
@@ -129,7 +168,10 @@ func (m *Machine) carryOut(j *job, d decision) {
 		if !anyChanging(j.held) {
 			m.unhold(j)
 		}
-		m.wait(j, d.waitsFor)
+		if d.absent == "" { // Two that each kept half of the slots would wait for ever.
+			m.giveUpPlace(j)
+		}
+		m.waitOn(j, d.waitsFor, d.absent)
 	case len(d.fit.changes) > 0 && !j.spec.DoNotLaunch:
 		m.changeFeatures(j, d.fit)
 	default:
@@ -137,11 +179,14 @@ func (m *Machine) carryOut(j *job, d decision) {
 	}
 }
 
-func (m *Machine) wait(j *job, what string) {
+func (m *Machine) wait(j *job, what string) { m.waitOn(j, what, "") }
+
+// waitOn says what a job waits for, which may be a node.
+func (m *Machine) waitOn(j *job, what, node string) {
 	if j.waitsFor != what {
 		j.waitsFor = what
 		if m.formed {
-			m.out.raise(j, api.Event{Type: api.EventJobWaiting, Message: "waiting for " + what})
+			m.out.raise(j, api.Event{Type: api.EventJobWaiting, Node: node, Message: "waiting for " + what})
 		}
 	}
 }
@@ -150,10 +195,6 @@ func (m *Machine) wait(j *job, what string) {
 // never could.
 func (m *Machine) schedule() {
 	for j, idle := range m.queue.Round() {
-		d := m.decide(j, idle, m.queue.Claimed())
-		if d.fit != nil {
-			m.queue.Overtake()
-		}
-		m.carryOut(j, d)
+		m.carryOut(j, m.decideInTurn(j, idle))
 	}
 }

@@ -17,16 +17,20 @@ func (s *share) occupy() {
 		s.FirstNodeRank = n.shares[at].FirstNodeRank + n.shares[at].Count()
 	}
 	n.shares = slices.Insert(n.shares, at, s)
-	if s.job.outer != nil {
-		return
+	if s.job.outer == nil {
+		s.takeSlots()
 	}
+}
+
+func (s *share) takeSlots() {
 	for _, rank := range s.placement {
 		if s.takesSlot(rank) {
 			s.slots++
-			n.load.Add(rank)
+			s.node.load.Add(rank)
 		}
 	}
-	n.used += s.slots
+	s.node.used += s.slots
+	s.node.memoryUsed += int64(s.slots) * s.spec.MemPerRank
 }
 
 // leave undoes occupy. A share's slots stay taken until its whole job has ended,
@@ -46,6 +50,7 @@ func (s *share) freeSlots() {
 		return
 	}
 	s.node.used -= s.slots
+	s.node.memoryUsed -= int64(s.slots) * s.spec.MemPerRank
 	s.slots = 0
 	for _, rank := range s.placement {
 		if s.takesSlot(rank) {
@@ -71,6 +76,23 @@ func (s *share) holdings() (cpus cpuset.Set, devices []topo.Device) {
 		cpus = nil
 	}
 	return cpus, devices
+}
+
+// coresHeld counts the cores that were kept for a share's ranks. Unbound ones count for
+// one each, as far as the node has them.
+func (s *share) coresHeld() int {
+	var held cpuset.Set
+	for _, rank := range s.placement {
+		held = held.Union(rank.Held)
+	}
+	switch t := s.node.topology; {
+	case t == nil:
+		return s.Count()
+	case held.Count() == 0:
+		return min(s.Count(), t.Cores())
+	default:
+		return t.Touched(topo.Core, held).Count()
+	}
 }
 
 // rankNumbers lists the share's ranks.

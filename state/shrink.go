@@ -71,9 +71,9 @@ func (m *Machine) evict(s *share, why string) {
 }
 
 // shareEnded takes a daemon's word that nothing of a share is left. s may be nil.
-func (m *Machine) shareEnded(s *share, succeeded bool) {
+func (m *Machine) shareEnded(s *share, report *wire.Done) {
 	if s == nil || s.evicted == "" {
-		m.done(s, succeeded)
+		m.done(s, report)
 		return
 	}
 	m.shareLost(s, s.evicted)

@@ -3,6 +3,7 @@ package state
 import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/transport/wire"
+	"github.com/goprte/goprte/session"
 )
 
 // spawn vets a job, names it, and commits it: to its nodes, to the queue, or to
@@ -20,7 +21,15 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	if err != nil {
 		return err
 	}
-	if len(hosts) > 0 {
+	predecessors, err := m.jobs.predecessors(spec.After)
+	switch {
+	case err != nil:
+		return err
+	case len(predecessors) > 0:
+		m.accept(j, c, parent)
+		m.runAfter(j, predecessors)
+		return nil
+	case len(hosts) > 0:
 		m.accept(j, c, parent)
 		m.wait(j, "the nodes that it adds")
 		m.addHosts(&addition{hosts: hosts, by: growingJob{j, j.targets}})
@@ -38,21 +47,40 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	return nil
 }
 
-// accept names a job, and only then grants it what it targets.
-func (m *Machine) accept(j *job, c *call, parent *job) {
-	m.jobs.add(j)
-	j.accepted = m.now
-	j.label = j.spec.Name
-	j.command = j.spec.Apps[0].Command
-	for _, app := range j.spec.Apps {
-		j.size += app.Procs
+// enqueue puts an accepted job in the queue, unless it has been stopped meanwhile.
+func (m *Machine) enqueue(j *job) {
+	if j.Waiting() {
+		m.queue.Add(j.shape(), j)
+		m.roomChanged = true
 	}
-	j.descendFrom(c.tool, parent)
-	j.lineage = m.book.JobStarted(j.name, c.tool.Requester, j.lineage, j.targets)
+}
 
+// accept commits to a job that a tool has asked for.
+func (m *Machine) accept(j *job, c *call, parent *job) {
+	j.descendFrom(c.tool, parent)
+	if j.spec.Retries > 0 {
+		j.group.retry = &retry{
+			submission: j.submission, first: j, by: c.tool.Requester, ancestors: j.lineage, claims: j.files.Join(),
+			attempt: 1, left: j.spec.Retries,
+		}
+	}
+	m.enter(j, c.tool.Requester, j.lineage)
 	m.out.notify(c, &wire.Accepted{Job: j.name})
 	detached := j.spec.Detach || j.spec.Joined
 	c.follow(j, !detached, !detached)
+}
+
+// enter names a job, and only then grants it what it targets.
+func (m *Machine) enter(j *job, by session.Requester, ancestors session.Lineage) {
+	m.jobs.add(j)
+	j.accepted = m.now
+	j.label = j.spec.Name
+	j.priority = j.spec.Priority
+	j.command = j.spec.Apps[0].Command
+	for _, app := range j.request.Apps {
+		j.size += app.Procs
+	}
+	j.lineage = m.book.JobStarted(j.name, by, ancestors, j.targets)
 	if limit := j.spec.SpawnTimeout; limit > 0 {
 		j.spawnTimer = m.after(limit, spawnTimeout{j})
 	}
@@ -70,7 +98,7 @@ func (j *job) descendFrom(by *tool, parent *job) {
 	if j.spec.Joined {
 		j.group = parent.group
 	} else {
-		j.group = &jobGroup{head: j, separate: j.spec.SeparateChildren}
+		j.group = &jobGroup{head: j, separate: j.spec.SeparateChildren, stallLimit: j.spec.StallTimeout}
 	}
 	j.group.live = append(j.group.live, j)
 	if j.spec.Within {

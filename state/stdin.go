@@ -9,6 +9,7 @@ import (
 // daemons, and its call is answered when all have taken it, which is what keeps
 // a fast writer from outrunning the ranks.
 type input struct {
+	// call is nil for what an earlier attempt took.
 	call    *call
 	message *wire.Stdin
 	// takers are the shares that have yet to take it. It is nil until sent.
@@ -23,7 +24,7 @@ func (j *job) writeStdin(out *outbox, c *call, r *wire.WriteStdin) *api.Error {
 	if j == nil || j.spec.Stdin == api.StdinNone {
 		return errNoReader()
 	}
-	j.input = append(j.input, &input{call: c, message: &wire.Stdin{Job: j.id, Data: r.Data, EOF: r.EOF}})
+	j.input = append(j.input, &input{call: c, message: &wire.Stdin{Data: r.Data, EOF: r.EOF}})
 	j.feedInput(out)
 	return nil
 }
@@ -35,16 +36,46 @@ func (j *job) feedInput(out *outbox) {
 		if in.takers == nil {
 			in.send(out, j)
 		}
-		if len(in.takers) > 0 {
+		if len(in.takers) > 0 || !in.open && j.mayRunAgain() { // The next attempt may read it.
 			return
 		}
 		j.input = j.input[1:]
-		if in.open {
+		switch {
+		case in.call == nil:
+		case in.open:
 			out.finish(in.call, nil)
-		} else {
+		default:
 			out.refuse(in.call, errNoReader())
 		}
+		if j.mayRunAgain() {
+			j.keepInput(out, in)
+		}
 	}
+}
+
+// replayLimit is how much input is kept for a job's next attempt.
+const replayLimit = 16 << 20
+
+// keepInput keeps a write that was taken. A job that has read more than can be kept is not run
+// again, since it would get only a part of its input.
+func (j *job) keepInput(out *outbox, in *input) {
+	j.fed = append(j.fed, &input{message: in.message})
+	j.fedBytes += len(in.message.Data)
+	if j.fedBytes > replayLimit {
+		j.fed = nil
+		j.noMoreAttempts()
+		out.raise(j, api.Event{Type: api.EventNote, Message: "warning: the job will not be retried, since it has read " +
+			"over 16 MiB of standard input, which is more than is kept; have it read a file"})
+	}
+}
+
+// rewindInput has the next attempt read from the beginning.
+func (s *submission) rewindInput() {
+	for _, in := range s.input {
+		in.takers, in.open = nil, false
+	}
+	s.input = append(s.fed, s.input...)
+	s.fed, s.fedBytes = nil, 0
 }
 
 // send passes the write to the daemons that have ranks which read it.
@@ -57,7 +88,7 @@ func (in *input) send(out *outbox, j *job) {
 			to = append(to, s.Vpid)
 		}
 	}
-	out.do(Send{To: to, Message: in.message})
+	out.do(Send{To: to, Message: &wire.Stdin{Job: j.id, Data: in.message.Data, EOF: in.message.EOF}})
 }
 
 // stdinTaken notes that the share is done with the current write. s may be nil.
@@ -71,9 +102,11 @@ func (s *share) stdinTaken(out *outbox, open bool) {
 	s.job.feedInput(out)
 }
 
-func (j *job) closeInput(out *outbox) {
-	for _, in := range j.input {
-		out.refuse(in.call, errNoReader())
+func (s *submission) closeInput(out *outbox) {
+	for _, in := range s.input {
+		if in.call != nil {
+			out.refuse(in.call, errNoReader())
+		}
 	}
-	j.input = nil
+	s.input = nil
 }

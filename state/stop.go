@@ -49,7 +49,7 @@ func (m *Machine) timedOut(j *job) {
 
 // errTimeLimit is the failure of a job at its time limit, with lines of detail.
 func (j *job) errTimeLimit(detail []string) *api.Error {
-	lines := append([]string{"the job was stopped at its time limit of " + j.spec.Timeout.String()}, detail...)
+	lines := append([]string{j.overdue}, detail...)
 	return api.Errorf(api.CodeTimeout, "%s", strings.Join(lines, "\n"))
 }
 
@@ -59,6 +59,7 @@ func (m *Machine) stopJob(c *call, r *wire.StopJob) *api.Error {
 		return err
 	}
 	m.out.finish(c, nil)
+	j.noMoreAttempts()
 	if r.IfWaiting && j.state != api.JobWaiting {
 		return nil
 	}
@@ -79,6 +80,7 @@ func (m *Machine) stopJob(c *call, r *wire.StopJob) *api.Error {
 // halt stops a job on request. For the head of a group that is the whole of it,
 // even once the head's own ranks have ended.
 func (m *Machine) halt(j *job, cause *api.Error) {
+	j.noMoreAttempts()
 	if g := j.group; j == g.head && len(g.live) > 0 {
 		g.err = cmp.Or(g.err, j.err, cause)
 	}
@@ -108,8 +110,13 @@ func (m *Machine) signalJob(c *call, r *wire.SignalJob) *api.Error {
 		return api.Errorf(api.CodeInvalid, "job %s has only the ranks 0 to %d", j.name, j.size-1)
 	}
 	defer m.out.finish(c, nil) // A tool may suspend this process as soon as it has its answer.
+	sig := syscall.Signal(r.Signal)
+	if len(r.Ranks) == 0 && slices.Contains(endingSignals, sig) {
+		j.noMoreAttempts()
+	}
+	m.signalled(j.group, sig)
 	for _, member := range j.affected() {
-		switch sig := syscall.Signal(r.Signal); {
+		switch {
 		case member != j && len(r.Ranks) > 0 || member.state == api.JobEnded:
 		case member.run != nil:
 			m.out.sendJob(member, &wire.Signal{Job: member.id, Signal: r.Signal, Ranks: r.Ranks})

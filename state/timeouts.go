@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -29,6 +30,12 @@ type (
 	// spawnTimeout and runTimeout are a job's limits on starting and on running.
 	spawnTimeout struct{ job *job }
 	runTimeout   struct{ job *job }
+	// stallTimeout ends a group that has been silent for too long.
+	stallTimeout struct{ group *jobGroup }
+	// pauseTimeout puts a task's next attempt in the queue.
+	pauseTimeout struct{ job *job }
+	// absenceTimeout ends the wait for a node that was lost, or is sick.
+	absenceTimeout struct{ node *node }
 	// questionTimeout ends the wait for daemons to say what their ranks are doing.
 	questionTimeout struct{ question *question }
 	// reservationTimeout warns of a reservation's end, or ends it, if it still
@@ -47,6 +54,9 @@ func (bootTimeout) timeout()        {}
 func (ticketTimeout) timeout()      {}
 func (spawnTimeout) timeout()       {}
 func (runTimeout) timeout()         {}
+func (stallTimeout) timeout()       {}
+func (pauseTimeout) timeout()       {}
+func (absenceTimeout) timeout()     {}
 func (questionTimeout) timeout()    {}
 func (reservationTimeout) timeout() {}
 
@@ -93,9 +103,18 @@ func (m *Machine) fire(t timeout) {
 		const format = "the job did not start within %v; it waited for %s"
 		m.fail(t.job, api.Errorf(api.CodeTimeout, format, t.job.spec.SpawnTimeout, t.job.launchWaitsFor()))
 	case runTimeout:
+		t.job.overdue = cmp.Or(t.job.overdue, "the job was stopped at its time limit of "+t.job.spec.Timeout.String())
 		m.timedOut(t.job)
+	case stallTimeout:
+		m.stalled(t.group)
+	case pauseTimeout:
+		m.enqueue(t.job)
+	case absenceTimeout:
+		m.giveUpOn(t.node)
 	case questionTimeout:
 		m.closeQuestion(t.question)
+	case loadTimeout:
+		m.closeLoadPoll(t.poll)
 	case reservationTimeout:
 		m.reservationDue(t)
 	}

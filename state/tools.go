@@ -56,7 +56,8 @@ type call struct {
 	// The rest says what to undo if the tool gives the call up or goes away.
 
 	// subscribed is set if it gets the DVM's events, or a scheduler's updates.
-	subscribed bool
+	subscribed  bool
+	notableOnly bool
 	// follower is set if it follows a job, and followed is that job.
 	follower *output.Follower[*call]
 	followed *job
@@ -121,13 +122,17 @@ func (m *Machine) serve(c *call, request wire.Message) *api.Error {
 	case *wire.StopJob:
 		return m.stopJob(c, r)
 	case *wire.WriteStdin:
-		return m.jobs.findLive(r.Job).writeStdin(&m.out, c, r)
+		return m.jobs.findReader(r.Job).writeStdin(&m.out, c, r)
+	case *wire.WaitAll:
+		if !c.tool.User {
+			return api.Errorf(api.CodeInvalid, "job %s cannot wait for all jobs, since it is one of them", c.tool.Name)
+		}
+		m.allWait.calls = append(m.allWait.calls, c)
+		return nil
 	case *wire.Query:
 		return contained(func() *api.Error { return m.query(c, r) })
 	case *wire.Subscribe:
-		c.subscribed = true
-		m.out.subscribers = append(m.out.subscribers, c)
-		m.out.notify(c, nil)
+		m.out.subscribe(c, r)
 		m.pool.surveyed() // Only devices that are known raise events.
 		return nil
 	case *wire.Shutdown:
@@ -178,6 +183,7 @@ func (m *Machine) cancel(c *call) {
 		return
 	}
 	c.end()
+	m.allWait.calls = without(m.allWait.calls, c)
 	switch {
 	case c.subscribed:
 		m.out.subscribers = without(m.out.subscribers, c)

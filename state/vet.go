@@ -24,7 +24,10 @@ func (p *placer) vet(spec *api.Spec, by *tool, parent *job) (*job, *api.Error) {
 	if (spec.Joined || spec.Within) && (parent == nil || parent.run == nil || parent.state == api.JobStopping) {
 		return nil, api.Errorf(api.CodeInvalid, "only a running job can spawn a job that joins it or runs within it")
 	}
-	j := &job{state: api.JobWaiting, submission: &submission{spec: spec}}
+	if spec.OnController && !by.User {
+		return nil, api.Errorf(api.CodeNoPermission, "no permission: job %s may run only on the nodes", by.Name)
+	}
+	j := &job{state: api.JobWaiting, submission: &submission{spec: spec}, priority: spec.Priority}
 	if spec.Within {
 		j.outer = parent
 	} else if !spec.Joined {
@@ -64,6 +67,14 @@ func vetSpec(spec *api.Spec) *api.Error {
 	switch {
 	case spec.Timeout < 0 || spec.SpawnTimeout < 0 || spec.MaxRestarts < 0 || spec.StdinRank < 0:
 		return api.Errorf(api.CodeInvalid, "a timeout, a rank or a number of restarts cannot be negative")
+	case spec.StallTimeout < 0 || spec.Retries < 0 || spec.MemPerRank < 0:
+		return api.Errorf(api.CodeInvalid, "a timeout, a size or a number of retries cannot be negative")
+	case (spec.Joined || spec.Within) && (spec.Retries > 0 || len(spec.After) > 0):
+		return api.Errorf(api.CodeInvalid, "a job that is part of another cannot be retried, or come after others")
+	case len(spec.After) > 0 && (!spec.AddHosts.Empty() || !spec.Activate.Empty()):
+		return api.Errorf(api.CodeInvalid, "a job that comes --after others cannot add nodes; use prtectl grow")
+	case spec.OnController && len(spec.Apps) > 1:
+		return api.Errorf(api.CodeInvalid, "a job on the controller's host has one program")
 	case spec.Output.File != "" && spec.Output.Dir != "":
 		return api.Errorf(api.CodeInvalid, "output can go to files or to a folder, but not to both")
 	}

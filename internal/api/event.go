@@ -17,6 +17,21 @@ type Event struct {
 	Exit *int `json:"exit,omitempty" msgpack:",omitempty"`
 	// Message is the cause or the detail, for people.
 	Message string `json:"message,omitempty" msgpack:",omitempty"`
+	// Next is the id of the job's next attempt, for EventJobRetried.
+	Next string `json:"next,omitempty" msgpack:",omitempty"`
+	// Past is set if it happened before the tool began to follow events.
+	Past bool `json:"past,omitempty" msgpack:",omitempty"`
+}
+
+// Notable reports whether an event is more than the routine of jobs that go well.
+func Notable(e *Event) bool {
+	switch e.Type {
+	case EventJobWaiting, EventNote, EventLaunchComplete, EventFailedToLaunch:
+		return false
+	case EventJobEnded:
+		return *e.Exit != 0
+	}
+	return true
 }
 
 // An EventType is the kind of an Event. Later versions may add more.
@@ -33,6 +48,9 @@ const (
 	EventLaunchComplete EventType = "launch_complete"
 	EventFailedToLaunch EventType = "failed_to_launch"
 	EventJobEnded       EventType = "job_ended"
+	// EventJobRetried follows the end of an attempt that is not the last. The job's
+	// followers go on to the next, which any earlier id also stands for.
+	EventJobRetried EventType = "job_retried"
 	// EventRankFailed is a failure that the job outlives.
 	EventRankFailed EventType = "rank_failed"
 
@@ -107,6 +125,25 @@ type Result struct {
 	Elapsed time.Duration
 	// Phases say where the time went.
 	Phases []Phase `msgpack:",omitempty"`
+	// Submitted, Started and Ended are by the controller's clock. Started is zero if it
+	// was never placed.
+	Submitted, Started, Ended time.Time
+	// Usage is what its ranks used. The CPU time of the jobs that it spawned is added.
+	Usage Usage
+	// Attempts counts those that ran, this one included, and is 0 for a job without Retries.
+	// Earlier has the latest hundred before it, oldest first.
+	Attempts int       `msgpack:",omitempty"`
+	Earlier  []Attempt `msgpack:",omitempty"`
+}
+
+// An Attempt is a run of a job that failed, and was followed by another.
+type Attempt struct {
+	Job   string   `json:"job"`
+	Nodes []string `json:"nodes"`
+	// Node is the one on which it failed, or empty if no one node is to blame.
+	Node  string `json:"node"`
+	Exit  int    `json:"exit"`
+	Error string `json:"error"`
 }
 
 // A Phase is one step of forming a DVM or of running a job.

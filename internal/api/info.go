@@ -105,6 +105,16 @@ type JobInfo struct {
 	Parent string `json:"parent"`
 	// Reason is what it waits for, or why it failed, or empty.
 	Reason string `json:"reason"`
+	// Nodes names those on which its ranks were placed.
+	Nodes []string `json:"nodes"`
+	// Submitted, Started and Ended are by the controller's clock, and nil until they come.
+	Submitted *time.Time `json:"submitted"`
+	Started   *time.Time `json:"started"`
+	Ended     *time.Time `json:"ended"`
+	// CPUSeconds is that of all its ranks, and MaxRSS the peak of the largest in bytes. They
+	// count a node once the job has ended there.
+	CPUSeconds float64 `json:"cpu_seconds"`
+	MaxRSS     int64   `json:"max_rss"`
 	// Ranks is empty unless the job runs.
 	Ranks []RankInfo `json:"ranks,omitempty"`
 	// History holds its events, oldest first.
@@ -137,6 +147,10 @@ type RankInfo struct {
 	State   RankState `json:"state"`
 	// Exit is nil unless the rank is known to have ended.
 	Exit *int `json:"exit"`
+	// CPUSeconds is its time so far, and RSS its resident memory now in bytes, both with
+	// its descendants'.
+	CPUSeconds float64 `json:"cpu_seconds"`
+	RSS        int64   `json:"rss"`
 }
 
 // A Reservation is a set of nodes held apart from the default pool.

@@ -77,6 +77,8 @@ type Spec struct {
 	// Timeout limits the time from launch to end, and SpawnTimeout the time
 	// until every rank has started. Zero is no limit.
 	Timeout, SpawnTimeout time.Duration
+	// StallTimeout limits the time for which no rank writes anything. Zero is no limit.
+	StallTimeout time.Duration
 	// ReportState adds each rank's state to the error when Timeout expires. False
 	// leaves it out.
 	ReportState bool
@@ -88,6 +90,24 @@ type Spec struct {
 	// Queue makes the job wait for free resources. False has it refused for want
 	// of them.
 	Queue bool
+	// Priority starts the job before waiting ones with a lower number. Zero is the usual.
+	Priority int
+	// After names earlier jobs that must have succeeded before this one starts; if one fails,
+	// so does this. Nil waits for none.
+	After []string
+	// Retries is how often the whole job is run again after a failure, each time under a new
+	// id: see EventJobRetried. Zero is never.
+	Retries int
+	// Task says that the job is one of many. Its retries pause and wait for another node, its
+	// failures count against a node, and it waits a while for a node that was lost. RunTasks
+	// sets it. False is a job on its own, whose retries keep their nodes.
+	Task bool
+	// MemPerRank is counted against each node's memory for each rank, in bytes. It is not
+	// enforced. Zero counts none.
+	MemPerRank int64
+	// OnController runs one rank on the controller's host, whether or not that is a node, and
+	// takes no slot. False places the job on the nodes.
+	OnController bool
 	// Detach lets the job outlive the connection that started it, and its output
 	// is not sent there. False ends the job with the connection.
 	Detach bool
@@ -384,6 +404,9 @@ type Style struct {
 	// XML and JSONL replace the plain form, and exclude each other. With neither,
 	// lines are plain text.
 	XML, JSONL bool
+	// Task and TaskLine name the task in each JSONL record. With a zero TaskLine none is named.
+	Task     string `msgpack:",omitempty"`
+	TaskLine int    `msgpack:",omitempty"`
 }
 
 // A Tag is a way to mark each line with its rank.

@@ -9,6 +9,8 @@ const (
 	DaemonVar = "PRTE_DAEMON"
 	// NodeVar holds the name of the rank's node, as the DVM knows it.
 	NodeVar = "PRTE_NODE_NAME"
+	// AttemptVar counts the job's attempts, from 1.
+	AttemptVar = "PRTE_ATTEMPT"
 )
 
 // The variables through which "prtectl reserve" tells its command where to run

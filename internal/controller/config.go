@@ -60,6 +60,8 @@ type Config struct {
 	ExecAgent []string
 	Env       []api.EnvEdit
 
+	// Rejoin is how long to keep trying to bring a lost node back.
+	Rejoin time.Duration
 	// Launcher and Allocator are the parameters "plm" and "ras".
 	Launcher, Allocator string
 	// LaunchAgent is the daemon's command on other nodes, in place of sending

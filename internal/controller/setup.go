@@ -65,6 +65,7 @@ func (s *setup) read() error {
 	}
 	s.state.Radix = cmp.Or(s.Radix, defaultRadix)
 	s.state.LaunchTimeout = cmp.Or(s.LaunchTimeout, defaultLaunchTimeout) + s.SSH.WaitForHosts
+	s.state.Rejoin = s.Rejoin
 	s.state.ExecAgent = s.ExecAgent
 	s.state.Env = s.Env
 	s.state.OwnEnv = os.Environ()

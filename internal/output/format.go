@@ -22,7 +22,7 @@ func Format(dst []byte, style api.Style, o *api.Output, now time.Time) []byte {
 		return append(dst, o.Data...)
 	case style.JSONL:
 		for line := range bytes.Lines(o.Data) {
-			dst = appendJSON(dst, o, line, style.Timestamp, now)
+			dst = appendJSON(dst, o, line, style, now)
 		}
 	case style.XML:
 		for line := range bytes.Lines(o.Data) {
@@ -69,11 +69,15 @@ func appendTag(dst []byte, style api.Style, o *api.Output, now time.Time) []byte
 
 func appendInt(dst []byte, n int) []byte { return strconv.AppendInt(dst, int64(n), 10) }
 
-func appendJSON(dst []byte, o *api.Output, line []byte, stamp bool, now time.Time) []byte {
+func appendJSON(dst []byte, o *api.Output, line []byte, style api.Style, now time.Time) []byte {
 	dst = appendInt(append(dst, `{"rank":`...), o.Rank)
 	dst = appendJSONString(append(dst, `,"node":`...), []byte(o.Node))
 	dst = append(append(append(dst, `,"stream":"`...), o.Stream.String()...), '"')
-	if stamp {
+	if style.TaskLine > 0 {
+		dst = appendJSONString(append(dst, `,"task":`...), bytes.ToValidUTF8([]byte(style.Task), []byte("\ufffd")))
+		dst = appendInt(append(dst, `,"line":`...), style.TaskLine)
+	}
+	if style.Timestamp {
 		dst = append(now.AppendFormat(append(dst, `,"time":"`...), time.RFC3339Nano), '"')
 	}
 	if utf8.Valid(line) {

@@ -45,6 +45,9 @@ func NewPrinter(style api.Style, root string, stdout, stderr io.Writer, shared b
 	return &Printer{style: style, root: root, streams: [2]io.Writer{stdout, stderr}, shared: shared}
 }
 
+// NameTask has the JSONL records that follow name a task.
+func (p *Printer) NameTask(name string, line int) { p.style.Task, p.style.TaskLine = name, line }
+
 // Print adds a piece of output, which may wait for Flush. Once a write has
 // failed, every method returns that error and writes no more.
 func (p *Printer) Print(o *api.Output) error {

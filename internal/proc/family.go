@@ -34,6 +34,10 @@ type Family struct {
 	// in ranks' groups that were left out, with whether each had a writer then.
 	asked      map[int]bool
 	passedOver map[int]bool
+
+	// usageMu is apart from mu, since the reaper must not wait for a search of /proc.
+	usageMu     sync.Mutex
+	orphanUsage map[int]Usage
 }
 
 // NewFamily returns a Family that the keeper answers for, until it is closed. Its
@@ -44,6 +48,7 @@ func (k *Keeper) NewFamily(variable string) *Family {
 		started: map[int]*Process{}, inputs: map[uint64]bool{}, asked: map[int]bool{}, passedOver: map[int]bool{},
 	}
 	k.openFamilies.Add(1)
+	families.Store(f.id, f)
 	k.ledger.add(entry{variableEntry, variable})
 	if k.cgroup != "" {
 		f.makeCgroup()
@@ -96,6 +101,7 @@ func (f *Family) Close() {
 	}
 	f.keeper.ledger.drop(done...)
 	f.keeper.openFamilies.Add(-1)
+	families.Delete(f.id)
 }
 
 // Changed returns a channel that is closed when the family may next have lost a

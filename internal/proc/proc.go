@@ -130,6 +130,8 @@ type Status struct {
 	Signal syscall.Signal
 	// Core says that it dumped core.
 	Core bool
+	// Usage counts those of its descendants too that were waited for.
+	Usage Usage
 }
 
 // String completes a sentence that begins with the child's name.

@@ -20,6 +20,9 @@ type stat struct {
 	pid, parent, group, session int
 	name                        string
 	flags, threads              int
+	// ticks is its CPU time with that of the children it has waited for, and pages its
+	// resident memory.
+	ticks, pages int
 	// dead says that all its threads have exited, and busy that it runs or waits for a disk.
 	dead, busy bool
 }
@@ -35,7 +38,7 @@ func readStat(pid int) (stat, error) {
 	// The name may hold anything, so fields are counted from its end.
 	nameEnd := bytes.LastIndexByte(text, ')')
 	fields := strings.Fields(string(text[nameEnd+1:]))
-	if len(fields) < 18 {
+	if len(fields) < 22 {
 		return stat{}, unix.ESRCH
 	}
 	number := func(i int) int {
@@ -46,6 +49,8 @@ func readStat(pid int) (stat, error) {
 	s.name = string(text[bytes.IndexByte(text, '(')+1 : nameEnd])
 	s.dead = (fields[0] == "Z" || fields[0] == "X") && s.threads <= 1
 	s.busy = fields[0] == "R" || fields[0] == "D"
+	s.ticks = number(11) + number(12) + number(13) + number(14)
+	s.pages = number(21)
 	return s, nil
 }
 

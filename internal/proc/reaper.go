@@ -4,6 +4,9 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // children is the process's table of children.
@@ -72,17 +75,45 @@ func (t *table) reap() {
 		// Those whom the last status woke should not wait for this thread's
 		// processor, which Go takes back only once it sees that the call blocks.
 		runtime.Gosched()
-		var ws syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &ws, 0, nil)
-		switch {
-		case err == nil && ws.Signaled():
-			t.deliver(pid, Status{Code: 128 + int(ws.Signal()), Signal: ws.Signal(), Core: ws.CoreDump()})
-		case err == nil && ws.Exited():
-			t.deliver(pid, Status{Code: ws.ExitStatus()})
-		case err == syscall.ECHILD && t.rest(started): //nolint:errorlint // Wait4 gives a bare errno.
+		err := t.reapOne()
+		if err == syscall.ECHILD && t.rest(started) { //nolint:errorlint // It is a bare errno.
 			return
 		}
 	}
+}
+
+// A childInfo is a siginfo_t as waitid fills it in.
+type childInfo struct {
+	_, _, code, _ int32
+	pid           int32
+	_             [108]byte
+}
+
+// cldDumped is the highest of the codes that say how a child ended.
+const cldDumped = 3
+
+// reapOne waits for a child to end. It looks before it reaps, since an orphan's mark goes
+// with it.
+func (t *table) reapOne() error {
+	var info childInfo
+	var rusage unix.Rusage
+	err := unix.Waitid(unix.P_ALL, 0, (*unix.Siginfo)(unsafe.Pointer(&info)), unix.WEXITED|unix.WNOWAIT, &rusage)
+	if err != nil {
+		return err
+	}
+	pid, usage := int(info.pid), usageOf(&rusage)
+	if started, _ := t.knows(pid); !started && info.code <= cldDumped {
+		creditOrphan(pid, usage)
+	}
+	var ws syscall.WaitStatus
+	switch reaped, _ := syscall.Wait4(pid, &ws, syscall.WNOHANG, nil); {
+	case reaped != pid: // It had only stopped, and its tracer has dealt with that.
+	case ws.Signaled():
+		t.deliver(pid, Status{Code: 128 + int(ws.Signal()), Signal: ws.Signal(), Core: ws.CoreDump(), Usage: usage})
+	case ws.Exited():
+		t.deliver(pid, Status{Code: ws.ExitStatus(), Usage: usage})
+	}
+	return nil
 }
 
 // rest reports whether the reaper may end, having found no children when

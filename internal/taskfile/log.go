@@ -12,6 +12,9 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
+
+	"github.com/goprte/goprte/internal/api"
 )
 
 // Version is that of the results' format. It rises only when a reader of the
@@ -30,13 +33,21 @@ type Record struct {
 	Exit    int      `json:"exit"`
 	Nodes   []string `json:"nodes"`
 	Seconds float64  `json:"seconds"`
-	Name    string   `json:"name,omitempty"`
+	Name    string   `json:"name"`
+	Command []string `json:"command"`
+	// Started is nil if it was never placed.
+	Submitted  time.Time  `json:"submitted"`
+	Started    *time.Time `json:"started"`
+	Ended      time.Time  `json:"ended"`
+	CPUSeconds float64    `json:"cpu_seconds"`
+	MaxRSS     int64      `json:"max_rss"`
 	// Job is that of the last attempt, and empty if that was refused.
-	Job      string `json:"job,omitempty"`
-	Attempts int    `json:"attempts"`
-	Error    string `json:"error,omitempty"`
-	Digest   Digest `json:"digest"`
-	Version  int    `json:"version"`
+	Job      string        `json:"job,omitempty"`
+	Attempts int           `json:"attempts"`
+	Earlier  []api.Attempt `json:"earlier_attempts,omitempty"`
+	Error    string        `json:"error,omitempty"`
+	Digest   Digest        `json:"digest"`
+	Version  int           `json:"version"`
 }
 
 // A Digest tells whether a task is still the one that was recorded.
@@ -65,19 +76,14 @@ func (d *Digest) UnmarshalText(text []byte) error {
 }
 
 // A Log is where results go, and what an earlier run left there. Append is for
-// one goroutine at a time; the methods that consult the past are for any.
+// one goroutine at a time, and the methods that consult the past for one other.
 type Log struct {
 	name string
 	out  io.Writer
 	file *os.File // nil unless the Log opened it
 	// size is the length of the whole lines of a regular file, and otherwise -1.
 	size int64
-	past map[int]outcome
-}
-
-type outcome struct {
-	digest    Digest
-	succeeded bool
+	past
 }
 
 // NewLog returns a Log that writes to out, and has no past.
@@ -118,7 +124,7 @@ func (l *Log) claim(resume bool) error {
 		return fmt.Errorf("%s exists and is not empty; add --resume to go on with that run, or name another file", l.name)
 	}
 	l.size = 0
-	l.past = map[int]outcome{}
+	l.past = newPast()
 	return l.load()
 }
 
@@ -182,50 +188,8 @@ func (l *Log) remember(line []byte) error {
 	case r.Version < 1 || r.Line < 1 || r.Exit < 0:
 		return errors.New("it lacks a version, a line or an exit status")
 	}
-	before, seen := l.past[r.Line]
-	if seen && before.digest != r.Digest {
-		return fmt.Errorf("an earlier result is of another task on line %d", r.Line)
-	}
-	l.past[r.Line] = outcome{r.Digest, before.succeeded || r.Exit == 0}
+	l.add(&r)
 	return nil
-}
-
-// Succeeded reports whether an earlier run has a successful result for the task
-// on that line. It fails if the line then held another task.
-func (l *Log) Succeeded(line int, digest Digest) (bool, error) {
-	before, seen := l.past[line]
-	if seen && before.digest != digest {
-		return false, l.changed(line)
-	}
-	return before.succeeded, nil
-}
-
-// NoTasks fails if an earlier run had a task between two lines that now have
-// none between them. If before is negative, the file has ended.
-func (l *Log) NoTasks(after, before int) error {
-	first := 0
-	if before < 0 || before-after > len(l.past) {
-		for line := range l.past {
-			if line > after && (before < 0 || line < before) && (first == 0 || line < first) {
-				first = line
-			}
-		}
-	} else {
-		for line := before - 1; line > after; line-- {
-			if _, seen := l.past[line]; seen {
-				first = line
-			}
-		}
-	}
-	if first != 0 {
-		return l.changed(first)
-	}
-	return nil
-}
-
-func (l *Log) changed(line int) error {
-	return fmt.Errorf("the task on line %d has changed since %s recorded its result; "+
-		"put the line back and add new tasks at the end, or start afresh with other results", line, l.name)
 }
 
 // Append records a result with one write, so that a crash loses none that
@@ -234,6 +198,9 @@ func (l *Log) Append(r Record) error {
 	r.Version = Version
 	if r.Nodes == nil {
 		r.Nodes = []string{}
+	}
+	if r.Command == nil {
+		r.Command = []string{}
 	}
 	line, err := json.Marshal(r)
 	if err == nil {

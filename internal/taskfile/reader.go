@@ -85,6 +85,6 @@ func (r *Reader) fill() error {
 	case len(r.chunk) == 0:
 		return io.EOF
 	}
-	r.decoded, err = textfile.Normalize(r.name, r.number+1, r.chunk)
+	r.decoded, err = textfile.NormalizeBesideJSON(r.name, r.number+1, r.chunk)
 	return err
 }

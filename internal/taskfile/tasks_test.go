@@ -75,7 +75,9 @@ func logOf(t *testing.T, records ...Record) (path string, text []byte) {
 func TestTheFormatOfARecord(t *testing.T) {
 	digest := DigestOf([]string{"true"})
 	_, text := logOf(t, Record{Line: 1, Nodes: []string{"a"}, Seconds: 0.01, Job: "d@1", Attempts: 1, Digest: digest})
-	const want = `{"line":1,"exit":0,"nodes":["a"],"seconds":0.01,"job":"d@1","attempts":1,` +
+	const want = `{"line":1,"exit":0,"nodes":["a"],"seconds":0.01,"name":"","command":[],` +
+		`"submitted":"0001-01-01T00:00:00Z","started":null,"ended":"0001-01-01T00:00:00Z",` +
+		`"cpu_seconds":0,"max_rss":0,"job":"d@1","attempts":1,` +
 		`"digest":"32aee71b40ce9aa7","version":1}`
 	assert.Equal(t, want+"\n", string(text))
 }
@@ -91,8 +93,7 @@ func TestResumingAfterACrashAtEveryByte(t *testing.T) {
 			Record
 			end int
 		}{{Record{Line: 1, Digest: one}, first}, {Record{Line: 3, Digest: two}, len(whole)}} {
-			done, err := l.Succeeded(r.Line, r.Digest)
-			require.NoError(t, err)
+			done := l.Succeeded(r.Line, r.Digest)
 			require.Equal(t, cut >= r.end-1, done, cut)
 			if !done {
 				require.NoError(t, l.Append(r.Record))
@@ -104,27 +105,44 @@ func TestResumingAfterACrashAtEveryByte(t *testing.T) {
 	}
 }
 
-func TestResumingNoticesChangedTasks(t *testing.T) {
+func TestASuccessExcusesOneTaskWhereverItStands(t *testing.T) {
 	path, _ := logOf(t,
-		Record{Line: 2, Exit: 1, Digest: one},
-		Record{Line: 5, Exit: 1, Digest: two},
-		Record{Line: 5, Digest: two},
+		Record{Line: 1, Exit: 1, Digest: one},
+		Record{Line: 2, Digest: one},
+		Record{Line: 3, Exit: 1, Digest: two},
+		Record{Line: 3, Digest: two},
 	)
+	for _, c := range []struct {
+		tasks []Digest
+		want  []bool
+	}{
+		{[]Digest{one, one, two}, []bool{false, true, true}},
+		{[]Digest{two, two, one, one}, []bool{true, false, true, false}},
+		{[]Digest{two}, []bool{true}},
+	} {
+		for _, pinned := range []bool{false, true} {
+			l, err := OpenLog(path, true)
+			require.NoError(t, err)
+			for i, digest := range c.tasks {
+				if pinned {
+					l.Pin(i+1, digest)
+				}
+			}
+			var got []bool
+			for i, digest := range c.tasks {
+				got = append(got, l.Succeeded(i+1, digest))
+			}
+			assert.Equal(t, c.want, got)
+			require.NoError(t, l.Close())
+		}
+	}
+}
+
+func TestTwoRunsCannotShareResults(t *testing.T) {
+	path, _ := logOf(t)
 	l, err := OpenLog(path, true)
 	require.NoError(t, err)
 	defer l.Close()
-	done, err := l.Succeeded(2, one)
-	assert.False(t, done)
-	assert.NoError(t, err)
-	done, _ = l.Succeeded(5, two)
-	assert.True(t, done)
-	_, err = l.Succeeded(2, two)
-	assert.ErrorContains(t, err, "line 2 has changed")
-	assert.NoError(t, l.NoTasks(2, 5))
-	assert.NoError(t, l.NoTasks(5, -1))
-	assert.ErrorContains(t, l.NoTasks(1, 3), "line 2 has changed")
-	assert.ErrorContains(t, l.NoTasks(2, -1), "line 5 has changed")
-
 	_, err = OpenLog(path, true)
 	assert.ErrorContains(t, err, "another run")
 }
@@ -157,9 +175,20 @@ func FuzzReader(f *testing.F) {
 func FuzzRecord(f *testing.F) {
 	f.Add([]byte(`{"line":1,"exit":0,"digest":"0011223344556677","version":1}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		l := Log{past: map[int]outcome{}}
+		l := Log{past: newPast()}
 		if l.remember(line) != nil {
-			require.Empty(t, l.past)
+			require.Equal(t, newPast(), l.past)
+		}
+	})
+}
+
+func FuzzParseTask(f *testing.F) {
+	f.Add(`{"command":["a","b\n"],"env":{"A":"1"},"after":["x"],"priority":-1}`)
+	f.Fuzz(func(t *testing.T, line string) {
+		if task, err := ParseTask(line); err == nil {
+			again, err := ParseTask(task.Words()[0])
+			require.NoError(t, err)
+			require.Equal(t, task.Words(), again.Words())
 		}
 	})
 }

@@ -35,6 +35,22 @@ func ToUTF8(data []byte) []byte {
 // zero-width spaces, and turns no-break and other Unicode spaces into plain ones.
 // The file's name and the number of the first of these lines are for errors.
 func Normalize(name string, firstLine int, data []byte) (string, error) {
+	return normalize(name, firstLine, data, false)
+}
+
+// NormalizeBesideJSON is Normalize, but leaves alone the lines that begin with "{". A program
+// wrote those, and means every character.
+func NormalizeBesideJSON(name string, firstLine int, data []byte) (string, error) {
+	return normalize(name, firstLine, data, true)
+}
+
+// atLineStart reports whether only blanks follow the last newline of text.
+func atLineStart(text string) bool {
+	text = strings.TrimRight(text, " \t")
+	return text == "" || text[len(text)-1] == '\n'
+}
+
+func normalize(name string, firstLine int, data []byte, keepJSON bool) (string, error) {
 	data = bytes.TrimSuffix(data, []byte{0x1a}) // the end-of-file mark of DOS
 
 	var b strings.Builder
@@ -48,6 +64,11 @@ func Normalize(name string, firstLine int, data []byte) (string, error) {
 		switch {
 		case r == 0:
 			return "", refuse("this is not a text file (it holds a NUL byte), or its encoding is not one that we read")
+		case r == '{' && keepJSON && atLineStart(b.String()):
+			if size = bytes.IndexAny(data[i:], "\r\n"); size < 0 {
+				size = len(data) - i
+			}
+			b.Write(data[i : i+size])
 		case r == '\r':
 			// A file converted to CRLF twice ends its lines in CR CR LF.
 			if rest := data[i+1:]; !bytes.HasPrefix(rest, []byte("\n")) && !bytes.HasPrefix(rest, []byte("\r\n")) {

@@ -24,6 +24,9 @@ type audit struct {
 	// shares is how many nodes each job was sent to, and started on how many its
 	// ranks did start.
 	shares, started map[string]int
+	// outcomes has the status of each job that has ended, and retried the attempt that followed it.
+	outcomes map[string]int
+	retried  map[string]string
 	// raised counts each job's events by type.
 	raised map[raising]int
 	// entered counts the ranks that have entered each fence, and missed says why a job
@@ -57,6 +60,7 @@ func newAudit(measure bool) audit {
 	return audit{
 		measure: measure, routed: map[wire.Vpid]wire.Vpid{}, owners: map[wire.Vpid]planned{},
 		shares: map[string]int{}, started: map[string]int{}, raised: map[raising]int{},
+		outcomes: map[string]int{}, retried: map[string]string{},
 		entered: map[round]int{}, missed: map[string]string{},
 	}
 }
@@ -147,7 +151,13 @@ func (w *World) checkEvent(e *api.Event) {
 			const text = "job %s: launch complete, with ranks started on %d of %d nodes"
 			w.violated(text, e.Job, w.started[e.Job], w.shares[e.Job])
 		}
+	case api.EventJobRetried:
+		if count(api.EventJobEnded) != 1 || count(api.EventJobRetried) > 1 {
+			w.violated("job %s was run again before it had ended, or twice", e.Job)
+		}
+		w.retried[e.Job] = e.Next
 	case api.EventJobEnded:
+		w.outcomes[e.Job] = *e.Exit
 		outcomes := count(api.EventLaunchComplete) + count(api.EventFailedToLaunch)
 		if count(api.EventJobEnded) > 1 || outcomes > 1 || outcomes == 0 && (w.shares[e.Job] > 0 || *e.Exit != 0) {
 			w.violated("job %s ended %d times, after %d outcomes of its launch", e.Job, count(api.EventJobEnded), outcomes)
@@ -164,19 +174,38 @@ func (w *World) checkResult(c *Call) {
 	if (c.Result.Exit == 0) != (c.Result.Err == nil) {
 		w.violated("job %s has the status %d and the error %v", c.Job, c.Result.Exit, c.Result.Err)
 	}
+	if ok {
+		w.checkOrder(spawn.Spec, c.Result)
+	}
 	if !ok || c.Result.Exit != 0 || spawn.Spec.DoNotLaunch || spawn.Spec.Recover {
 		return
 	}
 	program := programOf(spawn.Spec)
-	if program.Exit != 0 || program.Missing || program.Runs == 0 {
+	mended := program.Fails > 0 && (c.Result.Attempts > program.Fails || spawn.Spec.Joined)
+	if program.Exit != 0 && !mended || program.Missing || program.Runs == 0 {
 		w.violated("job %s succeeded, though its program was %+v", c.Job, program)
 	}
-	if miss := w.missed[c.Job]; miss != "" {
+	if miss := w.missed[c.Attempt]; miss != "" {
 		w.violated("job %s succeeded, though %s", c.Job, miss)
 	}
 	for _, node := range c.Result.Nodes {
 		if c.Lines[node] != program.Lines && !spawn.Spec.Detach && !spawn.Spec.Joined {
 			w.violated("job %s succeeded with %d of its %d lines from %s", c.Job, c.Lines[node], program.Lines, node)
+		}
+	}
+}
+
+// checkOrder checks that a job ran no more often than it may, and only after those that it names.
+func (w *World) checkOrder(spec *api.Spec, result *api.Result) {
+	if result.Attempts > spec.Retries+1 || len(result.Earlier) > result.Attempts {
+		w.violated("job %s, with %d retries, had %d attempts: %+v", result.Job, spec.Retries, result.Attempts, result.Earlier)
+	}
+	for _, before := range spec.After {
+		for w.retried[before] != "" {
+			before = w.retried[before]
+		}
+		if status, ended := w.outcomes[before]; !result.Started.IsZero() && (!ended || status != 0) {
+			w.violated("job %s ran, though job %s had not succeeded", result.Job, before)
 		}
 	}
 }

@@ -66,6 +66,7 @@ func pick[T any](c *chaos, from []T) T { return from[c.dice.IntN(len(from))] }
 func (c *chaos) options(seed uint64) Options {
 	o := Options{Seed: seed, Callback: c.chance(40)}
 	o.Config = state.Config{Radix: 1 + c.dice.IntN(3), CanAcquire: c.chance(30)}
+	o.Config.Rejoin = pick(c, []time.Duration{0, 0, 20 * time.Second})
 	o.Config.Nodes = Nodes(2, c.names[:1+c.dice.IntN(6)]...)
 	if c.chance(25) {
 		r := &rset.R{Nodes: make([]rset.Node, len(o.Config.Nodes))}
@@ -88,7 +89,7 @@ func (c *chaos) options(seed uint64) Options {
 func (c *chaos) fault() {
 	name := pick(c, c.names)
 	h := c.Host(name)
-	switch c.dice.IntN(11) {
+	switch c.dice.IntN(12) {
 	case 0, 1:
 		c.Crash(name)
 	case 2:
@@ -113,6 +114,8 @@ func (c *chaos) fault() {
 		c.Congest(name, pick(c, []time.Duration{time.Second, 5 * time.Second, 12 * time.Second}))
 	case 10:
 		c.Suspend(pick(c, []time.Duration{time.Second, 15 * time.Second}))
+	case 11:
+		h.Sick = !h.Sick
 	}
 }
 
@@ -160,8 +163,8 @@ func (c *chaos) someProgram() Program {
 		Lines: c.dice.IntN(4), Missing: c.chance(8), Stubborn: c.chance(15),
 		Lingers: pick(c, []time.Duration{0, 0, 0, time.Second, time.Hour}),
 	}
-	if c.chance(10) {
-		program.Exit = 3
+	if c.chance(15) {
+		program.Exit, program.Fails = 3, c.dice.IntN(3)
 	}
 	if c.chance(50) {
 		program.Fences = 1 + c.dice.IntN(4)
@@ -184,6 +187,9 @@ func (c *chaos) someSpec(byJob bool) *api.Spec {
 	if c.chance(10) {
 		spec.Timeout, spec.SpawnTimeout = time.Second, 5*time.Second
 	}
+	if c.chance(40) {
+		c.asInACampaign(spec)
+	}
 	switch c.dice.IntN(10) {
 	case 0:
 		spec.AddHosts = c.someHosts()
@@ -203,6 +209,18 @@ func (c *chaos) someSpec(byJob bool) *api.Spec {
 		spec.Queue = false
 	}
 	return spec
+}
+
+func (c *chaos) asInACampaign(spec *api.Spec) {
+	spec.Task = spec.Queue && c.chance(60)
+	spec.Retries = c.dice.IntN(4)
+	spec.Priority = c.dice.IntN(3) - 1
+	spec.MemPerRank = pick(c, []int64{0, 0, 1 << 30, 3 << 30, 5 << 30})
+	spec.StallTimeout = pick(c, []time.Duration{0, 0, time.Second, 10 * time.Second})
+	spec.OnController = c.chance(5)
+	for c.chance(30) {
+		spec.After = append(spec.After, c.someJob())
+	}
 }
 
 func (c *chaos) request() {
@@ -237,7 +255,7 @@ func (c *chaos) request() {
 		request = pick(c, []wire.Message{
 			&wire.StopJob{Job: job, Now: c.chance(50)}, &wire.SignalJob{Job: job, Signal: 9},
 			&wire.Follow{Job: job, Output: true}, &wire.WriteStdin{Job: job, Data: []byte("x")},
-			&wire.Query{Topic: wire.TopicJob, Name: job}, &wire.Acquire{},
+			&wire.Query{Topic: wire.TopicJob, Name: job}, &wire.Acquire{}, &wire.WaitAll{},
 		})
 	default:
 		request = &wire.Spawn{Spec: c.someSpec(job != "")}
@@ -249,7 +267,7 @@ func (c *chaos) request() {
 // drained nodes, and time.
 func (c *chaos) calm() {
 	for _, h := range c.hosts {
-		h.cut, h.Shy, h.Lies = false, false, false
+		h.cut, h.Shy, h.Lies, h.Sick = false, false, false, false
 		h.Refusal = ""
 		h.Delay = 0
 	}

@@ -31,7 +31,7 @@ func TestChaos(t *testing.T) {
 
 // These histories once broke an invariant.
 func TestHistoriesThatFoundFaults(t *testing.T) {
-	for _, s := range []uint64{599, 29802, 29985, 79283} {
+	for _, s := range []uint64{231, 599, 29802, 29985, 79283} {
 		require.Empty(t, violationsOf(s), Replay(s))
 	}
 }

@@ -170,8 +170,10 @@ func (d *daemon) exit() {
 
 func (d *daemon) deliver(message wire.Message) {
 	switch m := message.(type) {
+	case *wire.AskLoad:
+		d.send(&wire.NodeLoad{Question: m.Question})
 	case *wire.Survey:
-		d.send(&wire.Devices{Devices: d.host.Devices})
+		d.send(&wire.Devices{Devices: d.host.Devices, Memory: d.host.Memory})
 	case *wire.SetFeatures:
 		d.setFeatures(m)
 	case *wire.ToTool:
@@ -192,6 +194,7 @@ func (d *daemon) report() *wire.Report {
 	report.Unsurveyed = !d.world.config.Settings.SurveysAtStart()
 	if !report.Unsurveyed {
 		report.Devices = d.host.Devices
+		report.Memory = d.host.Memory
 	}
 	return report
 }

@@ -23,6 +23,9 @@ type Host struct {
 	// Active are its features. With Lies, setting one does nothing.
 	Active []string
 	Lies   bool
+	// Memory is in bytes. With Sick, every rank that starts there fails at once.
+	Memory int64
+	Sick   bool
 	// Starts counts the daemons that were started on it.
 	Starts int
 
@@ -37,7 +40,7 @@ var fourCores = topo.Flat(4)
 // Host returns the named machine, which exists from then on.
 func (w *World) Host(name string) *Host {
 	if w.hosts[name] == nil {
-		w.hosts[name] = &Host{Name: name, Topology: fourCores}
+		w.hosts[name] = &Host{Name: name, Topology: fourCores, Memory: 4 << 30}
 	}
 	return w.hosts[name]
 }

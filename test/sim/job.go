@@ -66,6 +66,11 @@ func (d *daemon) start(l *wire.Launch) {
 	j.share = j.store.Share()
 	j.life = life.New(l, j.share)
 	j.first = j.share.Runs[0].First
+	if d.host.Sick {
+		j.Runs, j.Exit = 1, 1
+	} else if l.Retried >= j.Fails && j.Fails > 0 {
+		j.Exit = 0
+	}
 	d.jobs[l.Job] = j
 	if j.Missing {
 		err := api.Errorf(api.CodeCannotStart, "program not found").WithStatus(api.StatusNotFound)
@@ -182,13 +187,16 @@ func (j *job) print() {
 		o.Output = api.Output{Job: j.Namespace, Rank: j.first, Node: d.host.Name, Stream: api.Stdout, Data: line}
 		j.room -= o.Cost()
 		d.send(o)
+		if j.Launch.Spec.StallTimeout > 0 {
+			d.send(&wire.Active{Job: j.Job})
+		}
 	}
 	if !j.timeUp || j.printed < j.Lines && !j.exited[j.first] {
 		return
 	}
 	for _, rank := range j.share.Ranks() {
 		exit := life.Exit{Text: "exited"}
-		if rank == 0 {
+		if rank == 0 || d.host.Sick {
 			exit.Status = j.Exit
 		}
 		j.exit(rank, exit)

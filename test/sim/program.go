@@ -17,6 +17,8 @@ type Program struct {
 	// Exit is rank 0's status, and Missing says that no rank can start.
 	Exit    int
 	Missing bool
+	// Fails, unless 0, is how many attempts end with Exit. Later ones succeed.
+	Fails int
 	// Fences is how often each rank commits a value, enters a fence, and gets the value
 	// of another. With Deserts the last of several exits in place of the last fence.
 	Fences  int

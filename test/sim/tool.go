@@ -42,13 +42,14 @@ type Call struct {
 	Answered, Over bool
 	Err            *api.Error
 
-	Job         string
-	Events      []api.Event
-	Map         *api.Map
-	Result      *api.Result
-	Facts       *wire.Facts
-	Reservation *api.Reservation
-	Updates     []api.ResourceUpdate
+	// Job is the id that it was given, and Attempt that of the job's latest attempt.
+	Job, Attempt string
+	Events       []api.Event
+	Map          *api.Map
+	Result       *api.Result
+	Facts        *wire.Facts
+	Reservation  *api.Reservation
+	Updates      []api.ResourceUpdate
 	// Lines counts the lines that have come from each node.
 	Lines map[string]int
 
@@ -127,8 +128,12 @@ func (t *Tool) receive(r *wire.Reply) {
 	c.Err = r.Err
 	switch body := r.Body.Message.(type) {
 	case *wire.Accepted:
-		c.Job = body.Job
+		c.Job, c.Attempt = body.Job, body.Job
 	case *api.Event:
+		if body.Type == api.EventJobRetried && body.Job == c.Attempt {
+			c.Attempt = body.Next
+			clear(c.Lines)
+		}
 		c.Events = append(c.Events, *body)
 	case *api.Map:
 		c.Map = body
@@ -143,10 +148,10 @@ func (t *Tool) receive(r *wire.Reply) {
 		c.Updates = append(c.Updates, *body)
 	case *wire.Output:
 		number, _ := strconv.Atoi(string(bytes.TrimRight(body.Data, "\x00"))) // A bad one fails below.
-		if _, spawned := c.Request.(*wire.Spawn); spawned && body.Output.Job == c.Job && number != c.Lines[body.Node] {
+		if _, spawned := c.Request.(*wire.Spawn); spawned && body.Output.Job == c.Attempt && number != c.Lines[body.Node] {
 			w.violated("job %s: line %d from %s came in place of line %d", c.Job, number, body.Node, c.Lines[body.Node])
 		}
-		if body.Output.Job == c.Job {
+		if body.Output.Job == c.Attempt {
 			c.Lines[body.Node]++
 		}
 		c.unread += body.Cost()

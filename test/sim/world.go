@@ -103,7 +103,7 @@ func complete(o Options, now time.Time) state.Config {
 		settings.Starter = wire.BySSH
 	}
 	c.Settings = &settings
-	c.Status = api.Status{Name: "dvm", Started: now}
+	c.Status = api.Status{Name: "dvm", Host: "head", Started: now}
 	c.LocalNames = []string{"head"}
 	c.LaunchTimeout = time.Minute
 	c.Radix = cmp.Or(c.Radix, 64)

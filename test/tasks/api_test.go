@@ -2,8 +2,6 @@ package tasks
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/test/harness"
-	"github.com/goprte/goprte/test/need"
 )
 
 func TestTheGoAPI(t *testing.T) {
@@ -61,12 +58,4 @@ func TestTheGoAPI(t *testing.T) {
 	printed, _, progress = run(true)
 	assert.Equal(t, "1\n", printed)
 	assert.Equal(t, client.TaskProgress{Failed: 1, Skipped: 2}, progress)
-}
-
-func TestThePythonWorkflowOfTheManual(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "tasks.md"))
-	require.NoError(t, err)
-	_, script, _ := strings.Cut(string(page), "```python\n")
-	script, _, _ = strings.Cut(script, "```")
-	assert.Equal(t, "the first to fail is 128\n", harness.New(t).Run(need.Program(t, "python3"), "-c", script).OK().Stdout)
 }

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,14 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/goprte/goprte/test/harness"
-	"github.com/goprte/goprte/test/need"
 )
 
 func TestMPITasksOutliveGrowthAndALostNode(t *testing.T) {
-	mpich := need.Peer(t, "mpich5")
 	c := harness.NewCluster(t, 4)
-	c.With("MPICH_CC="+need.Program(t, "cc")).Run(mpich+"/bin/mpicc", "-Wl,-rpath,"+mpich+"/lib", "-o", "sum",
-		filepath.Join(harness.Root(t), "test/tasks/testdata/sum.c")).OK()
+	compile(t, c.Env, "sum")
 	e, dvm := startDVM(c.Env, "--host", "node1:2,node2:2,node3:2")
 
 	later := strings.Repeat("-n 2 ./sum\n-n 1 ./sum\n-n 4 ./sum\n", 2)

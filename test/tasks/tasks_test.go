@@ -27,6 +27,10 @@ type result struct {
 	Nodes                         []string
 	Seconds                       float64
 	Name, Job, Error              string
+	Earlier                       []struct {
+		Node, Error string
+		Exit        int
+	} `json:"earlier_attempts"`
 }
 
 // parse returns the results in the order of their tasks.
@@ -209,25 +213,17 @@ func TestResumeRepeatsOnlyWhatWasRunning(t *testing.T) {
 	}
 }
 
-func TestResumeRefusesChangedTasks(t *testing.T) {
+func TestResumeAfterTheFileWasEdited(t *testing.T) {
 	e := harness.New(t)
-	run := []string{"prterun", "--tasks", "tasks", "--results", "results", "--resume"}
-	e.Write("tasks", "echo one\ntest -e fixed\n")
-	e.Run(run...).Exits(1)
-	before := e.Read("results")
-	for text, line := range map[string]string{
-		"echo 1\ntest -e fixed\n": "line 1", "echo one\n": "line 2", "# echo one\ntest -e fixed\n": "line 1",
-	} {
-		e.Write("tasks", text)
-		assert.Empty(t, e.Run(run...).Exits(2, line+" has changed").Stdout)
-		assert.Equal(t, before, e.Read("results"))
+	resume := func(tasks string) harness.Result {
+		e.Write("tasks", tasks)
+		return e.Run("prterun", "--tasks", "tasks", "--results", "results", "--resume")
 	}
-
-	// Spacing, quoting and comments are no change, and tasks may be added.
-	e.Write("fixed", "")
-	e.Write("tasks", "echo   'one' # done\r\ntest -e fixed\r\necho three\r\n")
-	assert.Equal(t, "three\n", e.Run(run...).OK().Stdout)
-	assert.Equal(t, []string{"1:0", "2:1", "2:0", "3:0"}, outcomes(t, e.Read("results")))
+	assert.Equal(t, []string{"one", "twin", "twin"}, resume("echo one\necoh two\necho twin\necho twin\n").Exits(1).
+		Sorted())
+	assert.Equal(t, "two\n", resume("echo one\necho two\necho twin\necho twin\n").OK().Stdout)
+	assert.Empty(t, resume("# moved\necho twin\r\necho   'two' # quoted\n").OK().Stdout)
+	assert.Equal(t, []string{"new", "twin"}, resume("echo new\necho twin\necho one\necho twin\necho twin\n").OK().Sorted())
 }
 
 func TestAFullDiskStopsTheRun(t *testing.T) {

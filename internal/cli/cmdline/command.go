@@ -98,21 +98,20 @@ type Command struct {
 // Display says what to show beside the job's output.
 type Display struct {
 	display.Options
-	Timing bool
+	Timing, Usage bool
 	// Progress reports a slow launch even if standard error is no terminal.
 	Progress  bool
 	Proctable string
 }
 
 // ofJob reports whether anything is to be shown of a job.
-func (d *Display) ofJob() bool { return d.Any() || d.Timing || d.Proctable != "" }
+func (d *Display) ofJob() bool { return d.Any() || d.Timing || d.Usage || d.Proctable != "" }
 
 // Tasks describes a run of a file of tasks.
 type Tasks struct {
 	// File and Results may be "-" for standard input and output.
 	File, Results string
 	Resume, Halt  bool
-	Retries       int
 }
 
 // Connect says how to reach a running DVM.
@@ -150,6 +149,10 @@ type Form struct {
 	// Keepalive is a descriptor's number or a pipe's path. The DVM ends when
 	// the pipe's other end closes.
 	Keepalive string
+	// Log is the file that takes the DVM's notable events.
+	Log string
+	// Rejoin is how long to keep trying to bring a lost node back.
+	Rejoin time.Duration
 	// Singleton is the PMIx name of the program that has started prte.
 	Singleton string
 }

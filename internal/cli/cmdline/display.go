@@ -10,8 +10,8 @@ import (
 
 var displayOptions = []Option{
 	{Names: []string{"display"}, Args: "LIST", Tools: jobs | Prte, once: true, Common: true,
-		Choices: "allocation map bindings topo cpus timing",
-		Help: "What to show, with commas between: allocation, map, bindings, topo[=NODES], cpus[=NODES], timing. " +
+		Choices: "allocation map bindings topo cpus timing usage",
+		Help: "What to show, with commas between: allocation, map, bindings, topo[=NODES], cpus[=NODES], timing, usage. " +
 			"Semicolons separate NODES. The qualifier :physical gives the system's CPU numbers, and :parseable is --json",
 		set: (*parser).display},
 	{Names: []string{"report-bindings"}, Tools: jobs, once: true, Common: true,
@@ -50,7 +50,7 @@ func (p *parser) display(list string) {
 		if item == "" {
 			continue
 		}
-		name, value := p.directive(item, "allocation bindings map map-devel topology cpus timing")
+		name, value := p.directive(item, "allocation bindings map map-devel topology cpus timing usage")
 		if p.in.Tool == Prte && name != "allocation" && name != "timing" {
 			p.failf("%s is a job's display; give it to prun", name)
 		}
@@ -63,6 +63,8 @@ func (p *parser) display(list string) {
 			d.Map = p.boolean(value)
 		case "timing":
 			d.Timing = p.boolean(value)
+		case "usage":
+			d.Usage = p.boolean(value)
 		case "topology", "cpus":
 			d.Topology = d.Topology || name == "topology"
 			d.CPUs = d.CPUs || name == "cpus"

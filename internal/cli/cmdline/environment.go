@@ -182,7 +182,7 @@ func (p *parser) memoryKinds(list string) {
 		kind, _, _ := strings.Cut(strings.TrimSpace(item), ":")
 		if !slices.Contains(kinds, kind) {
 			p.failf("%q is no kind of memory for --memory-alloc-kinds, which takes %s, as in cuda:device; "+
-				"no option limits the amount of memory", item, strings.Join(kinds, ", "))
+				"--mem-per-rank SIZE says how much a rank needs", item, strings.Join(kinds, ", "))
 		}
 	}
 	p.library("mpi_memory_alloc_kinds", list)

@@ -63,7 +63,7 @@ func (p *parser) finishCommand() {
 	case c.Tasks.File != "":
 		p.finishTasks()
 	case c.Tasks != Tasks{}:
-		p.errorf("--results, --resume, --retries and --halt-on-error need --tasks FILE")
+		p.errorf("--results, --resume and --halt-on-error need --tasks FILE")
 	default:
 		p.finishJob()
 	}

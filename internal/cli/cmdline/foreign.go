@@ -9,6 +9,7 @@ var foreignOptions = []Option{
 	},
 	{Names: []string{"rankmap", "order-nodes"}, Tools: jobs, Refused: true, whole: true,
 		Help: "list the hosts in the order wanted, once for each rank, in a file for -machinefile"},
+	{Names: []string{"mem", "mem-per-cpu"}, Tools: jobs, Refused: true, whole: true, Help: "use --mem-per-rank SIZE"},
 	{Names: []string{"gpus-per-proc"}, Tools: jobs, Refused: true, whole: true, Help: "use --map-by device=gpu:NDEV=N"},
 	{Names: []string{"nameserver"}, Tools: jobs, Refused: true, whole: true,
 		Help: "jobs that share published names run in one DVM; see prte"},

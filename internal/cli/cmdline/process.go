@@ -59,7 +59,7 @@ var processOptions = []Option{
 	{Names: []string{"personality"}, Args: "NAME", Tools: jobs,
 		Choices: "prte ompi ompi4 hydra intel torch",
 		Help: "Whose launcher to act as: prte, ompi, ompi4, hydra or intel. With torch, alone or after a comma, " +
-			"also set RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE, MASTER_ADDR and MASTER_PORT",
+			"also set the variables that torchrun does",
 		set: (*parser).personalities},
 	{Names: []string{"do-not-launch"}, Tools: jobs, once: true,
 		Help: "Place the ranks, but start nothing and contact no host",

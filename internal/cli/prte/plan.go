@@ -31,6 +31,7 @@ type plan struct {
 	Quiet   bool
 
 	ReportURI, ReportPid string
+	EventLog             string
 	Progress             bool
 	SetSid               bool
 	Keepalive            string
@@ -45,7 +46,7 @@ func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 	switch {
 	case tool != cmdline.Prterun:
 		config.Purpose = wire.Persistent
-	case cmd.Job.Recover || cmd.Tasks.File != "":
+	case cmd.Job.Recover || cmd.Job.Retries > 0 || cmd.Tasks.File != "":
 		config.Purpose = wire.OneRun
 	default:
 		config.Purpose = wire.OneJob
@@ -58,7 +59,7 @@ func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 	p := &plan{
 		Config: config, Verbose: cmd.Verbose, Quiet: cmd.Quiet, ReportURI: cmd.ReportURI, ReportPid: cmd.ReportPid,
 		Progress: cmd.Display.Progress, SetSid: cmd.Form.SetSid, Keepalive: cmd.Form.Keepalive,
-		Timeout: cmp.Or(cmd.Job.SpawnTimeout, cmd.Job.Timeout),
+		Timeout: cmp.Or(cmd.Job.SpawnTimeout, cmd.Job.Timeout), EventLog: cmd.Form.Log,
 	}
 	if level := cmd.Params.Number(params.Verbose); level >= 10 {
 		p.Verbose = max(p.Verbose, 2)
@@ -80,6 +81,7 @@ func configure(cmd *cmdline.Command) (controller.Config, error) {
 		Features:     form.Features,
 		Exclude:      form.Exclude,
 		KeyFile:      form.KeyFile,
+		Rejoin:       form.Rejoin,
 		Env:          form.Env,
 		Topologies:   form.Topologies,
 		TopologyFile: form.TopologyFile,

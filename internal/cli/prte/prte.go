@@ -1,6 +1,7 @@
 package prte
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -20,11 +21,8 @@ import (
 
 // Prte runs prte, given its whole argument list, and returns its exit status.
 func Prte(argv []string) int {
-	if role.Requested(argv) {
-		return daemon.Main(argv, registry.Login)
-	}
-	if role.StandsIn(argv) {
-		return standIn(argv)
+	if status, played := playRole(argv); played {
+		return status
 	}
 	if os.Getenv(backgroundVar) != "" {
 		return inBackground()
@@ -55,13 +53,39 @@ func Prte(argv []string) int {
 	})
 }
 
+// playRole does what a DVM has started its own executable for, if one has.
+func playRole(argv []string) (status int, played bool) {
+	switch {
+	case role.Requested(argv):
+		return daemon.Main(argv, registry.Login), true
+	case role.StandsIn(argv):
+		return standIn(argv), true
+	case role.IsCampaign(argv):
+		return prun.Campaign(), true
+	}
+	return 0, false
+}
+
 // persist runs a DVM until a tool, a signal or its lifetime ends it. It calls
 // announce once the DVM is ready.
-func (p *plan) persist(con *command.Console, announce func(context.Context, *dvm, *client.Status) error) int {
+func (p *plan) persist(con *command.Console, announce func(context.Context, *dvm, *client.Status) error) (status int) {
+	var log *eventLog
+	var ended atomic.Pointer[error]
+	if p.EventLog != "" {
+		var err error
+		if log, err = openEventLog(con, p.EventLog); err != nil {
+			return con.Exit(err)
+		}
+		defer func() { log.close(status, *cmp.Or(ended.Load(), new(error))) }()
+	}
 	s := &command.Supervisor{Console: con}
-	return p.serve(con, s, func(ctx context.Context, d *dvm) error {
+	return p.serve(con, s, func(ctx context.Context, d *dvm) (err error) {
+		defer func() { ended.Store(&err) }()
 		t := &dvmTarget{dvm: d}
 		formed, err := d.ready(ctx)
+		if err == nil && log != nil {
+			err = log.follow(ctx, d, formed)
+		}
 		if err != nil {
 			return err
 		}
@@ -126,5 +150,5 @@ func show(
 			return err
 		}
 	}
-	return displays.ShowTiming(formed.Phases)
+	return displays.ShowEnd(formed.Phases, nil)
 }

@@ -10,19 +10,13 @@ import (
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
 	"github.com/goprte/goprte/internal/cli/prun"
-	"github.com/goprte/goprte/internal/launch/registry"
-	"github.com/goprte/goprte/internal/node/daemon"
-	"github.com/goprte/goprte/internal/transport/role"
 )
 
 // Prterun runs prterun, given its whole argument list, and returns its exit
 // status. It is prun with a DVM of its own in the same process.
 func Prterun(argv []string) int {
-	if role.Requested(argv) {
-		return daemon.Main(argv, registry.Login)
-	}
-	if role.StandsIn(argv) {
-		return standIn(argv)
+	if status, played := playRole(argv); played {
+		return status
 	}
 	if verbose, args, ok := pmiArgs(argv[1:]); ok {
 		return serveMPICH(calledAs(argv[0]), verbose, args)

@@ -2,22 +2,22 @@ package prtectl
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/goprte/goprte/client"
+	"github.com/goprte/goprte/internal/cli/display"
 )
 
 func (t *tool) events() *cobra.Command {
-	return &cobra.Command{
+	var onlyNew bool
+	verb := &cobra.Command{
 		Use: "events", Short: "Follow what happens in the DVM", Args: cobra.NoArgs,
-		Long: "Follow what happens in the DVM, until it ends.\n\n" +
+		Long: "Show the latest changes to the DVM and failures of jobs, and then follow all that happens.\n\n" +
 			"Each event is a line of JSON, except on a terminal without --json.",
 		RunE: t.unbounded(func(ctx context.Context, c *client.Client, _ []string) error {
-			events, err := c.Events(ctx)
+			events, err := c.FollowEvents(ctx, client.EventOptions{Past: !onlyNew})
 			if err != nil {
 				return err
 			}
@@ -29,14 +29,14 @@ func (t *tool) events() *cobra.Command {
 			})
 		}),
 	}
+	verb.Flags().BoolVar(&onlyNew, "new", false, "leave out what has happened already")
+	return verb
 }
 
-// describe puts an event in a line for people.
+// describe puts an event in a line for people, with its day if that is not today.
 func describe(e *client.Event) string {
-	var exit string
-	if e.Exit != nil {
-		exit = fmt.Sprintf("exit %d", *e.Exit)
+	if e.Past && e.Time.Local().Format(time.DateOnly) != time.Now().Format(time.DateOnly) {
+		return display.Event(e, time.DateTime)
 	}
-	detail := oneLine(strings.Join([]string{e.Job, e.Node, e.Device, e.Reservation, exit, e.Message}, " "))
-	return strings.TrimSpace(fmt.Sprintf("%s  %-19s %s", e.Time.Local().Format(time.TimeOnly), e.Type, detail))
+	return display.Event(e, time.TimeOnly)
 }

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/goprte/goprte/client"
+	"github.com/goprte/goprte/internal/cli/display"
 )
 
 func (t *tool) printJSON(v any) error {
@@ -60,7 +61,7 @@ func cell(value any) string {
 	default:
 		text = fmt.Sprint(v)
 	}
-	if text = oneLine(text); text == "" {
+	if text = display.OneLine(text); text == "" {
 		return "-"
 	}
 	return text
@@ -71,12 +72,6 @@ func optional[T any](v *T) string {
 		return ""
 	}
 	return fmt.Sprint(*v)
-}
-
-// oneLine keeps what users and programs wrote from upsetting a table or a
-// terminal.
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || 0x7f <= r && r <= 0x9f }), " ")
 }
 
 // nonNil makes an empty list print as [], not as null.

@@ -1,13 +1,16 @@
 package prtectl
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/cli/display"
 	"github.com/goprte/goprte/internal/resource/hostlist"
 	"github.com/goprte/goprte/internal/shell"
 )
@@ -17,6 +20,7 @@ type view struct {
 	now          time.Time
 	status       *client.Status
 	nodes        []client.Node
+	loads        map[string]client.Load
 	reservations []client.Reservation
 	jobs         []client.JobInfo
 	events       []client.Event
@@ -47,40 +51,75 @@ func (v *view) paint(t tint, text string) string {
 	return "\x1b[" + string(t) + "m" + text + "\x1b[0m"
 }
 
-// draw returns at most height lines. The nodes get up to half of the room below
-// the summary, and the lists share the rest.
+// A section is a part of the view below the summary.
+type section struct {
+	// wants is how many lines would show all of it, and weight its share of those that are too few.
+	wants, weight int
+	draw          func(room int) []string
+	room          int
+}
+
+// minRoom holds a heading, a row, and the count of those left out.
+const minRoom = 3
+
+// draw returns at most height lines.
 func (v *view) draw() []string {
 	s := v.status
 	title := fmt.Sprintf("%s  %s, up %v  %s", s.Name, readiness(s), uptime(s, v.now), v.now.Format(time.TimeOnly))
 	inUse := fmt.Sprintf("%d of %d in use, on %d of %d nodes", s.Used, s.Slots, s.NodesUp, s.Nodes)
 	lines := []string{
 		v.line(bold, title),
-		v.line(plain, "Slots "+gauge(s.Used, s.Slots, 20)+" "+inUse),
+		v.line(plain, "Slots "+gauge(s.Used, s.Slots, min(max(v.width/5, 1), 20))+" "+inUse),
 		v.line(plain, fmt.Sprintf("Jobs  %d running, %d waiting, %d ended", s.Running, s.Waiting, s.Ended)),
-		"",
 	}
-	lines = append(lines, v.drawNodes(max((v.height-len(lines))/2, 4))...)
-
-	var sections []func(room int) []string
-	if len(v.reservations) > 0 {
-		sections = append(sections, func(room int) []string {
-			headings := "RESERVATION" + strings.TrimPrefix(reservationHeadings, "ID")
-			return v.rows(table(v.reservations, headings, reservationRow(v.now)), room)
-		})
+	active := slices.DeleteFunc(slices.Clone(v.jobs), func(j client.JobInfo) bool { return j.State == api.JobEnded })
+	jobs := &section{wants: len(active) + 1, weight: 4, draw: func(room int) []string { return v.drawJobs(active, room) }}
+	nodes := &section{wants: len(v.nodes) + 1, weight: 4, draw: v.drawNodes}
+	events := &section{wants: len(v.events) + 1, weight: 1, draw: v.drawEvents}
+	reservations := &section{wants: len(v.reservations) + 1, weight: 1, draw: v.drawReservations}
+	var gap []string
+	if v.height >= 20 {
+		gap = []string{""}
 	}
-	hasEnded := func(j client.JobInfo) bool { return j.State == api.JobEnded }
-	if jobs := slices.DeleteFunc(slices.Clone(v.jobs), hasEnded); len(jobs) > 0 {
-		sections = append(sections, func(room int) []string { return v.drawJobs(jobs, room) })
+	free := v.height - len(lines)
+	share(free, len(gap), jobs, nodes, events, reservations)
+	if nodes.room > 0 && nodes.room < nodes.wants { // The map may need less than it was given.
+		nodes.wants = len(v.drawNodes(nodes.room))
+		share(free, len(gap), jobs, nodes, events, reservations)
 	}
-	if len(v.events) > 0 {
-		sections = append(sections, v.drawEvents)
-	}
-	for i, section := range sections {
-		if room := (v.height-len(lines))/(len(sections)-i) - 1; room >= 2 {
-			lines = append(append(lines, ""), section(room)...)
+	for _, s := range []*section{nodes, reservations, jobs, events} {
+		if s.room > 0 {
+			lines = slices.Concat(lines, gap, s.draw(s.room))
 		}
 	}
 	return lines[:min(len(lines), v.height)]
+}
+
+// share gives out free lines. The sections that have rows get the least that is of use, in
+// their order, and then the rest by their weights.
+func share(free, gap int, sections ...*section) {
+	for _, s := range sections {
+		s.room = 0
+		if least := min(s.wants, minRoom); s.wants > 1 && free >= gap+least {
+			s.room = least
+			free -= gap + least
+		}
+	}
+	for before := 0; free != before; {
+		before = free
+		for _, s := range sections {
+			if s.room > 0 {
+				more := min(s.weight, s.wants-s.room, free)
+				s.room += more
+				free -= more
+			}
+		}
+	}
+}
+
+func (v *view) drawReservations(room int) []string {
+	headings := "RESERVATION" + strings.TrimPrefix(reservationHeadings, "ID")
+	return v.rows(table(v.reservations, headings, reservationRow(v.now)), room)
 }
 
 func gauge(used, of, width int) string {
@@ -133,10 +172,15 @@ func (v *view) drawNodes(room int) []string {
 	if len(v.nodes) >= room {
 		return v.drawMap(room)
 	}
-	lines := v.rows(table(v.nodes, "NODE STATE SLOTS USED RESERVATION NOTE", func(n client.Node) []any {
+	lines := v.rows(table(v.nodes, "NODE STATE SLOTS USED LOAD MEMORY RESERVATION NOTE", func(n client.Node) []any {
 		reservation, _, _ := strings.Cut(n.Reservation, "-")
 		note := strings.TrimSpace(strings.Join(n.Features, ",") + " " + n.Reason)
-		return []any{n.Name, n.State, gauge(n.Used, n.Slots, 10), fmt.Sprintf("%d/%d", n.Used, n.Slots), reservation, note}
+		var average, memory string
+		if load, known := v.loads[n.Name]; known {
+			average, memory = fmt.Sprintf("%.1f", load.Average), memoryOf(load)
+		}
+		used := fmt.Sprintf("%d/%d", n.Used, n.Slots)
+		return []any{n.Name, n.State, gauge(n.Used, n.Slots, 10), used, average, memory, reservation, note}
 	}), room)
 	for i, n := range v.nodes {
 		lines[i+1] = v.paint(nodeStyles[styleOf(n)].tint, lines[i+1])
@@ -144,8 +188,22 @@ func (v *view) drawNodes(room int) []string {
 	return lines
 }
 
+func memoryOf(l client.Load) string {
+	return display.Bytes(l.MemoryUsed) + "/" + display.Bytes(l.Memory)
+}
+
+// busiest names the node with the highest load, and that with the fullest memory.
+func (v *view) busiest() string {
+	loads := slices.SortedFunc(maps.Values(v.loads), func(a, b client.Load) int { return cmp.Compare(a.Node, b.Node) })
+	full := func(l client.Load) float64 { return float64(l.MemoryUsed) / float64(l.Memory) }
+	byLoad := slices.MaxFunc(loads, func(a, b client.Load) int { return cmp.Compare(a.Average, b.Average) })
+	byMemory := slices.MaxFunc(loads, func(a, b client.Load) int { return cmp.Compare(full(a), full(b)) })
+	return fmt.Sprintf("most: load %.1f on %s, memory %s on %s", byLoad.Average, byLoad.Node, memoryOf(byMemory),
+		byMemory.Node)
+}
+
 // drawMap draws the nodes as marks in their order, each for several nodes if
-// need be, and names those that are down or drained.
+// need be, and names those that are down, drained or busiest.
 func (v *view) drawMap(room int) []string {
 	names := make([][]string, len(nodeStyles))
 	for _, n := range v.nodes {
@@ -161,6 +219,10 @@ func (v *view) drawMap(room int) []string {
 			troubles = append(troubles, v.line(style.tint, style.name+": "+hostlist.Compress(names[i])))
 		}
 	}
+	if len(v.loads) > 0 {
+		troubles = append(troubles, v.line(plain, v.busiest()))
+	}
+	troubles = troubles[:min(len(troubles), max(room-2, 0))]
 	columns := max((v.width-1)/10*10, 1)
 	marks := columns * max(room-1-len(troubles), 1)
 	each := (len(v.nodes) + marks - 1) / marks
@@ -181,8 +243,8 @@ func (v *view) drawMap(room int) []string {
 	return append(lines, troubles...)
 }
 
-// drawJobs shows the head of the queue even when many jobs run. The summary
-// counts those that do not fit.
+// drawJobs shows the head of the queue even when many jobs run, and counts those that
+// do not fit.
 func (v *view) drawJobs(jobs []client.JobInfo, room int) []string {
 	var running, waiting []client.JobInfo
 	for _, j := range jobs {
@@ -193,18 +255,32 @@ func (v *view) drawJobs(jobs []client.JobInfo, room int) []string {
 		}
 	}
 	rows := room - 1
-	running = running[:min(len(running), max(rows-len(waiting), rows/2))]
-	waiting = waiting[:min(len(waiting), rows-len(running))]
-	return v.rows(table(append(running, waiting...), "JOB STATE SIZE COMMAND", func(j client.JobInfo) []any {
-		what := shell.Join(j.Command)
-		if j.Name != "" {
-			what = j.Name + ": " + what
-		}
-		if j.Reason != "" {
-			what = shorten(what, 24) + " (" + j.Reason + ")"
-		}
-		return []any{v.short(j.ID), j.State, j.Size, what}
-	}), room)
+	if len(jobs) > rows {
+		rows--
+	}
+	runs := min(len(running), max(rows-len(waiting), (rows+1)/2))
+	waits := min(len(waiting), rows-runs)
+	shown := slices.Concat(running[:runs], waiting[:waits])
+	lines := v.rows(table(shown, "JOB STATE SIZE TIME NODES COMMAND", v.jobRow), room)
+	if len(shown) < len(jobs) {
+		const format = "and %d more: %d running, %d waiting"
+		lines = append(lines, v.line(faint, fmt.Sprintf(format, len(jobs)-len(shown), len(running)-runs, len(waiting)-waits)))
+	}
+	return lines
+}
+
+// jobRow gives the time for which a job has run or else waited.
+func (v *view) jobRow(j client.JobInfo) []any {
+	what := shell.Join(j.Command)
+	if j.Name != "" {
+		what = j.Name + ": " + what
+	}
+	if j.Reason != "" {
+		what = shorten(what, 24) + " (" + j.Reason + ")"
+	}
+	since := cmp.Or(j.Started, j.Submitted, &v.now)
+	elapsed := max(v.now.Sub(*since), 0).Round(time.Second)
+	return []any{v.short(j.ID), j.State, j.Size, elapsed, shorten(hostlist.Compress(j.Nodes), max(v.width/4, 8)), what}
 }
 
 // short drops the DVM's name from a job's id.

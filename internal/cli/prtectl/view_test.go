@@ -66,3 +66,16 @@ func TestTheViewShowsWhatMattersAtAnySize(t *testing.T) {
 		}
 	}
 }
+
+func TestTheViewAccountsForEveryJob(t *testing.T) {
+	for _, size := range [][2]int{{60, 11}, {100, 31}} {
+		for _, nodes := range []int{4, 14, 1000} {
+			text := strings.Join(busyView(nodes, size[0], size[1]).draw(), "\n")
+			shown := strings.Count(text, "./app")
+			require.Positive(t, shown, text)
+			if shown < nodes {
+				assert.Contains(t, text, fmt.Sprintf("and %d more", nodes-shown))
+			}
+		}
+	}
+}

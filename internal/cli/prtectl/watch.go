@@ -2,6 +2,7 @@ package prtectl
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"strings"
@@ -49,7 +50,7 @@ func (r *recent) list() []client.Event {
 	return r.events
 }
 
-// watch shows the DVM until a signal comes or the DVM ends. On a terminal each
+// watch shows the DVM until q is pressed, a signal comes or the DVM ends. On a terminal each
 // view replaces the last; elsewhere they follow one another.
 func (t *tool) watch(ctx context.Context, c *client.Client, _ []string) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -65,7 +66,22 @@ func (t *tool) watch(ctx context.Context, c *client.Client, _ []string) (err err
 		case <-ctx.Done():
 		}
 	}()
-	stream, err := c.Events(ctx)
+	var keys keyboard
+	if t.con.StdoutIsTerminal() && !t.json {
+		keys = readKeys(func() { cancel(errQuit) })
+	}
+	defer keys.restore()
+	err = t.redraw(ctx, c, keys)
+	if !errors.Is(context.Cause(ctx), errQuit) {
+		return err
+	}
+	return nil
+}
+
+var errQuit = errors.New("the user has pressed q")
+
+func (t *tool) redraw(ctx context.Context, c *client.Client, keys keyboard) error {
+	stream, err := c.FollowEvents(ctx, client.EventOptions{Past: true, Notable: true})
 	if err != nil {
 		return err
 	}
@@ -78,6 +94,7 @@ func (t *tool) watch(ctx context.Context, c *client.Client, _ []string) (err err
 			return err
 		}
 		v.events = events.list()
+		keys.take()
 		if err := t.show(v); err != nil {
 			return err
 		}
@@ -101,6 +118,11 @@ func queryView(ctx context.Context, c *client.Client) (v *view, err error) {
 	}
 	if v.reservations, err = c.Reservations(ctx); err != nil {
 		return nil, err
+	}
+	loads, _ := c.Loads(ctx) // A DVM of an earlier release knows of none.
+	v.loads = map[string]client.Load{}
+	for _, load := range loads {
+		v.loads[load.Node] = load
 	}
 	v.jobs, err = c.Jobs(ctx)
 	return v, err

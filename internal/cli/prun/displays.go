@@ -24,7 +24,7 @@ type Displays struct {
 	// Records is the style of the job's output.
 	Records api.Style
 
-	// held is the map as JSON. It waits for the timing, to make one object.
+	// held is the map as JSON. It waits for the displays of the job's end, to make one object.
 	held bytes.Buffer
 }
 
@@ -42,20 +42,35 @@ func (d *Displays) ShowMap(m *api.Map) error {
 	if !d.Want.Any() {
 		return nil
 	}
-	if d.Want.JSON && d.Want.Timing {
+	if d.Want.JSON && d.atEnd() {
 		return display.Write(&d.held, d.Console.Stderr, m, d.Want.Options)
 	}
 	return display.Write(d.stdout(), d.Console.Stderr, m, d.Want.Options)
 }
 
-// ShowTiming shows where the time went.
-func (d *Displays) ShowTiming(phases []api.Phase) error {
-	if !d.Want.Timing {
+// atEnd reports whether anything is to be shown when the job has ended.
+func (d *Displays) atEnd() bool { return d.Want.Timing || d.Want.Usage }
+
+// ShowEnd shows where the time went, and what the job cost. The result is nil for a DVM alone.
+func (d *Displays) ShowEnd(phases []api.Phase, result *api.Result) error {
+	if !d.atEnd() {
 		return nil
 	}
 	if d.Want.JSON {
-		return d.timingAsJSON(phases)
+		return d.endAsJSON(phases, result)
 	}
+	var text string
+	if d.Want.Timing {
+		text += d.Console.Name + ": timing\n" + timing(phases)
+	}
+	if d.Want.Usage {
+		text += d.Console.Name + ": usage\n" + display.Usage(result)
+	}
+	_, err := io.WriteString(d.Console.Stderr, text)
+	return err
+}
+
+func timing(phases []api.Phase) string {
 	var text strings.Builder
 	var total time.Duration
 	row := func(name string, d time.Duration, slowest string) {
@@ -69,18 +84,23 @@ func (d *Displays) ShowTiming(phases []api.Phase) error {
 		total += phase.Duration
 	}
 	row("total", total, "")
-	_, err := fmt.Fprintf(d.Console.Stderr, "%s: timing\n%s", d.Console.Name, text.String())
-	return err
+	return text.String()
 }
 
-func (d *Displays) timingAsJSON(phases []api.Phase) (err error) {
+func (d *Displays) endAsJSON(phases []api.Phase, result *api.Result) (err error) {
 	object := map[string]json.RawMessage{}
 	if d.held.Len() > 0 {
 		if err := json.Unmarshal(d.held.Bytes(), &object); err != nil {
 			return err
 		}
 	}
-	if object["timing"], err = json.Marshal(append([]api.Phase{}, phases...)); err != nil {
+	if d.Want.Timing {
+		object["timing"], err = json.Marshal(append([]api.Phase{}, phases...))
+	}
+	if d.Want.Usage && err == nil {
+		object["usage"], err = json.Marshal(display.NewUsageRecord(result))
+	}
+	if err != nil {
 		return err
 	}
 	return json.NewEncoder(d.stdout()).Encode(object)

@@ -28,6 +28,10 @@ type follower struct {
 	stopProgress func()
 	launched     func(job string) error // or nil
 
+	// attempt is the id of the job's latest, and begun is set once one has been launched.
+	attempt string
+	begun   bool
+
 	printer     *output.Printer
 	redirection redirection
 	// ownFailure is our own failure, which ends the job and outranks its result.
@@ -53,6 +57,7 @@ func (f *follower) Stop(ctx context.Context, cause *api.Error, now bool) {
 // follow handles the job's updates, and returns its failure. It blocks while
 // our output does, which is what slows the ranks.
 func (f *follower) follow(ctx context.Context) error {
+	f.attempt = f.job.ID
 	f.printer = output.NewPrinter(f.spec.Output.Style, f.con.Name, f.con.Stdout, f.con.Stderr, f.con.Shared())
 	for {
 		if !f.job.Ready() {
@@ -119,20 +124,24 @@ func (f *follower) check(ctx context.Context, err error) {
 func (f *follower) event(ctx context.Context, event *api.Event) error {
 	switch event.Type {
 	case api.EventLaunchComplete:
-		if event.Job != f.job.ID || f.attached {
+		if event.Job != f.attempt || f.attached {
 			break
 		}
 		f.stopProgress()
-		if f.spec.Stdin != api.StdinNone {
+		if f.spec.Stdin != api.StdinNone && !f.begun {
 			go f.feed(ctx)
 		}
+		f.begun = true
 		if f.launched != nil {
 			f.check(ctx, f.launched(f.job.ID))
 		}
-		return f.displays.showProctable(ctx, f.client, f.job.ID)
+		return f.displays.showProctable(ctx, f.client, f.attempt)
+	case api.EventJobRetried:
+		f.attempt = event.Next
+		return f.note(event.Message)
 	case api.EventJobWaiting:
-		// A script that queues or adds hosts expects the wait; a reboot is news.
-		if f.con.Interactive() || f.spec.Constraint != "" {
+		// A script that queues or adds hosts expects the wait; a reboot or a lost node is news.
+		if f.con.Interactive() || event.Node != "" || f.spec.Constraint != "" {
 			return f.note("job " + event.Job + ": " + event.Message)
 		}
 	case api.EventRankFailed:
@@ -155,11 +164,11 @@ func (f *follower) note(text string) error {
 
 func (f *follower) end(result *api.Result) error {
 	f.stopProgress()
-	if f.displays.Want.Timing && f.ownFailure == nil {
+	if f.displays.atEnd() && f.ownFailure == nil {
 		f.ownFailure = f.printer.Interrupt()
 	}
 	if f.ownFailure == nil {
-		f.ownFailure = f.displays.ShowTiming(slices.Concat(f.formed, result.Phases))
+		f.ownFailure = f.displays.ShowEnd(slices.Concat(f.formed, result.Phases), result)
 	}
 	if result.Err == nil {
 		return f.finish(nil)

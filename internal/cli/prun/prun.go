@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/goprte/goprte/client"
@@ -154,12 +153,4 @@ func Attach(ctx context.Context, con *command.Console, c *client.Client, id stri
 	spec := &api.Spec{Output: api.OutputOptions{Style: style}}
 	f := &follower{con: con, client: c, job: job, spec: spec, stopProgress: func() {}, attached: true}
 	return f.follow(ctx)
-}
-
-// count returns "1 task" or "2 tasks".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
 }

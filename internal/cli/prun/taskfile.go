@@ -1,12 +1,15 @@
 package prun
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,33 +19,52 @@ import (
 	"github.com/goprte/goprte/internal/cli/command"
 	"github.com/goprte/goprte/internal/output"
 	"github.com/goprte/goprte/internal/taskfile"
+	"github.com/goprte/goprte/internal/textfile"
 )
+
+// pipeLookahead is how many tasks are read ahead from a pipe, for their priorities.
+const pipeLookahead = 1000
 
 // openTasks opens the files and, unless the tasks come through a pipe, checks
 // every one of them.
-func openTasks(con *command.Console, cmd *cmdline.Command) (*taskRun, error) {
-	r := &taskRun{con: con, cmd: cmd, name: cmd.Tasks.File, total: -1}
-	r.printers = map[api.Style]*output.Printer{}
+func openTasks(con *command.Console, cmd *cmdline.Command) (r *taskRun, err error) {
 	file := os.Stdin
-	var err error
+	if cmd.Tasks.File != "-" {
+		if file, err = os.Open(cmd.Tasks.File); err != nil {
+			return nil, command.Usage(fmt.Errorf("--tasks: %w", err))
+		}
+	}
+	info, err := file.Stat()
+	whole := err == nil && (info.Mode().IsRegular() || info.IsDir())
+	if whole || !cmd.Job.Detach {
+		return newTaskRun(con, cmd, file, whole)
+	}
+	text, err := io.ReadAll(file)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the tasks: %w", err)
+	}
+	return newTaskRun(con, cmd, bytes.NewReader(text), true)
+}
+
+// newTaskRun prepares to run the tasks of in, which can be read twice if it is whole.
+func newTaskRun(con *command.Console, cmd *cmdline.Command, in io.ReadSeeker, whole bool) (r *taskRun, err error) {
+	r = &taskRun{con: con, cmd: cmd, name: cmd.Tasks.File, in: in, total: -1, lookahead: pipeLookahead}
+	r.printers = map[api.Style]*output.Printer{}
 	if r.name == "-" {
 		r.name = "stdin"
-	} else if file, err = os.Open(r.name); err != nil {
-		return nil, command.Usage(fmt.Errorf("--tasks: %w", err))
 	}
-	r.in = file
 	// New results are made only once the tasks are known to be sound.
 	if cmd.Tasks.Resume {
 		if err := r.openLog(); err != nil {
 			return nil, err
 		}
 	}
-	if info, err := file.Stat(); err == nil && (info.Mode().IsRegular() || info.IsDir()) {
-		start, _ := file.Seek(0, io.SeekCurrent)
+	if whole {
+		start, _ := in.Seek(0, io.SeekCurrent)
 		if err := r.check(); err != nil {
 			return nil, command.Usage(err)
 		}
-		if _, err := file.Seek(start, io.SeekStart); err != nil {
+		if _, err := in.Seek(start, io.SeekStart); err != nil {
 			return nil, err
 		}
 	}
@@ -69,20 +91,29 @@ func (r *taskRun) openLog() (err error) {
 func (r *taskRun) check() error {
 	var faults []error
 	total := 0
-	for task, err := range r.read(false) {
-		if err == nil && task.Err != nil {
-			err = task.Err
-		} else if err == nil && r.log != nil {
-			_, err = r.log.Succeeded(task.Line, taskfile.DigestOf(task.Words))
+	names := map[string]bool{}
+	r.lookahead = 0
+	for task, err := range r.read(r.cmd.Job.Detach) {
+		if err != nil {
+			faults = append(faults, err)
+			break
 		}
 		total++
-		if err == nil {
-			continue
+		if i := slices.IndexFunc(task.Spec.After, func(name string) bool { return !names[name] }); i >= 0 {
+			const format = "%s:%d: --after: no earlier task has the name %q"
+			task.Err = cmp.Or(task.Err, api.Errorf(api.CodeInvalid, format, r.name, task.Line, task.Spec.After[i]))
 		}
-		// After one changed line, those that follow have often only moved.
-		faults = append(faults, err)
-		if len(faults) == maxNamed || task == nil || task.Err == nil {
-			break
+		names[task.Spec.Name] = task.Spec.Name != ""
+		if task.Spec.Priority != r.cmd.Job.Priority {
+			r.lookahead = -1
+		}
+		if r.log != nil {
+			r.log.Pin(task.Line, taskfile.DigestOf(task.Words))
+		}
+		if task.Err != nil {
+			if faults = append(faults, task.Err); len(faults) == maxNamed {
+				break
+			}
 		}
 	}
 	r.total = total
@@ -101,7 +132,7 @@ func (r *taskRun) read(warn bool) iter.Seq2[*client.Task, error] {
 	return func(yield func(*client.Task, error) bool) {
 		lines := taskfile.NewReader(r.name, r.in)
 		var joiner cmdline.Joiner
-		var seen, last, warned int
+		var seen, warned int
 		for {
 			text, err := lines.Next()
 			if errors.Is(err, io.EOF) {
@@ -110,60 +141,85 @@ func (r *taskRun) read(warn bool) iter.Seq2[*client.Task, error] {
 				yield(nil, command.Usage(err))
 				return
 			}
-			line, err := joiner.Add(text.Number, text.Text)
-			if err == nil && len(line.Words) == 0 {
+			task, warnings := r.take(&joiner, text)
+			if task == nil {
 				continue
 			}
-			if err := r.noTasks(last, line.Number); err != nil {
-				yield(nil, err)
-				return
-			}
-			task, warnings := r.task(line, err)
 			for _, warning := range warnings {
 				warned++
 				if warn && warned <= maxNamed {
-					r.con.Notef("warning: %s:%d: %s", r.name, line.Number, warning)
+					r.con.Notef("warning: %s:%d: %s", r.name, task.Line, warning)
 				}
 			}
 			seen++
-			last = line.Number
 			if !yield(task, nil) {
 				return
 			}
 		}
 		if line, err := joiner.End(); err != nil {
-			task, _ := r.task(line, err)
-			yield(task, nil)
-		} else if err := r.noTasks(last, -1); err != nil {
-			yield(nil, err)
+			yield(r.finish(&client.Task{Line: line.Number}, err), nil)
 		} else if seen < r.total {
 			yield(nil, fmt.Errorf("%s was cut short while its tasks ran: it had %d, and has %d", r.name, r.total, seen))
 		}
 	}
 }
 
-func (r *taskRun) noTasks(after, before int) error {
-	if r.log != nil {
-		if err := r.log.NoTasks(after, before); err != nil {
-			return command.Usage(err)
-		}
+// take returns the task that a line completes, or nil.
+func (r *taskRun) take(joiner *cmdline.Joiner, text textfile.Line) (task *client.Task, warnings []string) {
+	if _, continued := joiner.End(); continued == nil && taskfile.IsJSON(text.Text) {
+		return r.takeJSON(text)
 	}
-	return nil
-}
-
-// task turns a line, or the fault that was found in it, into a task.
-func (r *taskRun) task(line cmdline.Line, err error) (task *client.Task, warnings []string) {
+	line, err := joiner.Add(text.Number, text.Text)
+	if err == nil && len(line.Words) == 0 {
+		return nil, nil
+	}
 	task = &client.Task{Line: line.Number, Words: line.Words}
 	if err == nil {
 		task.Spec, warnings, err = r.cmd.Task(line.Words)
 	}
-	if err != nil {
-		task.Err = api.Errorf(api.CodeInvalid, "%s:%d: %v", r.name, line.Number, err)
+	return r.finish(task, err), warnings
+}
+
+func (r *taskRun) takeJSON(text textfile.Line) (task *client.Task, warnings []string) {
+	given, err := taskfile.ParseTask(text.Text)
+	task = &client.Task{Line: text.Number, Words: given.Words()}
+	spec := &task.Spec
+	if err == nil {
+		options := given.Options
+		if given.Dir != "" {
+			options = append([]string{"--wdir", given.Dir}, options...)
+		}
+		*spec, warnings, err = r.cmd.TaskOf(options, given.Command)
 	}
-	if out := &task.Spec.Output; out.Pattern {
-		id := strings.ReplaceAll(cmp.Or(task.Spec.Name, strconv.Itoa(line.Number)), "%", "%%")
-		out.File = strings.NewReplacer("%%", "%%", "%t", id).Replace(out.File)
+	spec.Name = cmp.Or(given.Name, spec.Name)
+	if err != nil {
+		return r.finish(task, err), warnings
+	}
+	spec.After = slices.Concat(spec.After, given.After)
+	spec.Priority = *cmp.Or(given.Priority, &spec.Priority)
+	app := &spec.Apps[0]
+	for _, name := range slices.Sorted(maps.Keys(given.Env)) {
+		app.Env = append(slices.Clip(app.Env), api.EnvEdit{Name: name, Value: given.Env[name]})
+	}
+	return r.finish(task, nil), warnings
+}
+
+// finish gives a task the fault that was found in it, if any, and its name in its output.
+func (r *taskRun) finish(task *client.Task, err error) *client.Task {
+	if err != nil {
+		task.Err = api.Errorf(api.CodeInvalid, "%s:%d: %v", r.name, task.Line, err)
+	}
+	out := &task.Spec.Output
+	if !out.Pattern && !out.Style.JSONL {
+		return task
+	}
+	id := cmp.Or(task.Spec.Name, strconv.Itoa(task.Line))
+	if out.Pattern {
+		out.File = strings.NewReplacer("%%", "%%", "%t", strings.ReplaceAll(id, "%", "%%")).Replace(out.File)
 		out.Append = r.cmd.Tasks.Resume
 	}
-	return task, warnings
+	if out.Style.JSONL {
+		out.Style.Task, out.Style.TaskLine = id, task.Line
+	}
+	return task
 }

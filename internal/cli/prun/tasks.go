@@ -13,6 +13,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
+	"github.com/goprte/goprte/internal/cli/display"
 	"github.com/goprte/goprte/internal/output"
 	"github.com/goprte/goprte/internal/taskfile"
 )
@@ -30,16 +31,30 @@ type taskRun struct {
 	log  *taskfile.Log // nil without --results
 	// total is the number of tasks, or -1 if they come through a pipe.
 	total int
+	// lookahead is as in client.TaskOptions.
+	lookahead int
 
 	// These belong to the run's calls, which never overlap.
 	printers map[api.Style]*output.Printer
 	failed   int
+	// awaited is the last note on a node that tasks wait for.
+	awaited string
 }
 
 // run runs the tasks, and returns an error unless every one has succeeded.
-func (r *taskRun) run(_ context.Context, c *client.Client, supervisor *command.Supervisor) error {
+func (r *taskRun) run(ctx context.Context, c *client.Client, supervisor *command.Supervisor) error {
+	if r.cmd.Job.Detach {
+		return r.handOver(ctx, c)
+	}
+	for _, job := range r.cmd.Job.After {
+		if result, err := c.Wait(ctx, job); err != nil {
+			return fmt.Errorf("--after: %w", err)
+		} else if result.Err != nil {
+			return fmt.Errorf("no task was run, since they come after job %s, which has failed with status %d", job, result.Exit)
+		}
+	}
 	run := c.RunTasks(r.read(true), client.TaskOptions{
-		Retries:     r.cmd.Tasks.Retries,
+		Lookahead:   r.lookahead,
 		HaltOnError: r.cmd.Tasks.Halt,
 		Log:         (*client.TaskLog)(r.log),
 		Update:      r.update,
@@ -78,7 +93,7 @@ func (r *taskRun) run(_ context.Context, c *client.Client, supervisor *command.S
 
 func (r *taskRun) summary(p client.TaskProgress, elapsed time.Duration) string {
 	elapsed = elapsed.Round(10 * time.Millisecond)
-	text := fmt.Sprintf("%s succeeded and %d failed in %v", count(p.Succeeded, "task"), p.Failed, elapsed)
+	text := fmt.Sprintf("%s succeeded and %d failed in %v", display.Count(p.Succeeded, "task"), p.Failed, elapsed)
 	if p.Skipped > 0 {
 		text += fmt.Sprintf("; %d had succeeded before", p.Skipped)
 	}
@@ -94,6 +109,7 @@ func (r *taskRun) summary(p client.TaskProgress, elapsed time.Duration) string {
 
 // printer returns the one for a style, since each task may have its own.
 func (r *taskRun) printer(style api.Style) *output.Printer {
+	style.Task, style.TaskLine = "", 0
 	p := r.printers[style]
 	if p == nil {
 		stdout := r.con.Stdout
@@ -112,11 +128,19 @@ func (r *taskRun) update(task *client.Task, update client.Update) error {
 		r.con.Notef("%s:%d: %s", r.name, task.Line, event.Message)
 		return err
 	}
+	if e := update.Event; e != nil && e.Type == api.EventJobWaiting && e.Node != "" && e.Message != r.awaited {
+		r.awaited = e.Message
+		err := r.printer(task.Spec.Output.Style).Interrupt()
+		r.con.Notef("tasks are %s", e.Message)
+		return err
+	}
 	if update.Output == nil {
 		return nil
 	}
 	// A task's output is written before its result says that it is done.
-	p := r.printer(task.Spec.Output.Style)
+	style := task.Spec.Output.Style
+	p := r.printer(style)
+	p.NameTask(style.Task, style.TaskLine)
 	return cmp.Or(p.Print(update.Output), p.Flush())
 }
 

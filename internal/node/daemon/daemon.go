@@ -99,7 +99,7 @@ func New(o Options) (*Daemon, error) {
 	d.runner = runner.New(runner.Config{
 		DVM: o.Settings.DVM, Node: o.Node, Vpid: o.Identity.Vpid, Starter: o.Settings.Starter, TmpDir: o.TmpDir,
 		KeeperArgs: []string{role.Keeper}, Hardware: &d.hardware, Send: d.send, Connect: d.Connect, Log: d.log,
-		ClaimScope: o.claimScope(),
+		ClaimScope: o.claimScope(), Networks: d.networks,
 	})
 	if err := d.listen(); err != nil {
 		d.Close()
@@ -180,6 +180,8 @@ func (d *Daemon) deliver(message wire.Message) {
 		d.tools.reply(m)
 	case *wire.Survey:
 		d.hardware.watch()
+	case *wire.AskLoad:
+		go d.reportLoad(m)
 	case *wire.Assume:
 		d.hardware.assume(m.Devices)
 	case *wire.SetFeatures:

@@ -1,10 +1,15 @@
 package daemon
 
 import (
+	"net/netip"
 	"os"
+	"slices"
 
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/node/featurehelper"
+	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/resource/topo"
+	"github.com/goprte/goprte/internal/transport/secure"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
@@ -17,6 +22,7 @@ func (d *Daemon) Report(send func(wire.Message)) {
 	report.Topology = d.hardware.topology.Encode()
 	if settings.SurveysAtStart() {
 		report.Devices = d.hardware.scan()
+		report.Memory, _ = proc.Memory()
 	}
 	if host, _ := os.Hostname(); host != node && settings.Starter != wire.ByFork { // Pretended nodes have no names.
 		report.Host = host
@@ -59,10 +65,30 @@ func (d *Daemon) describe(report *wire.Report) error {
 }
 
 func (d *Daemon) devicesChanged(all, changed []topo.Device) {
-	d.send(&wire.Devices{Devices: all})
+	memory, _ := proc.Memory()
+	d.send(&wire.Devices{Devices: all, Memory: memory})
 	if len(changed) > 0 {
 		d.runner.DevicesChanged(changed)
 	}
+}
+
+// networks lists the node's addresses with their prefixes, those of IPv4 first.
+func (d *Daemon) networks() (texts []string) {
+	prefixes, err := secure.Networks(d.options.Settings.Include, d.options.Settings.Exclude)
+	if err != nil {
+		d.log.Warn("cannot list the node's addresses", "node", d.options.Node, "error", err)
+	}
+	slices.SortStableFunc(prefixes, func(a, b netip.Prefix) int { return a.Addr().BitLen() - b.Addr().BitLen() })
+	for _, p := range prefixes {
+		texts = append(texts, p.String())
+	}
+	return texts
+}
+
+func (d *Daemon) reportLoad(q *wire.AskLoad) {
+	load := api.Load{Average: proc.LoadAverage()}
+	load.Memory, load.MemoryUsed = proc.Memory()
+	d.send(&wire.NodeLoad{Question: q.Question, Load: load})
 }
 
 // setFeatures runs the site's helpers, which end at the latest when the daemon does.

@@ -50,6 +50,9 @@ type Pump struct {
 	// calling it once the slice is of no more use saves the collector that work.
 	Emit func(data []byte, continued bool, recycle func())
 
+	// Wrote, unless nil, is set whenever something is read.
+	Wrote *atomic.Bool
+
 	finishing atomic.Bool
 	// partial is the start of a line. midLine says that its beginning was emitted.
 	partial []byte
@@ -157,6 +160,9 @@ func (p *Pump) read(fd uintptr) int {
 	n, err := syscall.Read(int(fd), b[headroom:])
 	if n > 0 {
 		p.cutAtBlock = n%stdioBuffer == 0
+	}
+	if n > 0 && p.Wrote != nil {
+		p.Wrote.Store(true)
 	}
 	if n >= largeRead && !p.grown {
 		p.grown = true

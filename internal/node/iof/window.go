@@ -52,6 +52,13 @@ func (w *Window) Stalled() bool {
 	return stalled
 }
 
+// Full reports whether anyone waits for room now.
+func (w *Window) Full() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.waiting > 0
+}
+
 // Open lifts the limit for good.
 func (w *Window) Open() {
 	w.mu.Lock()

@@ -7,8 +7,8 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// claimCores claims the cores of a job's ranks here, and tells the controller if it
-// needs to know. It returns the launch as it is to be carried out, and the claim if any.
+// claimCores claims the cores of a job's ranks here. It returns the launch as it is to be
+// carried out, and the claim if any.
 func (n *Node) claimCores(l *wire.Launch) (*wire.Launch, *claims.Claim) {
 	here := l.Layout.On(n.Vpid)
 	planned := l.Layout.Bindings[l.Layout.Shares[here].BindingSet]
@@ -20,18 +20,29 @@ func (n *Node) claimCores(l *wire.Launch) (*wire.Launch, *claims.Claim) {
 		}
 	}
 	if claim == nil || claim.Moved == nil {
-		if l.AwaitProceed {
-			n.Send(&wire.Bound{Job: l.Job})
-		}
 		return l, claim
 	}
-	n.Send(&wire.Bound{Job: l.Job, Moved: claim.Moved})
 	changed := *l // The controller may be in this process, and share it.
 	layout := &changed.Layout
 	layout.Shares = slices.Clone(layout.Shares)
 	layout.Shares[here].BindingSet = len(layout.Bindings)
 	layout.Bindings = append(slices.Clip(layout.Bindings), claim.Moved)
 	return &changed, claim
+}
+
+// reportBound tells the controller where the job's ranks are to run, if it needs to know.
+func (j *job) reportBound() {
+	report := &wire.Bound{Job: j.Job}
+	if j.cores != nil {
+		report.Moved = j.cores.Moved
+	}
+	if j.ForTorch() {
+		j.node.offerMeeting(j.Launch, report)
+		j.masterPort = report.Port
+	}
+	if j.AwaitProceed || report.Moved != nil {
+		j.node.Send(report)
+	}
 }
 
 // releaseCores is called once, when the job has no process left here.
@@ -41,13 +52,14 @@ func (j *job) releaseCores() {
 	}
 }
 
-// awaitProceed keeps the ranks' output from coming before the job's map.
+// awaitProceed keeps the ranks from starting before the job's map is shown, and before they
+// can be told where to meet.
 func (j *job) awaitProceed() {
 	if !j.AwaitProceed {
 		return
 	}
 	select {
-	case <-j.proceed:
+	case j.meeting = <-j.proceed:
 	case <-j.processesOver:
 	}
 }

@@ -131,7 +131,7 @@ func (own nodeEnv) localize(sent []string) environ {
 func (j *job) appEnv(app *api.App, first *rank) environ {
 	env := j.inherited()
 	vars := j.service.Env()
-	for _, v := range vars.Defaults {
+	for _, v := range append(vars.Defaults, j.meetingEnv()...) {
 		if env.index(nameOf(v)) < 0 {
 			env = append(env, v)
 		}
@@ -141,6 +141,7 @@ func (j *job) appEnv(app *api.App, first *rank) environ {
 	}
 	forced := slices.Concat(vars.Forced, []string{
 		api.JobVar + "=" + j.Namespace, api.DaemonVar + "=" + strconv.Itoa(int(j.node.Vpid)), api.NodeVar + "=" + j.node.Node,
+		api.AttemptVar + "=" + strconv.Itoa(j.Retried+1),
 	})
 	ofRank := environ(j.service.RankEnv(first.number))
 	// Few of a user's variables begin as any of ours does.

@@ -41,6 +41,8 @@ type job struct {
 	// no more are.
 	passed     atomic.Int64
 	discarding atomic.Bool
+	// wrote is set by each write of a rank, until the controller is told.
+	wrote atomic.Bool
 
 	// work has what run is to do for ranks. It is closed when the last has gone.
 	work mailbox.Box[rankWork]
@@ -50,9 +52,12 @@ type job struct {
 	stillServed []int
 	// claimed takes the controller's answer about the output files.
 	claimed chan []uint64
-	// cores is nil if it claims none. proceed is closed by the controller's Proceed.
-	cores   *claims.Claim
-	proceed chan struct{}
+	// cores is nil if it claims none. proceed takes the controller's Proceed, which
+	// run keeps as meeting. masterPort is the one that was offered for that, if any.
+	cores      *claims.Claim
+	proceed    chan *wire.Proceed
+	meeting    *wire.Proceed
+	masterPort int
 	// started is closed when every rank that is going to start has, and processesOver
 	// when no process is waited for any longer.
 	started, processesOver chan struct{}
@@ -82,6 +87,7 @@ type rank struct {
 	process *proc.Process
 	stdin   *os.File
 	status  *proc.Status
+	meter
 }
 
 // A rankWork is the end of a rank's process to look into or, if there is a notice
@@ -89,6 +95,7 @@ type rank struct {
 type rankWork struct {
 	rank   *rank
 	status proc.Status
+	at     time.Time
 	notice string
 }
 
@@ -104,7 +111,7 @@ func newJob(n *Node, l *wire.Launch) *job {
 		j.ranks = append(j.ranks, &rank{number: number, app: app, binding: l.Layout.Binding(index, local)})
 	}
 	if l.AwaitProceed {
-		j.proceed = make(chan struct{})
+		j.proceed = make(chan *wire.Proceed, 1)
 	}
 	if o := l.Spec.Output; o.File != "" || o.Dir != "" {
 		j.files = &iof.Files{Options: o, Dir: l.Spec.Dir, Job: l.Namespace, Size: l.Layout.Size, Node: n.Node}
@@ -121,6 +128,9 @@ func (j *job) rank(number int) *rank {
 // run does the job's slow work, from starting its ranks to removing its files.
 func (j *job) run() {
 	growStack()
+	if j.Spec.StallTimeout > 0 {
+		go j.reportActivity()
+	}
 	j.startAll()
 	for {
 		w, more := j.work.Take(nil)
@@ -128,7 +138,7 @@ func (j *job) run() {
 			break
 		}
 		if w.notice == "" {
-			j.reaped(w.rank, w.status)
+			j.reaped(w.rank, w.status, w.at)
 			continue
 		}
 		j.logged(w.rank.number, api.Stderr, w.notice)
@@ -185,6 +195,9 @@ func (j *job) tick() {
 func (j *job) do(action life.Action) {
 	switch a := action.(type) {
 	case life.Send:
+		if done, isDone := a.Message.(*wire.Done); isDone {
+			done.Usage = j.usage()
+		}
 		j.node.Send(a.Message)
 	case life.Restart:
 		j.work.Put(rankWork{rank: j.rank(a.Rank), notice: a.Notice})
@@ -212,7 +225,7 @@ func (j *job) do(action life.Action) {
 }
 
 // reaped deals with the end of a rank's process.
-func (j *job) reaped(r *rank, status proc.Status) {
+func (j *job) reaped(r *rank, status proc.Status, at time.Time) {
 	exit := life.Exit{Status: status.Code, Signalled: status.Signal != 0}
 	if status.Code != 0 {
 		phase := j.service.Phase(r.number)
@@ -237,6 +250,8 @@ func (j *job) reaped(r *rank, status proc.Status) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	r.status = &status
+	r.used = r.used.Plus(status.Usage)
+	r.ended = at
 	if r.stdin != nil {
 		r.stdin.Close()
 		r.stdin = nil

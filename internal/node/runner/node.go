@@ -48,6 +48,8 @@ type Config struct {
 	// KeeperArgs make this executable call proc.Keep.
 	KeeperArgs []string
 	Hardware   Hardware
+	// Networks lists the node's addresses with their prefixes.
+	Networks func() []string
 	// Send sends to the controller, and Connect attaches a tool. Neither blocks.
 	Send    func(wire.Message)
 	Connect func(job string) wire.Conn
@@ -195,11 +197,11 @@ func (n *Node) Handle(message wire.Message) {
 	case *wire.FilesClaimed:
 		with(m.Job, func(j *job) { j.claimed <- m.Fresh })
 	case *wire.Proceed:
-		with(m.Job, func(j *job) { close(j.proceed) })
+		with(m.Job, func(j *job) { j.proceed <- m })
 	case *wire.Stdin:
 		with(m.Job, func(j *job) { go j.feed(m) })
 	case *wire.AskRanks:
-		with(m.Job, func(j *job) { n.Send(&wire.RankStates{Question: m.Question, Ranks: j.describe()}) })
+		with(m.Job, func(j *job) { j.answer(m) })
 	case wire.ExchangeMessage:
 		if server, ok := n.server.peek(); ok {
 			server.Deliver(m)
@@ -213,6 +215,7 @@ func (n *Node) launch(l *wire.Launch) {
 	l, cores := n.claimCores(l)
 	j := newJob(n, l)
 	j.cores = cores
+	j.reportBound()
 	server, err := n.server.get()
 	if err == nil {
 		j.service, err = server.AddJob(l)

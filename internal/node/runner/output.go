@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/node/iof"
@@ -45,7 +46,7 @@ func (j *job) claimFiles() {
 // pump passes on one stream of a rank, in a goroutine that flush ends. It needs the lock.
 func (j *job) pump(from *os.File, origin api.Output) {
 	options := &j.Spec.Output
-	p := &iof.Pump{From: from, Raw: options.Raw, Room: j.window.Wait}
+	p := &iof.Pump{From: from, Raw: options.Raw, Room: j.window.Wait, Wrote: &j.wrote}
 	p.Prompt = options.Prompt && (options.PromptOn == 0 || options.PromptOn == origin.Stream)
 	p.Emit = func(data []byte, continued bool, recycle func()) {
 		o := &wire.Output{Output: origin, Recycle: recycle}
@@ -55,6 +56,23 @@ func (j *job) pump(from *os.File, origin api.Output) {
 	}
 	j.pumps = append(j.pumps, p)
 	j.pumping.Go(p.Run)
+}
+
+// reportActivity tells the controller that the job is not silent, for as long as it has
+// processes. Output may go to files alone, or wait for the end of its line or for a reader.
+func (j *job) reportActivity() {
+	period := time.NewTicker(wire.ActivityPeriod(j.Spec.StallTimeout))
+	defer period.Stop()
+	for {
+		select {
+		case <-period.C:
+			if j.wrote.Swap(false) || j.window.Full() {
+				j.node.Send(&wire.Active{Job: j.Job})
+			}
+		case <-j.processesOver:
+			return
+		}
+	}
 }
 
 // emit passes on a piece of output.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/limits"
@@ -62,6 +63,7 @@ func (j *job) mayStart() bool {
 
 // start starts one rank, or reports why not.
 func (j *job) start(r *rank) {
+	began := time.Now()
 	var p plumbing
 	err := p.open(j, r)
 	var process *proc.Process
@@ -78,6 +80,9 @@ func (j *job) start(r *rank) {
 	j.service.ServePMI(r.number, p.take(pmiSocket))
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if r.process == nil {
+		r.started = began
+	}
 	r.process = process
 	r.stdin = p.take(0)
 	r.status = nil
@@ -98,7 +103,7 @@ func (j *job) fork(r *rank, p *plumbing) (*proc.Process, error) {
 		Memory: memoryPolicy(j.Spec.Memory),
 		Limits: limits.ToReach(j.Spec.Limits),
 		Hold:   j.Spec.Hold == api.HoldAtExec,
-		Exited: func(status proc.Status) { j.work.Put(rankWork{rank: r, status: status}) },
+		Exited: func(status proc.Status) { j.work.Put(rankWork{rank: r, status: status, at: time.Now()}) },
 	}
 	process, err := proc.Start(c)
 	if errors.Is(err, syscall.ENOEXEC) && isText(program.path) {

@@ -79,10 +79,10 @@ func (j *Job) Env() Vars {
 			v.Defaults = append(v.Defaults, "OMPI_MCA_btl_vader_backing_directory="+dir)
 		}
 	}
-	if job.Spec.Personality == "torch" {
-		v.Forced = append(v.Forced,
-			variable("WORLD_SIZE", size), variable("LOCAL_WORLD_SIZE", local), variable("GROUP_RANK", job.Here))
-		v.Defaults = append(v.Defaults, "MASTER_ADDR="+j.masterAddress(), variable("MASTER_PORT", masterPort(job.Namespace)))
+	if job.ForTorch() {
+		torch := j.torchEnv()
+		v.Forced = append(v.Forced, torch.Forced...)
+		v.Defaults = append(v.Defaults, torch.Defaults...)
 	}
 	return v
 }
@@ -101,8 +101,8 @@ func (j *Job) RankEnv(rank int) []string {
 		"OMPI_COMMAND=" + app.Command[0], "OMPI_ARGV=" + argv[:min(len(argv), maxArgv)],
 		"OMPI_MCA_initial_wdir=" + cmp.Or(app.Dir, job.Spec.Dir),
 	}
-	if job.Spec.Personality == "torch" {
-		env = append(env, variable("RANK", rank), variable("LOCAL_RANK", local))
+	if job.ForTorch() {
+		env = append(env, torchRankEnv(rank, local)...)
 	}
 	return env
 }
@@ -132,15 +132,3 @@ func hash(s string) uint64 {
 }
 
 func transportKey(dvm string) string { return fmt.Sprintf("%016x-%016x", hash(dvm), hash(dvm+"@")) }
-
-// masterAddress names rank 0's node.
-func (j *Job) masterAddress() string {
-	if shares := j.job.Layout.Shares; len(shares) > 1 {
-		return shares[0].Node
-	}
-	return "127.0.0.1"
-}
-
-// masterPort picks a port on which every node agrees without a message. It is
-// below those that Linux hands out, so only a service or a like job can have it.
-func masterPort(namespace string) int { return 20000 + int(hash(namespace)%10000) }

@@ -8,5 +8,11 @@ package role
 // PORT is where the singleton waits for PMI, or 0 if it dials the PMIx server itself.
 const StandIn = "--stand-in"
 
+// Campaign takes the place of Flag for the rank that runs the tasks of a detached prun.
+const Campaign = "--campaign"
+
+// IsCampaign reports whether a whole argument list is a campaign's.
+func IsCampaign(argv []string) bool { return len(argv) > 1 && argv[1] == Campaign }
+
 // StandsIn reports whether a whole argument list is a stand-in's.
 func StandsIn(argv []string) bool { return len(argv) > 3 && argv[1] == StandIn }

@@ -40,16 +40,25 @@ func Listen(ports string) (net.Listener, error) {
 	return nil, fmt.Errorf("none of the ports %s is free: %w", ports, last)
 }
 
-// Addresses lists where other hosts may reach a listener. include and exclude
+// Addresses lists where other hosts may reach a listener, on the Networks that the lists leave.
+func Addresses(l net.Listener, include, exclude []string) (addresses []string, err error) {
+	networks, err := Networks(include, exclude)
+	port := l.Addr().(*net.TCPAddr).AddrPort().Port()
+	for _, network := range networks {
+		addresses = append(addresses, netip.AddrPortFrom(network.Addr(), port).String())
+	}
+	return addresses, err
+}
+
+// Networks lists this host's addresses with their prefixes. include and exclude
 // hold interface names, patterns of them, and CIDR blocks. Loopback is listed
 // only if it is included, or if there is nothing else.
-func Addresses(l net.Listener, include, exclude []string) ([]string, error) {
+func Networks(include, exclude []string) ([]netip.Prefix, error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return nil, err
 	}
-	port := l.Addr().(*net.TCPAddr).AddrPort().Port()
-	var outer, loopback []string
+	var outer, loopback []netip.Prefix
 	for _, i := range interfaces {
 		addresses, _ := i.Addrs() // An interface may vanish while it is listed.
 		for _, a := range addresses {
@@ -59,11 +68,10 @@ func Addresses(l net.Listener, include, exclude []string) ([]string, error) {
 				matches(exclude, i.Name, ip) || len(include) > 0 && !matches(include, i.Name, ip) {
 				continue
 			}
-			address := netip.AddrPortFrom(ip, port).String()
 			if ip.IsLoopback() && len(include) == 0 {
-				loopback = append(loopback, address)
+				loopback = append(loopback, prefix)
 			} else {
-				outer = append(outer, address)
+				outer = append(outer, prefix)
 			}
 		}
 	}

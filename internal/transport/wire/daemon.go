@@ -15,7 +15,7 @@ func daemonKinds() []kind {
 		{"started", new(Started)}, {"rank-failed", new(RankFailed)}, {"done", new(Done)},
 		{"stdin-taken", new(StdinTaken)}, {"rank-states", new(RankStates)},
 		{"warning", new(Warning)}, {"vacated", new(Vacated)}, {"claim-files", new(ClaimFiles)},
-		{"bound", new(Bound)},
+		{"bound", new(Bound)}, {"node-load", new(NodeLoad)}, {"ask-load", new(AskLoad)}, {"active", new(Active)},
 		{"features-set", new(FeaturesSet)}, {"from-tool", new(FromTool)}, {"tool-gone", new(ToolGone)},
 
 		{"start-daemons", new(StartDaemons)}, {"abandon", new(Abandon)}, {"admit", new(Admit)},
@@ -59,6 +59,8 @@ type (
 		Described bool `msgpack:",omitempty"`
 		// Host is the name that the node has for itself, if that is not the one that it was given.
 		Host string `msgpack:",omitempty"`
+		// Memory is the node's in bytes, within the daemon's cgroup. It is read with the devices.
+		Memory int64 `msgpack:",omitempty"`
 		// Addresses are where its children may dial it, if they do.
 		Addresses []string
 		Features  features.State
@@ -66,7 +68,16 @@ type (
 		Fault string
 	}
 	// Devices replaces the node's list of devices.
-	Devices struct{ Devices []topo.Device }
+	Devices struct {
+		Devices []topo.Device
+		Memory  int64
+	}
+	// NodeLoad answers AskLoad.
+	NodeLoad struct {
+		Question uint64
+		Load     api.Load
+	}
+
 	// JoinRequest says that a daemon has dialled the sender. The answer is Admit.
 	JoinRequest struct {
 		Caller uint64
@@ -110,7 +121,13 @@ type (
 	Bound struct {
 		Job   JobID
 		Moved []Binding
+		// Networks are the node's addresses with their prefixes, and Port is one that is free
+		// on rank 0's node. They are set for a Launch that is ForTorch.
+		Networks []string `msgpack:",omitempty"`
+		Port     int      `msgpack:",omitempty"`
 	}
+	// Active says that the node's ranks have written something lately, or wait for a reader.
+	Active struct{ Job JobID }
 	// Started says that all of the node's ranks have started.
 	Started struct{ Job JobID }
 	// RankFailed says that a rank has failed for good.
@@ -139,6 +156,7 @@ type (
 	Done struct {
 		Job       JobID
 		Succeeded bool
+		Usage     api.Usage
 	}
 	// StdinTaken answers Stdin. Open is set if any rank still reads.
 	StdinTaken struct {
@@ -184,7 +202,12 @@ type (
 	// with these devices, and not on what it found.
 	Assume struct{ Devices []topo.Device }
 	// Proceed lets the ranks of a Launch with AwaitProceed start. It is sent once.
-	Proceed struct{ Job JobID }
+	Proceed struct {
+		Job JobID
+		// Address and Port are where the ranks of a Launch that is ForTorch meet.
+		Address string `msgpack:",omitempty"`
+		Port    int    `msgpack:",omitempty"`
+	}
 	// Signal signals the listed ranks of a job, or all.
 	Signal struct {
 		Job    JobID
@@ -213,11 +236,15 @@ type (
 		Job  JobID
 		Cost int
 	}
-	// AskRanks asks what a job's ranks are doing.
+	// AskRanks asks what a job's ranks are doing and, with Usage, what they use.
 	AskRanks struct {
 		Job      JobID
 		Question uint64
+		Usage    bool
 	}
+
+	// AskLoad asks how busy the node is.
+	AskLoad struct{ Question uint64 }
 	// SetFeatures changes an idle node's features.
 	SetFeatures struct {
 		Set    []string

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"iter"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
 )
@@ -24,6 +25,17 @@ type Launch struct {
 	Window int
 	// AwaitProceed has each daemon answer with Bound, and start no rank before Proceed.
 	AwaitProceed bool
+	// Retried counts the job's earlier attempts. FirstAttempt is the namespace of the first, if any.
+	Retried      int    `msgpack:",omitempty"`
+	FirstAttempt string `msgpack:",omitempty"`
+}
+
+// ForTorch reports whether the ranks get PyTorch's variables.
+func (l *Launch) ForTorch() bool { return l.Spec.Personality == "torch" }
+
+// ActivityPeriod is how often a daemon says that a job with that StallTimeout is Active.
+func ActivityPeriod(stallTimeout time.Duration) time.Duration {
+	return max(stallTimeout/20, 10*time.Millisecond)
 }
 
 // AppOf returns the index of a rank's app, and that app's first rank.

@@ -13,7 +13,7 @@ func toolKinds() []kind {
 		{"hello", new(Hello)}, {"call", new(Call)}, {"reply", new(Reply)},
 		{"consumed", new(Consumed)}, {"cancel", new(Cancel)},
 
-		{"spawn", new(Spawn)}, {"follow", new(Follow)}, {"signal-job", new(SignalJob)},
+		{"spawn", new(Spawn)}, {"follow", new(Follow)}, {"wait-all", new(WaitAll)}, {"signal-job", new(SignalJob)},
 		{"stop-job", new(StopJob)}, {"write-stdin", new(WriteStdin)}, {"query", new(Query)},
 		{"subscribe", new(Subscribe)}, {"acquire", new(Acquire)}, {"grow", new(Grow)},
 		{"shrink", new(Shrink)}, {"drain", new(Drain)}, {"reserve", new(Reserve)},
@@ -69,6 +69,8 @@ type (
 		Job    string
 		Output bool
 	}
+	// WaitAll: once no job is live, the api.Result of the first that failed, or an empty one.
+	WaitAll struct{}
 	// SignalJob: nothing. With no Ranks it signals all.
 	SignalJob struct {
 		Job    string
@@ -76,7 +78,8 @@ type (
 		Ranks  []int
 	}
 	// StopJob: nothing. Now skips the job's grace. IfWaiting spares a job that
-	// has been given its nodes, which the tool may not have heard yet.
+	// has been given its nodes, which the tool may not have heard yet, but makes
+	// that attempt its last.
 	StopJob struct {
 		Job       string
 		Cause     *api.Error
@@ -96,8 +99,9 @@ type (
 		// Name is the job or node that the topic is about, if any.
 		Name string
 	}
-	// Subscribe: nothing; then every api.Event.
-	Subscribe struct{}
+	// Subscribe: nothing; then every api.Event, or only those that are Notable. With Past
+	// the notable ones that are remembered come first.
+	Subscribe struct{ Past, Notable bool }
 	// Acquire: nothing; then api.ResourceUpdate.
 	Acquire struct{}
 	// Grow: nothing; then one api.Event.
@@ -148,6 +152,7 @@ const (
 	TopicDevices      Topic = "devices"
 	TopicTopology     Topic = "topology"
 	TopicResources    Topic = "resources"
+	TopicLoads        Topic = "loads"
 	// TopicShare asks what the tool's own job was given.
 	TopicShare Topic = "share"
 )
@@ -162,6 +167,7 @@ type Facts struct {
 	// Document is hwloc XML or R.
 	Document []byte
 	Share    []api.Holding
+	Loads    []api.Load `msgpack:",omitempty"`
 }
 
 // Output carries what ranks wrote, from a daemon to the controller and on to

@@ -4,10 +4,11 @@
 // fit, none behind it would, so what it costs to start a job does not depend on how
 // many wait.
 //
-// Jobs start in order of arrival, except that one that fits may overtake those that
+// Jobs start in order of priority and then of arrival, except that one that fits may overtake those that
 // do not (backfill). A job that has been overtaken as many times as it has ranks
 // claims the nodes that it would have if they were idle, and no later job in the
-// queue gets those until it has started.
+// queue gets those until it has started. Against jobs of a lower priority it claims
+// them at once.
 package queue
 
 import (
@@ -21,6 +22,8 @@ type Job interface {
 	Waiting() bool
 	// Arrival is unique, and greater for a later job.
 	Arrival() uint32
+	// Priority is greater for a job that is to start sooner. It is part of its shape.
+	Priority() int
 }
 
 // An Estimate says where the jobs of one line would go if the nodes were idle. The
@@ -31,6 +34,8 @@ type Estimate[N any] struct {
 	Ranks int
 	// Epoch is the version of the nodes for which it was made.
 	Epoch uint64
+	// Distant says that some of the nodes are absent, so that claiming the rest is of no use.
+	Distant bool
 }
 
 // A Queue holds jobs J that wait for nodes N. The zero Queue is empty.
@@ -62,7 +67,7 @@ func (l *line[J, N]) prune() bool {
 // Empty reports whether no job was left by the latest Round, or has come since.
 func (q *Queue[J, N]) Empty() bool { return len(q.lines) == 0 }
 
-// Add puts a job behind those of its shape. It reports whether that began a new
+// Add puts a job behind the earlier ones of its shape. It reports whether that began a new
 // line, which then needs a Round.
 func (q *Queue[J, N]) Add(shape string, job J) (newLine bool) {
 	l, known := q.lines[shape]
@@ -73,7 +78,11 @@ func (q *Queue[J, N]) Add(shape string, job J) (newLine bool) {
 		l = &line[J, N]{shape: shape}
 		q.lines[shape] = l
 	}
-	l.jobs = append(l.jobs, job)
+	at := len(l.jobs)
+	for at > 0 && l.jobs[at-1].Arrival() > job.Arrival() {
+		at--
+	}
+	l.jobs = slices.Insert(l.jobs, at, job)
 	return !known
 }
 
@@ -85,11 +94,14 @@ func (q *Queue[J, N]) First(shape string) (job J, found bool) {
 	return job, false
 }
 
-// Claimed returns the nodes that are kept for starving jobs: during a Round for those
-// before the job in hand, and after it for all. It is nil if there are none.
-func (q *Queue[J, N]) Claimed() (claimed map[N]bool) {
+// Claimed returns the nodes that are kept from a job of that priority: during a Round for
+// those before the job in hand, and after it for all. It is nil if there are none.
+func (q *Queue[J, N]) Claimed(priority int) (claimed map[N]bool) {
 	for _, l := range q.blocked {
-		if !l.prune() || l.overtaken < l.estimate.Ranks {
+		if !l.prune() || l.estimate.Distant {
+			continue
+		}
+		if ahead := l.jobs[0].Priority(); ahead < priority || ahead == priority && l.overtaken < l.estimate.Ranks {
 			continue
 		}
 		for _, n := range l.estimate.Nodes {
@@ -102,16 +114,16 @@ func (q *Queue[J, N]) Claimed() (claimed map[N]bool) {
 	return claimed
 }
 
-// Overtake notes that a job was given nodes ahead of those that are blocked.
-func (q *Queue[J, N]) Overtake() {
+// Overtake notes that a job of that priority was given nodes ahead of those that are blocked.
+func (q *Queue[J, N]) Overtake(priority int) {
 	for _, l := range q.blocked {
-		if l.prune() {
+		if l.prune() && l.jobs[0].Priority() >= priority {
 			l.overtaken++
 		}
 	}
 }
 
-// Round yields the jobs to try, in order of arrival, each with its line's Estimate.
+// Round yields the jobs to try, in their order, each with its line's Estimate.
 // One that still waits afterwards blocks its line for the rest of the round. The
 // caller may meanwhile end any job or Add one, but must not begin another Round.
 func (q *Queue[J, N]) Round() iter.Seq2[J, *Estimate[N]] {
@@ -137,15 +149,16 @@ func (q *Queue[J, N]) Round() iter.Seq2[J, *Estimate[N]] {
 	}
 }
 
-// reopen inserts a line into open by its first job's arrival, or deletes it if no job
+// reopen inserts a line into open by its first job's turn, or deletes it if no job
 // of it waits.
 func (q *Queue[J, N]) reopen(open []*line[J, N], l *line[J, N]) []*line[J, N] {
 	if !l.prune() {
 		delete(q.lines, l.shape)
 		return open
 	}
-	i, _ := slices.BinarySearchFunc(open, l.jobs[0].Arrival(), func(other *line[J, N], arrival uint32) int {
-		return cmp.Compare(other.jobs[0].Arrival(), arrival)
+	i, _ := slices.BinarySearchFunc(open, l.jobs[0], func(other *line[J, N], job J) int {
+		first := other.jobs[0]
+		return cmp.Or(cmp.Compare(job.Priority(), first.Priority()), cmp.Compare(first.Arrival(), job.Arrival()))
 	})
 	return slices.Insert(open, i, l)
 }

@@ -8,12 +8,14 @@ import (
 )
 
 type job struct {
-	id      uint32
-	started bool
+	id       uint32
+	started  bool
+	priority int
 }
 
 func (j *job) Waiting() bool   { return !j.started }
 func (j *job) Arrival() uint32 { return j.id }
+func (j *job) Priority() int   { return j.priority }
 
 // filled returns a queue with a job of each shape, numbered from 0.
 func filled(shapes ...string) (*Queue[*job, string], []*job) {
@@ -33,7 +35,7 @@ func round(q *Queue[*job, string], blocked ...uint32) (tried []uint32) {
 		if slices.Contains(blocked, j.id) {
 			*idle = Estimate[string]{Nodes: []string{"a"}, Ranks: 2}
 		} else {
-			q.Overtake()
+			q.Overtake(j.priority)
 			j.started = true
 		}
 	}
@@ -71,13 +73,21 @@ func TestAJobThatEndsDuringARoundIsNotTried(t *testing.T) {
 	assert.Equal(t, []uint32{0, 2}, tried)
 }
 
+func TestAHigherPriorityIsTriedFirstAndClaimsAgainstLowerOnes(t *testing.T) {
+	q, _ := filled("x", "y")
+	q.Add("urgent", &job{id: 2, priority: 1})
+	assert.Equal(t, []uint32{2, 0, 1}, round(q, 0, 1, 2))
+	assert.Equal(t, map[string]bool{"a": true}, q.Claimed(0))
+	assert.Nil(t, q.Claimed(1))
+}
+
 func TestAJobOvertakenOnceForEachRankClaimsItsNodes(t *testing.T) {
 	q, jobs := filled("big", "big", "small")
 	round(q, 0)
-	assert.Nil(t, q.Claimed())
-	q.Overtake()
-	assert.Equal(t, map[string]bool{"a": true}, q.Claimed())
+	assert.Nil(t, q.Claimed(0))
+	q.Overtake(0)
+	assert.Equal(t, map[string]bool{"a": true}, q.Claimed(0))
 
 	jobs[0].started = true
-	assert.Nil(t, q.Claimed(), "the next of the line has not been overtaken")
+	assert.Nil(t, q.Claimed(0), "the next of the line has not been overtaken")
 }
