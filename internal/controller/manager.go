@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/goprte/goprte/internal/launch/batchlaunch"
 	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/mailbox"
 	"github.com/goprte/goprte/internal/transport/role"
@@ -55,6 +56,8 @@ func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager,
 	}
 	s.state.CanAcquire = m.grower != nil
 	m.launcher, err = registry.New(s.launcher, d, registry.Options{
+		Concurrency: s.SSH.Concurrency,
+
 		Allocation: s.allocation, SlurmArgs: s.SlurmArgs, Args: s.ManagerArgs, Log: s.Log,
 	})
 	return m, usage(err)
@@ -83,6 +86,16 @@ func (m *manager) do(action state.Action) {
 				m.log.Warn("cannot give a node back", "node", a.Node, "job", a.Allocation, "error", err)
 			}
 		})
+	}
+}
+
+// observe tells a launcher that paces itself of each daemon that dials in.
+func (m *manager) observe(event state.Event, _ []state.Action) {
+	if received, ok := event.(state.Received); ok {
+		request, dialled := received.Message.(*wire.JoinRequest)
+		if pacer, paces := m.launcher.(batchlaunch.Pacer); dialled && paces {
+			pacer.Arrived(request.Join.Node)
+		}
 	}
 }
 

@@ -18,6 +18,10 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
+// maxHostsArgument is the longest list of hosts that goes in an argument rather than a
+// file. Linux takes 128 KiB for one argument, and may take no more for them all.
+const maxHostsArgument = 32 << 10
+
 // Find returns the path of the first launcher on $PATH that is known to be
 // PALS: an aprun, or an mpiexec that is installed under a folder named pals or
 // beside palstat. Every MPI has an mpiexec, and so may goprte.
@@ -66,15 +70,23 @@ func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
 		// command runs the executable where it is, or has PALS send a copy.
 		command := func(targets []plm.Target, send bool) batchlaunch.Command {
 			count := strconv.Itoa(len(targets))
-			hosts := strings.Join(batchlaunch.Nodes(targets), ",")
-			args := []string{program, "--np", count, "--ppn", "1", "--hosts", hosts, "--cpu-bind", "none", "--no-transfer"}
+			nodes := batchlaunch.Nodes(targets)
+			hosts := strings.Join(nodes, ",")
+			option, aprunOption := "--hosts", "-L"
+			var list string
+			if len(hosts) > maxHostsArgument {
+				list = strings.Join(nodes, "\n") + "\n"
+				hosts = batchlaunch.ListPath
+				option, aprunOption = "--hostfile", "-l"
+			}
+			args := []string{program, "--np", count, "--ppn", "1", option, hosts, "--cpu-bind", "none", "--no-transfer"}
 			if filepath.Base(program) == "aprun" {
-				args = []string{program, "-n", count, "-N", "1", "-L", hosts, "--cc", "none", "-b"}
+				args = []string{program, "-n", count, "-N", "1", aprunOption, hosts, "--cc", "none", "-b"}
 			}
 			if send {
 				args = args[:len(args)-1]
 			}
-			return batchlaunch.Command{Targets: targets, Args: slices.Concat(args, opts.Args, daemon)}
+			return batchlaunch.Command{Targets: targets, Args: slices.Concat(args, opts.Args, daemon), List: list}
 		}
 		first := command(targets, false)
 		first.Fallback = func(f batchlaunch.Failure) (batchlaunch.Command, bool) {

@@ -2,15 +2,16 @@
 package sge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/goprte/goprte/internal/launch/batchlaunch"
 	"github.com/goprte/goprte/internal/searchpath"
-	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/plm"
 )
 
@@ -26,14 +27,26 @@ func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
 		if err != nil {
 			return nil, fmt.Errorf("cannot launch through Grid Engine: %w", err)
 		}
-		return batchlaunch.PerNode(targets, daemon, func(node string, daemon []string) []string {
-			args := slices.Concat([]string{qrsh, "-inherit", "-nostdin", "-V"}, opts.Args, []string{node})
-			// qrsh joins the words and gives them to the user's shell.
-			for _, word := range daemon {
-				args = append(args, shell.Quote(word))
+		commands := make([]batchlaunch.Command, len(targets))
+		for i, t := range targets {
+			// Grid Engine keeps a task's variables in a file that all may read, and kills the
+			// job if a task dies by a signal. A script on standard input avoids both.
+			commands[i] = batchlaunch.Command{
+				Targets: targets[i : i+1],
+				Args:    slices.Concat([]string{qrsh, "-inherit", "-V"}, opts.Args, []string{t.Node, "/bin/sh"}),
+				Input:   batchlaunch.Script(d.Secret, append(slices.Clip(daemon), "--node", t.Node)),
 			}
-			return args
-		}), nil
+		}
+		return commands, nil
 	}
-	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands})
+	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands, StoresEnvironment: true, Remedy: remedy})
+}
+
+// remedy answers the one message that Grid Engine has for any task that a node refuses.
+func remedy(f batchlaunch.Failure) string {
+	if !strings.Contains(f.Output, "didn't accept task") {
+		return ""
+	}
+	return fmt.Sprintf("the job's parallel environment needs \"control_slaves TRUE\", and a slot free on that node; "+
+		"an administrator sets it with \"qconf -mp %s\", or use --launcher ssh", cmp.Or(os.Getenv("PE"), "NAME"))
 }

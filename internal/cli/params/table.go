@@ -164,7 +164,7 @@ var Table = [Count]Param{
 	SSHNoTreeSpawn: {Names: "plm_ssh_no_tree_spawn", Kind: Bool, Default: "0",
 		Help: "Log in to every node from the controller, not from other nodes"},
 	SSHConcurrency: {Names: "plm_ssh_num_concurrent", Kind: Number, Default: "128",
-		Help: "How many logins may be under way at once"},
+		Help: "How many logins, or commands for one node, may be under way at once"},
 	SSHLibraryPath: {Names: "plm_ssh_pass_libpath",
 		Help: "A folder to put first in the daemons' LD_LIBRARY_PATH"},
 	SSHDir: {Names: "plm_ssh_chdir",

@@ -6,6 +6,7 @@
 package batchlaunch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -33,6 +34,9 @@ type Options struct {
 	// Stderr takes what the commands and their daemons print, unless it becomes
 	// part of an error. Nil is standard error.
 	Stderr io.Writer
+	// Concurrency is how many commands for one node each may be starting at once. Zero
+	// is DefaultConcurrency.
+	Concurrency int
 }
 
 // A Manager is what differs between the launchers.
@@ -51,6 +55,11 @@ type Manager struct {
 	// NoEnvironment says that the command passes on no variables, so that the
 	// secret has to go through a file in the home folder.
 	NoEnvironment bool
+	// StoresEnvironment says that the manager writes a task's variables where others
+	// may read them, so that Commands has to pass the secret, as a Script does.
+	StoresEnvironment bool
+	// Remedy, if set, says what the user can do about a failure, or nothing.
+	Remedy func(Failure) string
 }
 
 // A Command is one run of a manager's program. It lasts as long as its daemons.
@@ -60,6 +69,8 @@ type Command struct {
 	Args []string
 	// Env is added to the environment.
 	Env []string
+	// Input is its standard input, and List what it finds at ListPath.
+	Input, List string
 	// Fallback, if set, may answer a failure with another command to try.
 	Fallback func(Failure) (next Command, ok bool)
 }
@@ -104,7 +115,7 @@ func New(d plm.Daemon, opts Options, m Manager) plm.Launcher {
 	if len(d.Command) == 0 {
 		d.Command = []string{d.Executable}
 	}
-	l := &launcher{daemon: d, opts: opts, manager: m}
+	l := &launcher{daemon: d, opts: opts, manager: m, window: newWindow(cmp.Or(opts.Concurrency, DefaultConcurrency))}
 	l.expired, l.expire = context.WithCancel(context.Background())
 	return l
 }
@@ -113,6 +124,7 @@ type launcher struct {
 	daemon  plm.Daemon
 	opts    Options
 	manager Manager
+	window  *window
 	// running counts the goroutines, of which each launch and command has one.
 	// They end with their commands, and at the latest soon after expired.
 	running sync.WaitGroup
@@ -140,6 +152,7 @@ func (l *launcher) Launch(ctx context.Context, plan plm.Plan, r plm.Reporter) {
 		}
 		s := &launch{launcher: l, ctx: ctx, reporter: r, env: l.environ()}
 		for _, c := range commands {
+			l.window.enter(ctx, c.Targets)
 			s.start(c)
 		}
 		s.runs.Wait()
@@ -163,7 +176,7 @@ func (l *launcher) environ() []string {
 	env := batchsys.Without(os.Environ(), func(name string) bool {
 		return batchvars.Match(name, "PMIX_*", "PRTE_*") || l.manager.Drop != nil && l.manager.Drop(name)
 	})
-	if !l.manager.NoEnvironment {
+	if !l.manager.NoEnvironment && !l.manager.StoresEnvironment {
 		env = append(env, role.SecretVar+"="+l.daemon.Secret)
 	}
 	return env

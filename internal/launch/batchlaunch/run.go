@@ -54,26 +54,55 @@ type run struct {
 	ended map[string]int
 }
 
-func (s *launch) start(c Command) {
-	if s.ctx.Err() != nil {
-		return
+// spawn starts a command's process, and returns it with the pipe that takes its output.
+func (s *launch) spawn(c Command) (*proc.Process, *os.File, error) {
+	if err := s.ctx.Err(); err != nil {
+		return nil, nil, err
 	}
 	s.opts.Log.Info("starting daemons", "command", shell.Join(c.Args))
+	input, err := memoryFile(c.Input)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer input.Close()
+	list, err := memoryFile(c.List)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer list.Close()
 	out, w, err := os.Pipe()
 	if err != nil {
-		s.reporter.Failed(c.Targets, proc.Explain(err))
-		return
+		return nil, nil, err
 	}
-	p, err := proc.Start(&proc.Command{
-		Path: c.Args[0], Args: c.Args, Env: slices.Concat(s.env, c.Env), Files: []*os.File{nil, w, w},
-	})
-	w.Close()
+	defer w.Close()
+	files := []*os.File{input, w, w}
+	if list != nil {
+		files = append(files, list)
+	}
+	p, err := proc.Start(&proc.Command{Path: c.Args[0], Args: c.Args, Env: slices.Concat(s.env, c.Env), Files: files})
 	if err != nil {
 		out.Close()
-		s.reporter.Failed(c.Targets, proc.Explain(err))
+		return nil, nil, err
+	}
+	return p, out, nil
+}
+
+func (s *launch) start(c Command) {
+	endTurn := func() {
+		for _, t := range c.Targets {
+			s.window.leave(t.Node)
+		}
+	}
+	p, out, err := s.spawn(c)
+	if err != nil {
+		endTurn()
+		if s.ctx.Err() == nil {
+			s.reporter.Failed(c.Targets, proc.Explain(err))
+		}
 		return
 	}
 	s.runs.Go(func() {
+		defer endTurn()
 		defer out.Close()
 		defer context.AfterFunc(s.ctx, func() { p.Stop(grace) })()
 		r := &run{launch: s, Command: c, ended: map[string]int{}}
@@ -231,6 +260,8 @@ func (r *run) fail(targets []plm.Target, status int, what string) {
 	if f.DaemonMissing {
 		message += fmt.Sprintf("\ninstall this build of goprte there as %s, "+
 			"or say where it is with --prefix or --launch-agent", r.daemon.Command[0])
+	} else if r.manager.Remedy != nil {
+		message = strings.TrimSpace(message + "\n" + r.manager.Remedy(f))
 	}
 	r.reporter.Failed(targets, errors.New(message))
 }

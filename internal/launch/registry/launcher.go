@@ -29,6 +29,8 @@ type Options struct {
 	Log *slog.Logger
 	// Stderr takes what the commands print. Nil is standard error.
 	Stderr io.Writer
+	// Concurrency is as in batchlaunch.Options.
+	Concurrency int
 }
 
 // ArgSources holds a parameter's unsplit value from each of its sources.
@@ -66,7 +68,7 @@ func New(name string, d plm.Daemon, o Options) (plm.Launcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the parameter plm_%s_args: %w", name, err)
 	}
-	opts := batchlaunch.Options{Args: args, Log: o.Log, Stderr: o.Stderr}
+	opts := batchlaunch.Options{Args: args, Log: o.Log, Stderr: o.Stderr, Concurrency: o.Concurrency}
 	switch name {
 	case "slurm":
 		return slurm.New(d, o.Allocation.ID, opts), nil
