@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/resource/batchvars"
 	"github.com/goprte/goprte/internal/transport/link"
 	"github.com/goprte/goprte/internal/transport/rendezvous"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -72,14 +73,15 @@ func Dial(ctx context.Context, which string) (*Client, error) {
 // dialOwn connects to a DVM that the user did not name, unless it is another batch
 // job's. That job's work, or its DVM's end, must not come from this one by accident.
 func dialOwn(ctx context.Context, a rendezvous.Address) (*Client, error) {
-	ours := rendezvous.BatchJob()
-	if ours == "" {
+	ours := batchvars.Jobs(os.Getenv)
+	if len(ours) == 0 {
 		return dial(a)
 	}
-	if theirs := batchJobOf(probe(ctx, a)); theirs != "" && theirs != ours {
+	theirs := batchJobOf(probe(ctx, a))
+	if theirs != "" && !slices.ContainsFunc(ours, func(job batchvars.Job) bool { return job.ID == theirs }) {
 		const text = "this is batch job %s, and the only DVM here, %s, belongs to batch job %s; " +
 			`start one with "prte --daemonize", or use that one with --dvm %[2]s`
-		return nil, api.Errorf(CodeNotFound, text, ours, a.DVM, theirs)
+		return nil, api.Errorf(CodeNotFound, text, ours[0].ID, a.DVM, theirs)
 	}
 	return dial(a)
 }
@@ -154,8 +156,11 @@ func narrow(ctx context.Context, found []rendezvous.Address) []rendezvous.Addres
 		}
 	}
 	prefer(func(a rendezvous.Address) bool { return strings.HasPrefix(a.DVM, "prte-") })
-	if ours := rendezvous.BatchJob(); ours != "" {
-		prefer(func(a rendezvous.Address) bool { return batchJobOf(probe(ctx, a)) == ours })
+	ours := batchvars.Jobs(os.Getenv)
+	for _, job := range ours {
+		prefer(func(a rendezvous.Address) bool { return batchJobOf(probe(ctx, a)) == job.ID })
+	}
+	if len(ours) > 0 {
 		prefer(func(a rendezvous.Address) bool { return batchJobOf(probe(ctx, a)) == "" })
 	}
 	return found

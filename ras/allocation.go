@@ -25,6 +25,15 @@ type Allocation struct {
 	R []byte
 }
 
+// Names returns those of its nodes.
+func (a *Allocation) Names() []string {
+	names := make([]string, len(a.Nodes))
+	for i, grant := range a.Nodes {
+		names[i] = grant.Name
+	}
+	return names
+}
+
 // A Grant is one node of an Allocation.
 type Grant struct {
 	Name  string

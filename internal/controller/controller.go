@@ -21,6 +21,7 @@ import (
 	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/mailbox"
 	"github.com/goprte/goprte/internal/node/daemon"
+	"github.com/goprte/goprte/internal/resource/batchvars"
 	"github.com/goprte/goprte/internal/transport/rendezvous"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/state"
@@ -58,7 +59,7 @@ func Start(cfg Config) (*Controller, error) {
 	s := &setup{Config: cfg, host: host}
 	s.state.Status = api.Status{
 		Name: name, Host: host, Pid: os.Getpid(), Version: build.Version(), Started: time.Now(),
-		BatchJob: rendezvous.BatchJob(),
+		BatchJob: batchvars.JobID(os.Getenv, ""),
 	}
 	if err := s.read(); err != nil {
 		tools.Close()
@@ -125,6 +126,7 @@ func (c *Controller) Wait() error {
 func (c *Controller) run(machine *state.Machine) {
 	defer close(c.done)
 	l := &loop.Loop{Machine: machine, Clock: clock.System{}, Post: c.post, ToDaemon: c.self.Handle, Do: c.do}
+	l.Observe = c.manager.observe
 	for !l.Ended() {
 		input, _ := c.inbox.Take(nil)
 		l.Take(input)

@@ -2,26 +2,25 @@
 package flux
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/batchvars"
 	"github.com/goprte/goprte/internal/resource/rset"
 	"github.com/goprte/goprte/ras"
 )
 
 // Read returns the enclosing job's share or, in a batch script or an
-// interactive allocation, the whole instance. It returns nil outside Flux. A
-// node has a slot for each core. An instance's ID is its URI.
+// interactive allocation, the instance less its drained and offline nodes. It
+// returns nil outside Flux. A node has a slot for each core.
 func Read(getenv func(string) string) (*ras.Allocation, error) {
-	uri := getenv("FLUX_URI")
-	if uri == "" {
+	if getenv("FLUX_URI") == "" {
 		return nil, nil
 	}
 	job := getenv("FLUX_JOB_ID")
-	args := []string{"flux", "resource", "R"}
+	args := []string{"flux", "resource", "R", "-s", "up"}
 	if job != "" {
 		args = []string{"flux", "job", "info", job, "R"}
 	}
@@ -34,11 +33,12 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 		return nil, err
 	}
 	if len(r.Nodes) == 0 {
-		return nil, fmt.Errorf("%s shows no nodes", strings.Join(args, " "))
+		return nil, fmt.Errorf("%s shows no nodes; \"flux resource status\" says why", strings.Join(args, " "))
 	}
 	var tally batchsys.Tally
 	for _, n := range r.Nodes {
 		tally.Add(ras.Grant{Name: n.Name, Slots: len(n.Cores)})
 	}
-	return &ras.Allocation{Manager: "flux", ID: cmp.Or(job, uri), Nodes: tally.Nodes, R: []byte(out)}, nil
+	id := batchvars.JobID(getenv, "flux")
+	return &ras.Allocation{Manager: "flux", ID: id, Nodes: tally.Nodes, R: []byte(out)}, nil
 }

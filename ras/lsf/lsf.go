@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/batchvars"
 	"github.com/goprte/goprte/internal/resource/cpuset"
 	"github.com/goprte/goprte/ras"
 )
 
 // Read returns the allocation of the enclosing job, or nil outside one.
 func Read(getenv func(string) string) (*ras.Allocation, error) {
-	id := getenv("LSB_JOBID")
+	id := batchvars.JobID(getenv, "lsf")
 	if id == "" {
 		return nil, nil
 	}

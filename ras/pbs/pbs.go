@@ -4,19 +4,22 @@ package pbs
 
 import (
 	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/batchvars"
 	"github.com/goprte/goprte/ras"
 )
 
 // Read returns the allocation of the enclosing job, or nil outside one. A node
 // has a slot for each time that the node file names it.
 func Read(getenv func(string) string) (*ras.Allocation, error) {
-	id, file := getenv("PBS_JOBID"), "PBS_NODEFILE"
-	// Slurm's imitation of PBS sets the first two variables and no node file.
-	if id == "" || getenv("PBS_ENVIRONMENT") == "" || getenv(file) == "" && getenv("SLURM_JOB_ID") != "" {
-		id, file = getenv("COBALT_JOBID"), "COBALT_NODEFILE"
-		if id == "" {
-			return nil, nil
-		}
+	id := batchvars.JobID(getenv, "pbs")
+	file := "PBS_NODEFILE"
+	switch {
+	case id == "":
+		return nil, nil
+	case id == getenv("COBALT_JOBID"):
+		file = "COBALT_NODEFILE"
+	case getenv("PBS_ENVIRONMENT") == "":
+		return nil, nil
 	}
 	nodes, err := batchsys.SlotPerLine(getenv, file)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/batchvars"
 	"github.com/goprte/goprte/ras"
 )
 
@@ -13,7 +14,8 @@ import (
 // a parallel environment. A host's slots in several queues add up.
 func Read(getenv func(string) string) (*ras.Allocation, error) {
 	const file = "PE_HOSTFILE"
-	if getenv(file) == "" || getenv("SGE_ROOT") == "" || getenv("ARC") == "" || getenv("JOB_ID") == "" {
+	id := batchvars.JobID(getenv, "sge")
+	if id == "" || getenv(file) == "" || getenv("ARC") == "" {
 		return nil, nil
 	}
 	var tally batchsys.Tally
@@ -31,5 +33,5 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 	if len(tally.Nodes) == 0 {
 		return nil, fmt.Errorf("$%s: %s names no host", file, getenv(file))
 	}
-	return &ras.Allocation{Manager: "sge", ID: getenv("JOB_ID"), Nodes: tally.Nodes}, nil
+	return &ras.Allocation{Manager: "sge", ID: id, Nodes: tally.Nodes}, nil
 }

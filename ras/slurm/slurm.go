@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/resource/batchvars"
 	"github.com/goprte/goprte/internal/resource/hostlist"
 	"github.com/goprte/goprte/ras"
 )
@@ -18,7 +19,7 @@ import (
 // heterogeneous job have "LEADER+COMPONENT" as their Job, as squeue writes it.
 func Read(getenv func(string) string) (*ras.Allocation, error) {
 	job := component{getenv: getenv}
-	_, id := job.variable("SLURM_JOB_ID", "SLURM_JOBID")
+	id := batchvars.JobID(getenv, "slurm")
 	if id == "" {
 		return nil, nil
 	}

@@ -114,7 +114,7 @@ func TestMalformedVariableIsNamed(t *testing.T) {
 
 func TestFluxAllocation(t *testing.T) {
 	t.Setenv("PATH", program(t, "flux", `case $* in
-		"resource R") ranks=0-2 hosts=a,b,b ;;
+		"resource R -s up") ranks=0-2 hosts=a,b,b ;;
 		"job info f1 R") ranks=2 hosts=b ;;
 		*) echo "unknown job" >&2; exit 1 ;;
 	esac

@@ -87,7 +87,7 @@ type nodeEnv struct {
 func (n *Node) readEnv() (e nodeEnv) {
 	for _, v := range os.Environ() {
 		name := nameOf(v)
-		if service.Stale(name) || name == role.SecretVar {
+		if service.Stale(name) || name == role.SecretVar || batchvars.DescribesPALSTask(name) {
 			continue
 		}
 		e.all = append(e.all, v)

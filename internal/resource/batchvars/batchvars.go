@@ -14,7 +14,7 @@ func NodeVariable(name string) bool {
 	if strings.HasPrefix(name, "SLURM") {
 		return Match(name, "SLURM_*", "SLURMD_*") && !ShapesSlurmStep(name)
 	}
-	return Match(name, "SLINGSHOT_*", "PALS_*", "ALPS_APP_*",
+	return DescribesPALSTask(name) || Match(name, "SLINGSHOT_*", "PALS_*", "ALPS_APP_*",
 		"PBS_NODENUM", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_MOMPORT",
 		"LSF_PM_*", "LS_JOBPID", "LSB_BIND_*", "SGE_JOB_SPOOL_DIR", "SGE_BINDING", "SGE_HGR_*",
 		"FLUX_URI", "FLUX_TASK_*", "FLUX_JOB_TMPDIR")

@@ -32,16 +32,6 @@ func (a Address) socket() *net.UnixAddr {
 	return &net.UnixAddr{Net: "unix", Name: prefix(os.Geteuid()) + a.DVM + "/" + strconv.Itoa(int(a.Vpid))}
 }
 
-// BatchJob returns the id of the batch job that this process runs in, if any.
-func BatchJob() string {
-	id := cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID"), os.Getenv("LSB_JOBID"),
-		os.Getenv("PBS_JOBID"), os.Getenv("FLUX_JOB_ID"))
-	if id == "" && os.Getenv("SGE_ROOT") != "" { // Other programs set a variable of so plain a name.
-		return os.Getenv("JOB_ID")
-	}
-	return id
-}
-
 // Listen opens a daemon's socket.
 func Listen(a Address) (*net.UnixListener, error) { return net.ListenUnix("unix", a.socket()) }
 
