@@ -91,9 +91,7 @@ func (s *setup) allocated() (nodes []ras.Node) {
 	s.Log.Info(fmt.Sprintf("allocation: %d nodes from %s job %s", len(a.Nodes), a.Manager, a.ID))
 	s.state.Closed = true
 	s.state.Status.Allocation = a.ID
-	names := make([]string, len(a.Nodes))
-	for i, grant := range a.Nodes {
-		names[i] = grant.Name
+	for _, grant := range a.Nodes {
 		nodes = append(nodes, ras.Node{Host: hostfile.Host{Name: grant.Name, Slots: grant.Slots}, Job: grant.Job})
 	}
 	if a.R == nil {
@@ -101,7 +99,7 @@ func (s *setup) allocated() (nodes []ras.Node) {
 	}
 	r, err := rset.Parse(a.Manager+"'s R", a.R)
 	if err == nil {
-		r, err = r.Rerank(names)
+		r, err = r.Rerank(a.Names())
 	}
 	if err != nil {
 		s.Log.Info("resources will be discovered: " + err.Error())
@@ -237,6 +235,9 @@ func (s *setup) findLocal(nodes []ras.Node) []ras.Node {
 	names := localhost.New(s.host)
 	if s.allocation != nil && s.allocation.Self != "" {
 		names.List = append(names.List, s.allocation.Self)
+	}
+	if s.allocation != nil {
+		names.Adopt(s.allocation.Names())
 	}
 	if s.DoNotLaunch {
 		names.Whole = true

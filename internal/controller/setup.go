@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -168,6 +169,7 @@ func (s *setup) chooseLauncher() (err error) {
 		if s.launcher, why, err = registry.Choose(os.Getenv, s.Launcher, s.allocation); err != nil {
 			return usage(err)
 		}
+		s.warnOfSSH(why)
 	}
 	s.Log.Info("launcher " + s.launcher + ": " + why)
 	s.state.Status.Launcher = s.launcher
@@ -185,6 +187,15 @@ func (s *setup) chooseLauncher() (err error) {
 	}
 	s.key, err = secure.NewKey(s.secret)
 	return err
+}
+
+// warnOfSSH speaks up if a batch job's other nodes are to be reached behind its manager's back.
+func (s *setup) warnOfSSH(why string) {
+	remote := slices.ContainsFunc(s.state.Nodes, func(n ras.Node) bool { return !n.Local && !n.Inactive })
+	if s.launcher == "ssh" && remote && registry.Lacks(os.Getenv, s.Launcher, s.allocation) {
+		s.Log.Warn("using ssh, whose daemons the manager neither accounts for nor ends: " + why +
+			"; put its command on PATH, or choose ssh with --launcher ssh")
+	}
 }
 
 func (s *setup) useLogin() (err error) {

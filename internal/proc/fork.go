@@ -101,7 +101,7 @@ func (c *Command) arrange(s *script) {
 	if c.Memory != nil {
 		c.Memory.set(s)
 	}
-	if c.Outlive || c.NoTerminal {
+	if c.Outlive && !c.KeepSession || c.NoTerminal {
 		s.call(unix.SYS_SETSID)
 	} else {
 		s.call(unix.SYS_SETPGID, 0, 0)

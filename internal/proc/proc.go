@@ -57,6 +57,8 @@ type Command struct {
 	// Outlive spares the child when we die, and gives it a session of its own.
 	// Otherwise it gets SIGKILL then.
 	Outlive bool
+	// KeepSession leaves an Outlive child in our session, with a group of its own.
+	KeepSession bool
 	// NoTerminal gives the child a session of its own, so that it cannot prompt.
 	NoTerminal bool
 	// Hold leaves the child stopped before its first instruction.

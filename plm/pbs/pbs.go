@@ -4,6 +4,7 @@
 package pbs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,14 +17,26 @@ import (
 	"github.com/goprte/goprte/plm"
 )
 
-// Find returns the path of pbs_tmrsh or, under Torque, of pbsdsh. The pbsdsh of
-// PBS is another program, which takes no host names.
+// Find returns the path of pbs_tmrsh, on $PATH or under PBS_EXEC, or of Torque's pbsdsh.
+// The pbsdsh of PBS is another program, which takes no host names.
 func Find(getenv func(string) string) (string, error) {
-	path, err := searchpath.Find("pbs_tmrsh", getenv("PATH")+":/opt/pbs/bin", "")
+	installed := filepath.Join(cmp.Or(getenv("PBS_EXEC"), configuredExec(getenv), "/opt/pbs"), "bin")
+	path, err := searchpath.Find("pbs_tmrsh", getenv("PATH")+":"+installed, "")
 	if err != nil && strings.HasPrefix(strings.ToUpper(getenv("PBS_VERSION")), "TORQUE") {
 		return searchpath.Find("pbsdsh", getenv("PATH"), "")
 	}
 	return path, err
+}
+
+// configuredExec returns the folder in which pbs.conf says that PBS is installed, or nothing.
+func configuredExec(getenv func(string) string) (folder string) {
+	conf, _ := os.ReadFile(cmp.Or(getenv("PBS_CONF_FILE"), "/etc/pbs.conf")) // Torque has none.
+	for line := range strings.Lines(string(conf)) {
+		if value, found := strings.CutPrefix(strings.TrimSpace(line), "PBS_EXEC="); found {
+			folder = value
+		}
+	}
+	return folder
 }
 
 // New returns a launcher for the enclosing job.

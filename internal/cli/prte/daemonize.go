@@ -131,7 +131,8 @@ func startChild(p plan, argv []string) (*proc.Process, *os.File, error) {
 	closeInheritedOnExec()
 	child, err := proc.Start(&proc.Command{
 		Path: self, Args: argv, Env: append(os.Environ(), backgroundVar+"=1"), Files: files,
-		Outlive: true, Successor: true,
+		// PBS knows a job's processes, for its accounts and at its end, by their session.
+		Outlive: true, Successor: true, KeepSession: len(p.BatchJobs) > 0,
 	})
 	if err == nil {
 		err = msgpack.NewEncoder(ours).Encode(&p)
@@ -171,6 +172,7 @@ func inBackground() int {
 	if err := msgpack.NewDecoder(parent.socket).Decode(&p); err != nil {
 		return con.Exit(fmt.Errorf("$%s is for prte's own use: %w", backgroundVar, err))
 	}
+	leaveTerminal()
 	con.Quiet = p.Quiet
 	parent.later = con.Stderr
 	con.Stderr = parent

@@ -15,6 +15,7 @@ import (
 	"github.com/goprte/goprte/internal/cli/params"
 	"github.com/goprte/goprte/internal/cli/sshparams"
 	"github.com/goprte/goprte/internal/controller"
+	"github.com/goprte/goprte/internal/launch/batchend"
 	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/shell"
@@ -38,10 +39,12 @@ type plan struct {
 	// Timeout, if positive, bounds the forming of the DVM, and the whole life of
 	// a persistent one.
 	Timeout time.Duration
+	// BatchJobs are those with which a persistent DVM ends.
+	BatchJobs []batchend.Signs
 }
 
 func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
-	config, err := configure(cmd)
+	config, err := Configure(cmd)
 	config.Tool = tool.String()
 	switch {
 	case tool != cmdline.Prterun:
@@ -69,8 +72,8 @@ func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 	return p, err
 }
 
-// configure turns a command's options and parameters into a controller's.
-func configure(cmd *cmdline.Command) (controller.Config, error) {
+// Configure turns a command's options and parameters into a controller's.
+func Configure(cmd *cmdline.Command) (controller.Config, error) {
 	login, err := sshparams.Read(cmd)
 	form := &cmd.Form
 	r := reader{Set: &cmd.Params, err: err}

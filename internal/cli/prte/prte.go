@@ -38,6 +38,7 @@ func Prte(argv []string) int {
 	if err != nil {
 		return con.Exit(command.Usage(err))
 	}
+	p.BatchJobs = registry.Enclosing(os.Getenv, p.Config.Allocator)
 	if cmd.Form.Daemonize {
 		return daemonize(con, cmd, p, argv)
 	}
@@ -98,6 +99,7 @@ func (p *plan) persist(con *command.Console, announce func(context.Context, *dvm
 			})
 			defer limit.Stop()
 		}
+		p.endWithJobs(ctx, t)
 		s.Watch(t)
 		err = d.controller.Wait()
 		if cause := t.cause.Load(); cause != nil {

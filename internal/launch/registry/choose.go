@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -14,11 +13,13 @@ import (
 	"github.com/goprte/goprte/ras"
 )
 
+var launchers = []string{"ssh", "local", "slurm", "lsf", "pals", "pbs", "sge", "flux", Isolated}
+
 // Choose names the launcher to use, which may be "ssh", "local" or Isolated, and
 // says why. param is the parameter "plm": one launcher, several to choose among, or
 // "^" and those to avoid. alloc may be nil.
 func Choose(getenv func(string) string, param string, alloc *ras.Allocation) (name, why string, err error) {
-	s, err := parseSelection(param, "ssh", "local", "slurm", "lsf", "pals", "pbs", "sge", "flux", Isolated)
+	s, err := parseSelection(param, launchers...)
 	if err != nil {
 		return "", "", fmt.Errorf("unknown launcher: %w", err)
 	}
@@ -35,7 +36,7 @@ func Choose(getenv func(string) string, param string, alloc *ras.Allocation) (na
 			case !s.allows(name):
 				obstacles = append(obstacles, "the launcher "+name+" is excluded")
 			case err != nil:
-				obstacles = append(obstacles, err.Error())
+				obstacles = append(obstacles, "for the launcher "+name+", "+err.Error())
 			default:
 				return name, fmt.Sprintf("this is %s job %s, which has %s", alloc.Manager, alloc.ID, program), nil
 			}
@@ -64,7 +65,7 @@ func find(name string, getenv func(string) string) (string, error) {
 		return slurm.Find(getenv)
 	case "lsf":
 		if getenv("CSM_ALLOCATION_ID") != "" {
-			return "", errors.New("blaunch does not reach the nodes of a CSM allocation")
+			return "", errByDesign
 		}
 		return lsf.Find(getenv)
 	case "pals":

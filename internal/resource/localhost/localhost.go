@@ -25,6 +25,18 @@ func New(host string) *Names {
 	return &Names{List: slices.Compact([]string{host, hostlist.WithoutDomain(host), "localhost", "127.0.0.1", "::1"})}
 }
 
+// Adopt takes as this machine's the one name of a batch job's nodes that is its own but for
+// the domain. Outside a job, such a name may well be another site's machine.
+func (l *Names) Adopt(nodes []string) {
+	short := hostlist.WithoutDomain(l.List[0])
+	alike := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool {
+		return !strings.EqualFold(hostlist.WithoutDomain(name), short)
+	})
+	if len(alike) == 1 && !slices.Contains(l.List, alike[0]) {
+		l.List = append(l.List, alike[0])
+	}
+}
+
 // Has reports whether name is this machine's. It reads no more than it must.
 func (l *Names) Has(name string) bool {
 	known := func() bool {
