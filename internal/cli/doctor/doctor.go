@@ -36,6 +36,8 @@ type Config struct {
 	// IsLocal tells the names of this machine, which need no login. It may be nil.
 	IsLocal func(name string) bool
 	SSH     ssh.Options
+	// Manager, if set, starts the probes in place of ssh.
+	Manager *Manager
 	// Dir is the ranks' working directory. The default is ours.
 	Dir string
 	// Program is what the ranks would run, or empty. Like them, the probes look
@@ -47,6 +49,7 @@ type Config struct {
 type probedHost struct {
 	target  plm.Target
 	local   bool
+	manager string             // the launcher that reaches it, if that is not ssh
 	link    io.ReadWriteCloser // nil if the probe did not start, or stopped answering
 	replies *json.Decoder
 
@@ -65,7 +68,12 @@ func Run(ctx context.Context, c Config) (Report, error) {
 		return Report{}, err
 	}
 	probe := plm.Daemon{Executable: self, Args: []string{ProbeFlag, build.ID()}}
-	remote, err := ssh.New(probe, c.SSH)
+	var remote plm.Launcher
+	if c.Manager != nil {
+		remote, err = newDialIn(probe, c.Manager)
+	} else {
+		remote, err = ssh.New(probe, c.SSH)
+	}
 	if err != nil {
 		return Report{}, err
 	}
@@ -127,6 +135,9 @@ func startProbes(ctx context.Context, c Config, remote, here plm.Launcher) (host
 	for i, t := range c.Hosts {
 		t.Vpid = plm.Vpid(i)
 		h := &probedHost{target: t, local: c.IsLocal != nil && c.IsLocal(t.Node)}
+		if c.Manager != nil && !h.local {
+			h.manager = c.Manager.Launcher
+		}
 		hosts = append(hosts, h)
 		if h.local {
 			near.Targets = append(near.Targets, t)
@@ -152,11 +163,20 @@ func (h *probedHost) recordLaunch(r launchResult) {
 	if r.err == nil {
 		h.link = r.link
 		h.replies = json.NewDecoder(r.link)
-		if h.local {
+		switch {
+		case h.local:
 			h.results = append(h.results, passed(CheckLogin, "this machine needs none"))
-		} else {
+		case h.manager != "":
+			h.results = append(h.results, passed(CheckLogin, "through "+h.manager))
+		default:
 			h.results = append(h.results, passed(CheckLogin, ""), passed(CheckHostKey, ""))
 		}
+		return
+	}
+	if h.manager != "" {
+		remedy := "The launcher " + h.manager + " must be able to run prtectl there, and that to dial this host. " +
+			"--launcher ssh does without."
+		h.results = append(h.results, failed(CheckLogin, anonymous(r.err.Error(), h.target.Node), remedy))
 		return
 	}
 	failure, ok := errors.AsType[*deploy.Error](r.err)

@@ -44,11 +44,19 @@ func Probe(args []string) int {
 		fmt.Fprintln(os.Stderr, "this probe is of another build")
 		return role.StatusWrongBuild
 	}
+	if len(args) > 1 && args[1] == role.Callback {
+		return probeForManager(args[2:])
+	}
 	stream, err := dialback.Greet(stdio{Reader: os.Stdin, WriteCloser: os.Stdout}, args[1:])
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
+	return answerQuestions(stream)
+}
+
+// answerQuestions serves the doctor until it hangs up, and returns the probe's exit status.
+func answerQuestions(stream io.ReadWriter) int {
 	var (
 		request   probeRequest
 		endpoints []endpoint

@@ -1,11 +1,13 @@
 package prtectl
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,12 +15,13 @@ import (
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
 	"github.com/goprte/goprte/internal/cli/doctor"
-	"github.com/goprte/goprte/internal/cli/params"
+	"github.com/goprte/goprte/internal/cli/prte"
 	"github.com/goprte/goprte/internal/cli/sshparams"
 	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/resource/hostfile"
 	"github.com/goprte/goprte/internal/resource/localhost"
 	"github.com/goprte/goprte/plm"
+	"github.com/goprte/goprte/ras"
 )
 
 func (t *tool) doctor() *cobra.Command {
@@ -28,7 +31,7 @@ func (t *tool) doctor() *cobra.Command {
 			"limits, connections between hosts and, given PROGRAM, that it and its libraries are there and which MPI\n" +
 			"it uses. Exit 1 if there is a fault.\n\n" +
 			"Put doctor in place of prterun in the command that fails. It heeds --host, --hostfile, --wdir and the\n" +
-			"ssh parameters, and checks the allocation's nodes, or this one, if none is named.",
+			"launcher's parameters, and checks the allocation's nodes, or this one, if none is named.",
 		// The options are prterun's, in prterun's grammar.
 		DisableFlagParsing: true, DisableFlagsInUseLine: true,
 	}
@@ -85,18 +88,53 @@ func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
 	self, _ := os.Hostname() // The other names do without.
 	names := localhost.New(self)
 	names.Complete() // The hosts are examined side by side.
-	c.IsLocal = names.Has
-	if cmd.Params.Text(params.Launcher) == "local" {
-		c.IsLocal = func(string) bool { return true }
+	launch, err := prte.Configure(cmd)
+	if err != nil {
+		return c, err
 	}
-	c.Hosts, err = hostsToCheck(cmd)
+	alloc, err := registry.Allocation(os.Getenv, launch.Allocator)
+	if err != nil {
+		return c, err
+	}
+	if alloc != nil {
+		names.Adopt(alloc.Names())
+		names.List = append(names.List, cmp.Or(alloc.Self, self))
+	}
+	c.IsLocal = names.Has
+	launcher, _, err := registry.Choose(os.Getenv, launch.Launcher, alloc)
+	switch {
+	case err != nil:
+		return c, err
+	case launcher == "local":
+		c.IsLocal = func(string) bool { return true }
+	case launcher != "ssh":
+		c.Manager = &doctor.Manager{
+			Launcher: launcher, Timeout: cmp.Or(launch.LaunchTimeout, time.Minute),
+			Include: launch.Network.Include, Exclude: launch.Network.Exclude, Ports: launch.Network.Ports,
+			Options: registry.Options{
+				Allocation: alloc, SlurmArgs: launch.SlurmArgs, Args: launch.ManagerArgs, Concurrency: c.SSH.Concurrency,
+			},
+		}
+	}
+	c.Hosts, err = hostsToCheck(cmd, alloc)
 	return c, err
 }
 
 // hostsToCheck returns the hosts that the command would run on.
-func hostsToCheck(cmd *cmdline.Command) (targets []plm.Target, err error) {
+func hostsToCheck(cmd *cmdline.Command, alloc *ras.Allocation) (targets []plm.Target, err error) {
+	var granted ras.Pool[*ras.Grant]
+	if alloc != nil {
+		for i, grant := range alloc.Nodes {
+			granted.Add(&alloc.Nodes[i], &ras.Node{Host: hostfile.Host{Name: grant.Name}})
+		}
+	}
 	seen := map[string]bool{}
 	add := func(target plm.Target) {
+		// A manager knows a node only by its own name for it.
+		if grant, found := granted.Find(target.Node); found {
+			target.Node = grant.Name
+			target.Allocation = grant.Job
+		}
 		if key := strings.ToLower(target.Node); !seen[key] {
 			seen[key] = true
 			targets = append(targets, target)
@@ -104,10 +142,6 @@ func hostsToCheck(cmd *cmdline.Command) (targets []plm.Target, err error) {
 	}
 	named := cmd.Form.Hosts
 	if len(named) == 0 {
-		alloc, err := registry.Allocation(os.Getenv, cmd.Params.Text(params.Allocator))
-		if err != nil {
-			return nil, err
-		}
 		if alloc != nil {
 			for _, node := range alloc.Nodes {
 				add(plm.Target{Node: node.Name})
