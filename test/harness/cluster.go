@@ -43,6 +43,7 @@ type Cluster struct {
 	*Env
 	tool    string
 	damaged []string // hosts to restore for the next test
+	spent   bool     // it cannot be restored
 }
 
 // NewCluster lends the test a cluster of at least so many nodes, bringing it up
@@ -124,7 +125,7 @@ func (c *Cluster) giveBack() {
 	if !c.t.Failed() {
 		c.NoOrphans()
 	}
-	if c.t.Failed() {
+	if c.t.Failed() || c.spent {
 		c.do("down")
 		return
 	}

@@ -16,7 +16,10 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 // cluster has four nodes under Slurm, and refuses every ssh login.
 func cluster(t *testing.T) *harness.Cluster {
-	c := harness.NewSlurmCluster(t, 4)
+	return withoutSSH(t, harness.NewSlurmCluster(t, 4))
+}
+
+func withoutSSH(t *testing.T, c *harness.Cluster) *harness.Cluster {
 	const keys = `"/tmp/testcluster-$TESTCLUSTER/home/.ssh/authorized_keys"`
 	c.Sh("mv " + keys + " " + keys + ".off").OK()
 	t.Cleanup(func() { c.Sh("mv " + keys + ".off " + keys).OK() })
