@@ -19,7 +19,7 @@ func procPath(pid int, file string) string { return "/proc/" + strconv.Itoa(pid)
 type stat struct {
 	pid, parent, group, session int
 	name                        string
-	flags, threads              int
+	flags, threads, started     int
 	// ticks is its CPU time with that of the children it has waited for, and pages its
 	// resident memory.
 	ticks, pages int
@@ -46,6 +46,7 @@ func readStat(pid int) (stat, error) {
 		return n
 	}
 	s := stat{pid: pid, parent: number(1), group: number(2), session: number(3), flags: number(6), threads: number(17)}
+	s.started = number(19)
 	s.name = string(text[bytes.IndexByte(text, '(')+1 : nameEnd])
 	s.dead = (fields[0] == "Z" || fields[0] == "X") && s.threads <= 1
 	s.busy = fields[0] == "R" || fields[0] == "D"

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/resource/batchvars"
 )
 
@@ -27,7 +28,7 @@ type Signs struct {
 	// Path, if set, is a file that the manager removes.
 	Path string
 	// Starter, if set, is the manager's process from which we descend.
-	Starter Process
+	Starter proc.Identity
 }
 
 // Find returns the signs of a job that encloses this process.
@@ -35,9 +36,9 @@ func Find(getenv func(string) string, job batchvars.Job) Signs {
 	s := Signs{Job: job}
 	switch job.Manager {
 	case "slurm":
-		s.Starter = ancestor("slurmstepd", "salloc")
+		s.Starter = proc.NamedAncestor("slurmstepd", "salloc")
 	case "sge":
-		s.Starter = ancestor("sge_shepherd")
+		s.Starter = proc.NamedAncestor("sge_shepherd")
 	case "pbs":
 		// Users point the variable at files of their own, which may go at any time.
 		if path := getenv("PBS_NODEFILE"); filepath.Base(path) == job.ID {
@@ -46,10 +47,10 @@ func Find(getenv func(string) string, job batchvars.Job) Signs {
 	case "flux":
 		if job.ID == getenv("FLUX_JOB_ID") {
 			s.Path = getenv("FLUX_JOB_TMPDIR")
-			s.Starter = ancestor("flux-shell")
+			s.Starter = proc.NamedAncestor("flux-shell")
 		} else if socket, local := strings.CutPrefix(getenv("FLUX_URI"), "local://"); local {
 			s.Path = socket
-			s.Starter = ancestor("flux-broker")
+			s.Starter = proc.NamedAncestor("flux-broker")
 		}
 	}
 	if isMissing(s.Path) {
@@ -60,7 +61,7 @@ func Find(getenv func(string) string, job batchvars.Job) Signs {
 
 // Await reports true once the job has ended, or false once ctx has. It starts no goroutine.
 func (s Signs) Await(ctx context.Context) bool {
-	ended := func() bool { return s.Starter.hasEnded() || s.Path != "" && isMissing(s.Path) }
+	ended := func() bool { return s.Starter.HasEnded() || s.Path != "" && isMissing(s.Path) }
 	if s.Job.Manager == "slurm" {
 		job := &slurmJob{id: s.Job.ID, starter: s.Starter}
 		ended = func() bool { return job.hasEnded(ctx, time.Now()) }

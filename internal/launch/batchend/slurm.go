@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/launch/batchsys"
+	"github.com/goprte/goprte/internal/proc"
 )
 
 // slowestPoll is the time between questions to Slurm while nothing suggests an end.
@@ -17,7 +18,7 @@ const slowestPoll = time.Minute
 // cancelled under an salloc that goes on. The starter's end only makes us ask sooner.
 type slurmJob struct {
 	id      string
-	starter Process
+	starter proc.Identity
 	// real is set once the job is known to be one of this Slurm's. Variables alone do
 	// not show that, and must not end a DVM.
 	real  bool
@@ -26,7 +27,7 @@ type slurmJob struct {
 }
 
 func (j *slurmJob) hasEnded(ctx context.Context, now time.Time) bool {
-	if j.starter.hasEnded() {
+	if j.starter.HasEnded() {
 		*j = slurmJob{id: j.id, real: true, pause: interval}
 	}
 	if now.Before(j.next) {
