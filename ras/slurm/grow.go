@@ -59,6 +59,11 @@ func environ() []string {
 	})
 }
 
+// query runs squeue or scontrol, and has it show the jobs of hidden partitions too.
+func query(ctx context.Context, command string, args ...string) (string, error) {
+	return batchsys.Ask(ctx, environ(), append([]string{command, "--all"}, args...)...)
+}
+
 // begin registers a request, and returns the name for its job.
 func (g *grower) begin() (string, error) {
 	g.mu.Lock()
@@ -115,7 +120,9 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 	if err := g.checkRoom(ctx, like.partition, count); err != nil {
 		return nil, err
 	}
-	args := []string{"salloc", "--no-shell", "--exclusive", "--job-name=" + name, "--nodes=" + strconv.Itoa(count)}
+	args := []string{
+		"salloc", "--no-shell", "--exclusive", "--no-kill", "--job-name=" + name, "--nodes=" + strconv.Itoa(count),
+	}
 	inherited := []string{
 		"--partition=" + like.partition, "--account=" + like.account, "--qos=" + like.qos, "--time=" + like.left,
 	}
@@ -127,7 +134,7 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 	if _, err := proc.Run(ctx, &proc.Command{Args: args, Env: environ()}); err != nil {
 		return nil, err
 	}
-	out, err := batchsys.Ask(ctx, environ(), "squeue", "--noheader", "--name="+name, "--states=RUNNING", "--format=%A")
+	out, err := query(ctx, "squeue", "--noheader", "--name="+name, "--states=RUNNING", "--format=%A")
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +149,7 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 			_, _ = batchsys.Ask(ctx, environ(), "scontrol", "update", "JobId="+id, "TimeLimit="+now.left)
 		}
 	}
-	if out, err = batchsys.Ask(ctx, environ(), "scontrol", "--details", "show", "job", id); err != nil {
+	if out, err = query(ctx, "scontrol", "--details", "show", "job", id); err != nil {
 		return nil, err
 	}
 	nodes, err := grants(out, id, max(1, g.parent.CPUsPerTask))
@@ -153,7 +160,7 @@ func (g *grower) submit(ctx context.Context, name string, count int) (*ras.Alloc
 type terms struct{ partition, account, qos, left string }
 
 func (g *grower) terms(ctx context.Context) (terms, error) {
-	out, err := batchsys.Ask(ctx, environ(), "squeue", "--noheader", "--jobs="+g.parent.ID, "--format=%P|%a|%q|%L")
+	out, err := query(ctx, "squeue", "--noheader", "--jobs="+g.parent.ID, "--format=%P|%a|%q|%L")
 	if err != nil {
 		return terms{}, err
 	}
