@@ -59,6 +59,7 @@ func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager,
 		Concurrency: s.SSH.Concurrency,
 
 		Allocation: s.allocation, SlurmArgs: s.SlurmArgs, Args: s.ManagerArgs, Log: s.Log,
+		OutlivesNodes: s.Purpose != wire.OneJob,
 	})
 	return m, usage(err)
 }

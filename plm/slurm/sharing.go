@@ -74,6 +74,14 @@ func (s sharing) flag() string {
 	return ""
 }
 
+// outliving returns the way for a step that must survive the failure of one of its
+// nodes. Slurm discards the --no-kill of an external launcher.
+func (s sharing) outliving() sharing { return max(s, overlap) }
+
+// inherits reports whether the step gets only the generic resources that it asks for,
+// or else what the job's own request comes to.
+func (s sharing) inherits() bool { return s >= unknown }
+
 func (s sharing) env() []string {
 	if s == unknown {
 		return []string{"SLURM_EXTERNAL_LAUNCHER=1"}

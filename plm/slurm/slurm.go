@@ -3,9 +3,11 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strconv"
@@ -29,22 +31,30 @@ func Find(getenv func(string) string) (string, error) {
 // --external-launcher or its like to suit the release of Slurm, and takes that
 // flag in opts.Args only as a sign that the release has it.
 func New(d plm.Daemon, job string, opts batchlaunch.Options) plm.Launcher {
-	l := &launcher{job: job, canSend: len(d.Command) == 0}
+	l := &launcher{job: job, canSend: len(d.Command) == 0, outlives: opts.OutlivesNodes, log: opts.Log}
 	l.args = slices.DeleteFunc(slices.Clone(opts.Args), IsExternalLauncher)
 	l.hinted = len(l.args) < len(opts.Args)
 	return batchlaunch.New(d, opts, batchlaunch.Manager{
 		Commands:    l.commands,
-		Drop:        batchvars.ShapesSlurmStep,
+		Drop:        misleadsSrun,
 		FailedNodes: failedNodes,
 		Noise:       noise,
 	})
 }
 
+// misleadsSrun reports whether srun must not see a variable. SLURM_STEPMGR would send it
+// to our own job's step manager, whatever the job; without it, srun is told the right one.
+func misleadsSrun(name string) bool {
+	return name == "SLURM_STEPMGR" || batchvars.ShapesSlurmStep(name)
+}
+
 type launcher struct {
-	job     string
-	args    []string
-	hinted  bool
-	canSend bool
+	job      string
+	args     []string
+	hinted   bool
+	canSend  bool
+	outlives bool
+	log      *slog.Logger // may be nil
 
 	probe sync.Once
 	mu    sync.Mutex
@@ -58,6 +68,8 @@ type step struct {
 	targets []plm.Target
 	daemon  []string
 	sharing sharing
+	// grant is what to ask for on each node.
+	grant grant
 	// sent counts the tries at sending the executable, this one included.
 	sent int
 }
@@ -76,21 +88,39 @@ func (l *launcher) commands(ctx context.Context, targets []plm.Target, daemon []
 		out, _ := batchsys.Ask(ctx, nil, srun, "--version")
 		l.atMost(sharingFor(out, l.hinted))
 	})
-	var jobs []string
-	byJob := map[string][]plm.Target{}
-	for _, t := range targets {
-		if byJob[t.Allocation] == nil {
-			jobs = append(jobs, t.Allocation)
-		}
-		byJob[t.Allocation] = append(byJob[t.Allocation], t)
-	}
 	var commands []batchlaunch.Command
-	for _, job := range jobs {
-		s := step{srun: srun, targets: byJob[job], daemon: daemon, sharing: l.atMost(named)}
-		commands = append(commands, l.command(s))
+	for _, ofJob := range groupBy(targets, func(t plm.Target) string { return t.Allocation }) {
+		s := step{srun: srun, daemon: daemon, sharing: l.atMost(named)}
+		if l.outlives {
+			s.sharing = s.sharing.outliving()
+		}
+		var grants map[string]grant
+		if s.sharing.inherits() {
+			grants = l.grants(ctx, cmp.Or(ofJob[0].Allocation, l.job))
+		}
+		for _, s.targets = range groupBy(ofJob, func(t plm.Target) grant { return grants[t.Node] }) {
+			s.grant = grants[s.targets[0].Node]
+			commands = append(commands, l.command(s))
+		}
 	}
 	return commands, nil
 }
+
+// grants returns nil where the user's arguments choose the step's generic resources, or
+// Slurm does not say what there are.
+func (l *launcher) grants(ctx context.Context, job string) map[string]grant {
+	if slices.ContainsFunc(l.args, func(arg string) bool { return batchvars.Match(arg, gresOptions...) }) {
+		return nil
+	}
+	grants, err := askGrants(ctx, job)
+	if err != nil && l.log != nil {
+		l.log.Info("the daemons' step inherits the job's request for GPUs", "job", job, "error", err)
+	}
+	return grants
+}
+
+// gresOptions are those of srun that ask for generic resources.
+var gresOptions = []string{"--gres", "--gres=*", "--gpus*", "-G*", "--tres-per-task*", "--ntasks-per-gpu*"}
 
 // atMost rules out the ways before s, and returns the first that is left.
 func (l *launcher) atMost(s sharing) sharing {
@@ -113,7 +143,7 @@ func (l *launcher) command(s step) batchlaunch.Command {
 	// The step must outlive any one node or task, and leave binding to us.
 	args = append(args, "--ntasks-per-node=1", "--no-kill", "--kill-on-bad-exit=0", "--wait=0",
 		"--mpi=none", "--cpu-bind=none", "--export=ALL")
-	args = append(append(args, l.args...), "--jobid="+job)
+	args = slices.Concat(args, s.grant.args(), l.args, []string{"--jobid=" + job})
 	if isHet {
 		args = append(args, "--het-group="+component)
 	}
@@ -145,11 +175,12 @@ func (l *launcher) fallback(s step, f batchlaunch.Failure) (batchlaunch.Command,
 	return l.command(s), true
 }
 
-// noise is srun's answer to --cpu-bind=none on a cluster that never binds, and its
-// remarks on the end of a job that was given back.
+// noise is srun's answer to --cpu-bind=none on a cluster that never binds and to
+// --gpus-per-socket, and its remarks on the end of a job that was given back.
 func noise(line string) bool {
 	return strings.HasSuffix(line, "lacks support for cpu binding") ||
-		batchvars.Match(line, "srun: Job step aborted*", "srun: Force Terminated*")
+		batchvars.Match(line,
+			"srun: Job step aborted*", "srun: Force Terminated*", "srun: warning: Ignoring --gpus-per-socket*")
 }
 
 // failedNodes reads lines such as these:

@@ -29,6 +29,7 @@ func newBench(t *testing.T, version, script string, args ...string) *bench {
 	b := &bench{t: t, log: filepath.Join(dir, "log"), failures: make(chan string, 16)}
 	script = fmt.Sprintf("#!/bin/sh\necho \"$*\" >>%q\n[ $1 != --version ] || exec echo %q\n%s", b.log, version, script)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "srun"), []byte(script), 0o755))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "scontrol"), []byte("#!/bin/sh\necho \"$DETAILS\""), 0o755))
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	daemon := plm.Daemon{Executable: "/opt/prte", Args: []string{"--prted"}, Secret: "hush"}
 	b.Launcher = New(daemon, "7", batchlaunch.Options{Args: args, Stderr: &b.stderr})

@@ -29,6 +29,8 @@ import (
 type Options struct {
 	// Args are the user's extra arguments for the manager's command.
 	Args []string
+	// OutlivesNodes says that the other daemons must go on when a node fails.
+	OutlivesNodes bool
 	// Log takes each command line at level Info. Nil discards them.
 	Log *slog.Logger
 	// Stderr takes what the commands and their daemons print, unless it becomes

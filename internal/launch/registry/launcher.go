@@ -25,6 +25,8 @@ type Options struct {
 	// SlurmArgs is plm_slurm_args, and Args plm_NAME_args for the others.
 	SlurmArgs ArgSources
 	Args      map[string]string
+	// OutlivesNodes says that the DVM is to go on when it loses a node.
+	OutlivesNodes bool
 	// Log takes each command line at level Info. Nil discards them.
 	Log *slog.Logger
 	// Stderr takes what the commands print. Nil is standard error.
@@ -68,7 +70,9 @@ func New(name string, d plm.Daemon, o Options) (plm.Launcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the parameter plm_%s_args: %w", name, err)
 	}
-	opts := batchlaunch.Options{Args: args, Log: o.Log, Stderr: o.Stderr, Concurrency: o.Concurrency}
+opts := batchlaunch.Options{
+		Args: args, Log: o.Log, Stderr: o.Stderr, Concurrency: o.Concurrency, OutlivesNodes: o.OutlivesNodes,
+	}
 	switch name {
 	case "slurm":
 		return slurm.New(d, o.Allocation.ID, opts), nil
