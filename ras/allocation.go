@@ -18,6 +18,11 @@ type Allocation struct {
 	// CPUsPerTask, above 1, is how many CPUs a rank is bound to unless the user
 	// chose a placement.
 	CPUsPerTask int
+	// ThreadsPerCore, if positive, is how many of those CPUs lie on each core.
+	ThreadsPerCore int
+	// UnevenTasks says that tasks differ in their CPUs, so that ranks are not bound
+	// unless the user chose a placement.
+	UnevenTasks bool
 	// Affinity, if the manager pins ranks, has an entry for each in rank order.
 	// It rules unless the user chose a placement.
 	Affinity []Pin

@@ -58,7 +58,7 @@ func (m *Machine) startGrowth(c *change) {
 		n.growth = c
 		m.timers.Stop(n.retry)
 		m.pool.move(n, planned)
-		if !n.Local && m.Mode != OnPaper {
+		if (!n.Local || m.LaunchLocal) && m.Mode != OnPaper {
 			remote = append(remote, n)
 			continue
 		}

@@ -33,6 +33,9 @@ type Config struct {
 	// need not be in it.
 	Nodes      []ras.Node
 	LocalNames []string
+	// LaunchLocal has the launcher start a daemon on the controller's node too, whose
+	// own then runs no ranks.
+	LaunchLocal bool
 	// Resources is the R that the nodes' promises come from, if any. With
 	// Configured its nodes have fixed vpids, and may be offline.
 	Resources  *rset.R

@@ -118,6 +118,11 @@ func (p *placer) fitSlots(j *job, offer *nodeOffer, fallback place.Policy) (*fit
 	if f := p.fitAsManagerSuggests(j, offer, request, views); f != nil {
 		return f, nil
 	}
+	// The default binding may be to one core, where the manager meant a rank to have more.
+	unbind := !j.chosePlacement && (p.config.Suggested != nil || len(p.config.Pins) > 0)
+	if unbind {
+		request.Default = request.Default.Unbound()
+	}
 	placed, err := place.Place(request, views)
 	switch {
 	case errors.Is(err, place.ErrInvalid):
@@ -126,6 +131,10 @@ func (p *placer) fitSlots(j *job, offer *nodeOffer, fallback place.Policy) (*fit
 		return nil, api.Errorf(api.CodeNoRoom, "%v%s", err, p.whoseSlots(j, offer, err))
 	case err != nil:
 		return nil, api.Errorf(api.CodeNoRoom, "%v%s%s", err, p.missing(j), p.whoseSlots(j, offer, err))
+	}
+	if unbind && placed.Ranks[0].CPUs == nil {
+		placed.Notes = append(placed.Notes, "the ranks run unbound, since they do not fit the CPUs that the "+
+			"resource manager planned for its tasks; --map-by or --bind-to chooses a binding")
 	}
 	return &fit{Map: placed, nodes: offer.nodes}, j.vetStdin(len(placed.Ranks))
 }
@@ -145,7 +154,7 @@ func (p *placer) fitAsManagerSuggests(j *job, offer *nodeOffer, request place.Re
 	}
 	if p.config.Suggested != nil {
 		request.Default = *p.config.Suggested
-		if placed, err := place.Place(request, views); err == nil {
+		if placed, err := place.Place(request, views); err == nil && j.vetStdin(len(placed.Ranks)) == nil {
 			return &fit{Map: placed, nodes: offer.nodes, dictated: true}
 		}
 	}

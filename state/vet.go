@@ -98,7 +98,7 @@ func (p *placer) vetPlacement(j *job) *api.Error {
 		vetted := place.App{Procs: app.Procs, Hosts: hosts, Policy: policy, PerNode: app.PerNode}
 		j.request.Apps = append(j.request.Apps, vetted)
 		j.byDevice = j.byDevice || policy.NeedsDevices()
-		j.chosePlacement = j.chosePlacement || app.MapBy != "" || app.BindTo != "" || app.PerNode != 0
+		j.chosePlacement = j.chosePlacement || policy.Shapes() || app.BindTo != "" || app.PerNode != 0
 	}
 	if j.spec.Constraint != "" {
 		var err error

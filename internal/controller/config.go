@@ -64,6 +64,9 @@ type Config struct {
 	Rejoin time.Duration
 	// Launcher and Allocator are the parameters "plm" and "ras".
 	Launcher, Allocator string
+	// LaunchHere says whether a resource manager's launcher starts a daemon on the
+	// controller's node too. Nil means in a Slurm job of several nodes.
+	LaunchHere *bool
 	// LaunchAgent is the daemon's command on other nodes, in place of sending
 	// or finding this executable.
 	LaunchAgent []string

@@ -141,11 +141,25 @@ func (s *setup) followManager() {
 	}
 	s.state.Pins = s.allocation.Affinity
 	if n := s.allocation.CPUsPerTask; n > 1 {
-		// A manager's CPU is a hardware thread.
-		if policy, err := place.ParsePolicy("slot:HWTCPUS:PE="+strconv.Itoa(n)+s.MapBy, s.RankBy, "", "", nil); err == nil {
-			s.state.Suggested = &policy
-		}
+		policy := s.state.Policy.ForTasks(n, s.allocation.ThreadsPerCore)
+		s.state.Suggested = &policy
+	} else if s.allocation.UnevenTasks {
+		policy := s.state.Policy.Unbound()
+		s.state.Suggested = &policy
 	}
+}
+
+// launchesHere reports whether the manager starts a daemon on the controller's own node.
+// Slurm gives some things only to a step, such as the credentials for a network. A
+// singleton is running already, and what it spawns on its node has to share its daemon.
+func (s *setup) launchesHere() bool {
+	switch {
+	case s.allocation == nil || s.Singleton:
+		return false
+	case s.LaunchHere != nil:
+		return *s.LaunchHere
+	}
+	return s.launcher == "slurm" && len(s.allocation.Nodes) > 1
 }
 
 func (s *setup) chooseLauncher() (err error) {
@@ -183,6 +197,7 @@ func (s *setup) chooseLauncher() (err error) {
 		s.ports = cmp.Or(s.ports, strconv.Itoa(role.DefaultPort))
 	} else {
 		s.state.Settings.Starter = wire.ByManager
+		s.state.LaunchLocal = s.launchesHere()
 		s.secret = secure.NewSecret()
 	}
 	s.key, err = secure.NewKey(s.secret)
@@ -205,6 +220,9 @@ func (s *setup) useLogin() (err error) {
 	}
 	if s.launcher == registry.Isolated {
 		return nil
+	}
+	if s.allocation != nil && s.LaunchHere != nil && *s.LaunchHere {
+		s.Log.Warn("ras_base_launch_orted_on_hn has no effect: it needs a resource manager's launcher, not " + s.launcher)
 	}
 	if s.NoTreeSpawn {
 		s.state.Radix = math.MaxInt

@@ -46,12 +46,23 @@ func Read(getenv func(string) string) (*ras.Allocation, error) {
 		if err := c.addNodes(&tally, cpus); err != nil {
 			return nil, err
 		}
-		// Components that disagree leave no one width to bind ranks to.
-		if i == 0 && cpus > 1 {
-			alloc.CPUsPerTask = cpus
-		} else if cpus != alloc.CPUsPerTask {
-			alloc.CPUsPerTask = 0
+		threads, err := c.threadsPerCore()
+		if err != nil {
+			return nil, err
 		}
+		if cpus == 1 {
+			cpus = 0
+			threads = 0
+		}
+		if i == 0 {
+			alloc.CPUsPerTask = cpus
+			alloc.ThreadsPerCore = threads
+		}
+		alloc.UnevenTasks = alloc.UnevenTasks || cpus != alloc.CPUsPerTask || threads != alloc.ThreadsPerCore
+	}
+	if alloc.UnevenTasks {
+		alloc.CPUsPerTask = 0
+		alloc.ThreadsPerCore = 0
 	}
 	alloc.Nodes = tally.Nodes
 	return alloc, nil
@@ -73,10 +84,23 @@ func (c component) variable(names ...string) (name, value string) {
 	return names[0] + c.suffix, ""
 }
 
-func (c component) cpusPerTask() (int, error) {
-	name, value := c.variable("SLURM_CPUS_PER_TASK")
+func (c component) cpusPerTask() (int, error) { return c.count("SLURM_CPUS_PER_TASK", 1) }
+
+// threadsPerCore is 0 if the job may use them all. srun would also follow a hint that
+// the job's script has exported.
+func (c component) threadsPerCore() (int, error) {
+	otherwise := 0
+	hint := c.getenv("SLURM_HINT")
+	if hint == "nomultithread" || hint == "compute_bound" || hint == "memory_bound" {
+		otherwise = 1
+	}
+	return c.count("SLURM_THREADS_PER_CORE", otherwise)
+}
+
+func (c component) count(variable string, otherwise int) (int, error) {
+	name, value := c.variable(variable)
 	if value == "" {
-		return 1, nil
+		return otherwise, nil
 	}
 	n, err := batchsys.Count(value)
 	if err != nil {

@@ -32,12 +32,16 @@ func allowedCPUs(t *testing.T) []int {
 // slurm is the cluster, which must have no job left when the test ends.
 func slurm(t *testing.T) *harness.Cluster {
 	c := cluster(t)
+	endsIdle(t, c)
+	return c
+}
+
+func endsIdle(t *testing.T, c *harness.Cluster) {
 	t.Cleanup(func() {
 		if !t.Failed() {
 			awaitIdle(t, c)
 		}
 	})
-	return c
 }
 
 // awaitIdle waits until Slurm would place a job as on a new cluster.
@@ -66,68 +70,75 @@ if MPI.COMM_WORLD.rank == 0: print(*names)`
 	for _, peer := range []string{"openmpi5", "mpich5"} {
 		t.Run(peer, func(t *testing.T) {
 			python := filepath.Join(need.Peer(t, peer), "bin", "python")
-			c := slurm(t)
-			c.Write("hello.py", program)
-			c.Write("job", "#!/bin/sh\nprterun "+python+" hello.py\n")
-			// Slurm's four CPUs a node make these 4,1 and 2,1.
-			for shape, want := range map[string]string{
-				"-N2 -n5":                   "node1 node1 node1 node1 node2\n",
-				"-N2 -n3 --cpus-per-task=2": "node1 node1 node2\n",
-			} {
-				require.Equal(t, want, c.Run(words("salloc -Q "+shape+" ./job")...).OK().Stdout, shape)
-				awaitIdle(t, c)
-				c.Run(words("sbatch -Q -o out -e err " + shape + " job")...).OK()
-				awaitIdle(t, c)
-				require.Equal(t, want, c.Read("out"), "%s: %s", shape, c.Read("err"))
-			}
+			onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+				c.Write("hello.py", program)
+				c.Write("job", "#!/bin/sh\nprterun "+python+" hello.py\n")
+				// Slurm's four CPUs a node make these 4,1 and 2,1.
+				for shape, want := range map[string]string{
+					"-N2 -n5":                   "node1 node1 node1 node1 node2\n",
+					"-N2 -n3 --cpus-per-task=2": "node1 node1 node2\n",
+				} {
+					require.Equal(t, want, c.Run(words("salloc -Q "+shape+" ./job")...).OK().Stdout, shape)
+					awaitIdle(t, c)
+					c.Run(words("sbatch -Q -o out -e err " + shape + " job")...).OK()
+					awaitIdle(t, c)
+					require.Equal(t, want, c.Read("out"), "%s: %s", shape, c.Read("err"))
+				}
+			})
 		})
 	}
 }
 
 func TestCPUsPerTask(t *testing.T) {
 	allowedCPUs(t)
-	c := slurm(t)
-	widths := func(options string) (widths []int) {
-		out := c.Run(words("salloc -Q -N2 -n2 -c2 prterun "+options+" sh -c", "echo $SLURM_CPUS_PER_TASK "+binding)...).OK()
-		for _, line := range out.Lines() {
-			list, inherited := strings.CutPrefix(line, "2 ")
-			require.True(t, inherited, line)
-			cpus, err := cpuset.Parse(list)
-			require.NoError(t, err)
-			widths = append(widths, cpus.Count())
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		widths := func(options string) (widths []int) {
+			out := c.Run(words("salloc -Q -N2 -n2 -c2 prterun "+options+" sh -c", "echo $SLURM_CPUS_PER_TASK "+binding)...).OK()
+			for _, line := range out.Lines() {
+				list, inherited := strings.CutPrefix(line, "2 ")
+				require.True(t, inherited, line)
+				cpus, err := cpuset.Parse(list)
+				require.NoError(t, err)
+				widths = append(widths, cpus.Count())
+			}
+			return widths
 		}
-		return widths
-	}
-	require.Equal(t, []int{2, 2}, widths(""))
-	require.Equal(t, []int{1, 1}, widths("--map-by hwthread --bind-to hwthread"))
+		require.Equal(t, []int{2, 2}, widths(""))
+		require.Equal(t, []int{1, 1}, widths("--map-by hwthread --bind-to hwthread"))
+	})
 }
 
 func TestInsideAStep(t *testing.T) {
-	require.Equal(t, map[string]int{"node1": 4, "node2": 2, "node3": 1},
-		hosts(slurm(t).Env, words("salloc -Q -N3 -n7 srun -N1 -n1 prterun")...))
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		require.Equal(t, map[string]int{"node1": 4, "node2": 2, "node3": 1},
+			hosts(c.Env, words("salloc -Q -N3 -n7 srun -N1 -n1 prterun")...))
+	})
 }
 
 func TestHeterogeneousJob(t *testing.T) {
-	require.Equal(t, map[string]int{"node1": 1, "node2": 2, "node3": 2},
-		hosts(slurm(t).Env, words("salloc -Q -w node1 -n1 : -w node[2-3] -n4 -c2 prterun")...))
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		require.Equal(t, map[string]int{"node1": 1, "node2": 2, "node3": 2},
+			hosts(c.Env, words("salloc -Q -w node1 -n1 : -w node[2-3] -n4 -c2 prterun")...))
+	})
 }
 
 func TestScancelLeavesNothing(t *testing.T) {
 	for _, submit := range []string{"salloc -Q", "sbatch -Q -o /dev/null"} {
 		t.Run(words(submit)[0], func(t *testing.T) {
-			c := slurm(t)
-			c.Write("job", "#!/bin/sh\nprterun sh -c 'setsid sleep 1000 & touch up.$PMI_RANK; exec sleep 1000'\n")
-			p := c.Start(words(submit + " -N3 --job-name=job ./job")...)
-			harness.Eventually(t, "three ranks", func() bool {
-				up, _ := filepath.Glob(c.Path("up.*"))
-				return len(up) == 3
+			onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+				c.Write("job", "#!/bin/sh\nprterun sh -c 'setsid sleep 1000 & touch up.$PMI_RANK; exec sleep 1000'\n")
+				p := c.Start(words(submit + " -N3 --job-name=job ./job")...)
+				harness.Eventually(t, "three ranks", func() bool {
+					up, _ := filepath.Glob(c.Path("up.*"))
+					return len(up) == 3
+				})
+				require.Regexp(t, `(?m)^prterun node\[1-3\]$`, c.Run("squeue", "-h", "-s", "-o", "%j %N").OK().Stdout)
+				c.Run("scancel", "--name=job").OK()
+				out := p.Wait()
+				if strings.HasPrefix(submit, "salloc") {
+					require.NotZero(t, out.Status, out.String())
+				}
 			})
-			require.Regexp(t, `(?m)^prterun node\[[12]-3\]$`, c.Run("squeue", "-h", "-s", "-o", "%j %N").OK().Stdout)
-			c.Run("scancel", "--name=job").OK()
-			out := p.Wait()
-			if strings.HasPrefix(submit, "salloc") {
-				require.NotZero(t, out.Status, out.String())
-			}
 		})
 	}
 }
@@ -151,63 +162,66 @@ func TestHostOutsideTheAllocation(t *testing.T) {
 }
 
 func TestGrowByASecondJob(t *testing.T) {
-	c := slurm(t)
-	p := dvm(t, c.Env, words("salloc -Q -N1 --time=30 prte")...)
-	c.Run("prtectl", "grow", "--nodes", "2").OK()
-	require.Equal(t, map[string]int{"node1": 1, "node2": 4, "node3": 4}, hosts(c.Env, "prun"))
-	require.Equal(t, []string{"node1 30:00", "node[2-3] 30:00"}, c.Run("squeue", "-h", "-o", "%N %l").OK().Sorted())
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		p := dvm(t, c.Env, words("salloc -Q -N1 --time=30 prte")...)
+		c.Run("prtectl", "grow", "--nodes", "2").OK()
+		require.Equal(t, map[string]int{"node1": 1, "node2": 4, "node3": 4}, hosts(c.Env, "prun"))
+		require.Equal(t, []string{"node1 30:00", "node[2-3] 30:00"}, c.Run("squeue", "-h", "-o", "%N %l").OK().Sorted())
 
-	c.Run("prtectl", "shrink", "node2").OK()
-	harness.Eventually(t, "node2 to go back", func() bool {
-		return slices.Equal([]string{"node1", "node3"}, c.Run("squeue", "-h", "-o", "%N").OK().Sorted())
+		c.Run("prtectl", "shrink", "node2").OK()
+		harness.Eventually(t, "node2 to go back", func() bool {
+			return slices.Equal([]string{"node1", "node3"}, c.Run("squeue", "-h", "-o", "%N").OK().Sorted())
+		})
+		require.Equal(t, map[string]int{"node1": 1, "node3": 4}, hosts(c.Env, "prun"))
+		c.Run("prtectl", "shrink", "node3").OK()
+		awaitJobs(t, c, 1)
+
+		id := strings.TrimSpace(c.Run("prtectl", "reserve", "--nodes", "2").OK().Stdout)
+		awaitJobs(t, c, 2)
+		c.Run("prtectl", "release", id).OK()
+		awaitJobs(t, c, 1)
+
+		c.Run("prtectl", "grow", "--nodes", "9").Exits(1, "only 3 besides ours")
+		c.Run("prtectl", "grow", "--nodes", "1").OK()
+		c.Run("pterm").OK()
+		require.Empty(t, p.Wait().OK().Stderr)
+		// Slurm 22.05 miscounts a node that left an exclusive job, until this.
+		c.Run("scontrol", "reconfigure").OK()
+		left, _ := filepath.Glob(c.Path("slurm*"))
+		require.Empty(t, left)
 	})
-	require.Equal(t, map[string]int{"node1": 1, "node3": 4}, hosts(c.Env, "prun"))
-	c.Run("prtectl", "shrink", "node3").OK()
-	awaitJobs(t, c, 1)
-
-	id := strings.TrimSpace(c.Run("prtectl", "reserve", "--nodes", "2").OK().Stdout)
-	awaitJobs(t, c, 2)
-	c.Run("prtectl", "release", id).OK()
-	awaitJobs(t, c, 1)
-
-	c.Run("prtectl", "grow", "--nodes", "9").Exits(1, "only 3 besides ours")
-	c.Run("prtectl", "grow", "--nodes", "1").OK()
-	c.Run("pterm").OK()
-	require.Empty(t, p.Wait().OK().Stderr)
-	// Slurm 22.05 miscounts a node that left an exclusive job, until this.
-	c.Run("scontrol", "reconfigure").OK()
-	left, _ := filepath.Glob(c.Path("slurm*"))
-	require.Empty(t, left)
 }
 
 func TestNoJobOutlivesAKilledDVM(t *testing.T) {
-	c := slurm(t)
-	// The parent job stays, so only we can have ended the others.
-	parent := c.Start(words("salloc -Q -N1 sh -c", "prte --report-pid pid; cat")...)
-	parent.AwaitLine("DVM ready")
-	c.Run("prtectl", "grow", "--nodes", "1").OK()
-	c.Run(words("salloc -Q -N1 --exclusive --no-shell --job-name=other")...).OK()
-	pending := c.Start("prtectl", "grow", "--nodes", "2")
-	awaitJobs(t, c, 4)
-	require.Len(t, c.Run("squeue", "-h", "--states=PENDING").OK().Lines(), 1)
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		// The parent job stays, so only we can have ended the others.
+		parent := c.Start(words("salloc -Q -N1 sh -c", "prte --report-pid pid; cat")...)
+		parent.AwaitLine("DVM ready")
+		c.Run("prtectl", "grow", "--nodes", "1").OK()
+		c.Run(words("salloc -Q -N1 --exclusive --no-shell --job-name=other")...).OK()
+		pending := c.Start("prtectl", "grow", "--nodes", "2")
+		awaitJobs(t, c, 4)
+		require.Len(t, c.Run("squeue", "-h", "--states=PENDING").OK().Lines(), 1)
 
-	pid, err := strconv.Atoi(strings.TrimSpace(c.Read("pid")))
-	require.NoError(t, err)
-	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
-	require.NotZero(t, pending.Wait().Status)
-	awaitJobs(t, c, 2)
-	c.Run("scancel", "--name=other").OK()
-	require.NoError(t, parent.Stdin.Close())
-	parent.Wait()
+		pid, err := strconv.Atoi(strings.TrimSpace(c.Read("pid")))
+		require.NoError(t, err)
+		require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+		require.NotZero(t, pending.Wait().Status)
+		awaitJobs(t, c, 2)
+		c.Run("scancel", "--name=other").OK()
+		require.NoError(t, parent.Stdin.Close())
+		parent.Wait()
+	})
 }
 
 func TestTreeOutlivesOneTask(t *testing.T) {
-	c := slurm(t)
-	p := dvm(t, c.With("SLURM_KILL_BAD_EXIT=1", "SLURM_WAIT=1"), words("salloc -Q -w node[1-3] prte")...)
-	c.Run("prun", "--host", "node2", "sh", "-c", "kill -KILL $PPID; sleep 1000").Exits(1, "lost node node2")
-	require.Equal(t, map[string]int{"node1": 1, "node3": 1}, hosts(c.Env, "prun"))
-	c.Run("pterm").OK()
-	p.Wait()
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		p := dvm(t, c.With("SLURM_KILL_BAD_EXIT=1", "SLURM_WAIT=1"), words("salloc -Q -w node[1-3] prte")...)
+		c.Run("prun", "--host", "node2", "sh", "-c", "kill -KILL $PPID; sleep 1000").Exits(1, "lost node node2")
+		require.Equal(t, map[string]int{"node1": 1, "node3": 1}, hosts(c.Env, "prun"))
+		c.Run("pterm").OK()
+		p.Wait()
+	})
 }
 
 func TestSrunsOwnWords(t *testing.T) {

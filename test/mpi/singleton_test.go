@@ -114,6 +114,9 @@ func TestASingletonInASlurmAllocation(t *testing.T) {
 	e := firstOnPath(t, harness.NewSlurmCluster(t, 2).With(quick...), mpich5)
 	out := e.Run("salloc", "-Q", "-w", "node2", "-n1", program, "spawn", "2")
 	assert.Equal(t, spawned("node2", 2), out.OK().Sorted(), "the program's own host is not in the allocation")
+
+	e.Run("sbatch", "-Q", "--wait", "-o", "out", "-w", "node[1-2]", "-n5", "--wrap", program+" spawn 2").OK()
+	assert.Equal(t, spawned("node1", 2), e.Run("sort", "out").OK().Lines(), "it is the first of several")
 }
 
 func TestASingletonsPoolOfWorkers(t *testing.T) {

@@ -56,7 +56,6 @@ var Inerts = []Inert{
 	{"plm_pals_aprun plm_alps_*", "", "the launch command is found on PATH, and plm_pals_args adds to it"},
 	{"plm_*_priority", "", "choose the launcher with plm"},
 	{"ras_*_priority", "", "choose the resource manager with ras"},
-	{"ras_base_launch_orted_on_hn", "0", "the launching node is always served by the command itself; leave it out"},
 	{"ras_base_multiplier", "1", "for made-up nodes, use --launcher local or --do-not-launch with --host"},
 	{"ras_simulator_* ras_testrm_*", "", "for made-up nodes, use --do-not-launch with --host and --topology"},
 	{"ras_slurm_use_entire_allocation ras_pbs_smp", "0", "to use more than the manager's slots, add --oversubscribe"},

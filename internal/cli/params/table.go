@@ -34,6 +34,7 @@ const (
 
 	Launcher
 	Allocator
+	LaunchHere
 	LaunchAgent
 	LaunchTimeout
 	SSHAgent
@@ -153,6 +154,8 @@ var Table = [Count]Param{
 		Help: "How daemons are started: ssh, slurm, lsf, pals, pbs, sge, flux, local or isolated; ^NAME rules one out"},
 	Allocator: {Names: "ras",
 		Help: "Whose allocation is read: slurm, lsf, pbs, sge or flux; ^NAME rules one out"},
+	LaunchHere: {Names: "ras_base_launch_orted_on_hn", Kind: Bool,
+		Help: "Have the resource manager start a daemon on this node too; the default in a Slurm job of several nodes"},
 	LaunchAgent: {Names: "prte_launch_agent",
 		Help: "The daemon's command on other nodes, in place of finding or sending this executable"},
 	LaunchTimeout: {Names: "prte_startup_timeout", Kind: Seconds, Default: "60",

@@ -119,6 +119,10 @@ func Configure(cmd *cmdline.Command) (controller.Config, error) {
 		LocalTmpDir:  cmp.Or(r.path(params.LocalTmpDir), r.path(params.TmpDir)),
 		RemoteTmpDir: cmp.Or(r.path(params.RemoteTmpDir), r.path(params.TmpDir)),
 	}
+	if _, given := r.Lookup(params.LaunchHere); given {
+		here := r.Bool(params.LaunchHere, false)
+		c.LaunchHere = &here
+	}
 	if place.MapFileName(c.MapBy) != "" {
 		c.MapBy = "" // It is in the job, and would not fit the jobs that that spawns.
 	}

@@ -123,8 +123,7 @@ func New(c Config) *Node {
 }
 
 func (n *Node) newServer() (*service.Server, error) {
-	forked := n.Starter == wire.ByFork && n.Vpid != 0
-	return service.New(service.Config{Send: n.Send, Forked: forked, Daemon: service.Daemon{
+	return service.New(service.Config{Send: n.Send, Starter: n.Starter, Daemon: service.Daemon{
 		Node: n.Node, Vpid: n.Vpid, DVM: n.DVM, Logger: n.Log,
 		Dial:       func(job string) *client.Client { return client.New(n.Connect(job)) },
 		SessionDir: n.sessionDir.get, Topology: n.Hardware.Topology, Devices: n.Hardware.Devices,

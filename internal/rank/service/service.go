@@ -28,9 +28,8 @@ type Config struct {
 	Daemon
 	// Send queues a message for the controller. It must not block or call the Server.
 	Send func(wire.Message)
-	// Forked says that an earlier daemon started this one on its own host, which saves
-	// looking for one.
-	Forked bool
+	// Starter is what started this daemon, which often saves looking for another on its host.
+	Starter wire.Starter
 }
 
 // A Server serves one node.
@@ -84,12 +83,15 @@ func (s *Server) Advertise() error {
 }
 
 // hostHasEarlierDaemon reports whether a daemon of the DVM with a lower vpid runs on
-// this host, as under the local launcher.
+// this host, as under the local launcher, or beside a controller in a Slurm job.
 func (s *Server) hostHasEarlierDaemon() bool {
-	if s.cfg.Forked {
+	if s.cfg.Vpid == 0 {
+		return false
+	}
+	if s.cfg.Starter == wire.ByFork {
 		return true
 	}
-	if host, _ := os.Hostname(); s.cfg.Vpid == 0 || s.cfg.Node == host {
+	if host, _ := os.Hostname(); s.cfg.Node == host && s.cfg.Starter != wire.ByManager {
 		return false
 	}
 	daemons, _, _ := rendezvous.List() // without the list, take the usual case

@@ -254,16 +254,24 @@ type run struct {
 	first, end int
 }
 
-// bestCPUsIn finds the cheapest PE CPUs that are within an object and, if a package
-// can hold that many, within one package.
+// bestCPUsIn finds the cheapest PE CPUs that are within an object and within one package,
+// unless none can hold that many or they may straddle.
 func (a *app) bestCPUsIn(s *nodeState, within *topo.Object) cpuChoice {
+	best := a.bestCPUsInOne(s, within, topo.Package)
+	if (s.wide || a.straddle) && best.cost != 0 {
+		if across := a.bestCPUsInOne(s, within, topo.Machine); across.cost < best.cost {
+			return across
+		}
+	}
+	return best
+}
+
+// bestCPUsInOne finds the cheapest PE CPUs that are within an object and within one of a level.
+func (a *app) bestCPUsInOne(s *nodeState, within *topo.Object, level topo.Level) cpuChoice {
 	best := cpuChoice{cost: impossible}
 	cpuLevel := a.cpu()
 	for first := within.First; first < within.End && best.cost != 0; {
-		end := within.End
-		if !s.wide {
-			end = min(end, s.Topo.Above(topo.Package, first).End)
-		}
+		end := min(within.End, s.Topo.Above(level, first).End)
 		cpus := a.scratch[:0]
 		free := 0
 		for first < end && free < a.pe {

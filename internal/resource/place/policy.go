@@ -60,6 +60,8 @@ type mapping struct {
 	ppr   int        // ranks on each object or device; 0 without a pattern
 	pe    int        // CPUs for each rank; 0 if not asked
 	span  bool
+	// straddle lets a rank's pe CPUs lie in several packages, if no one has them free.
+	straddle bool
 
 	// perNode ranks go to a node for each of its objects of perLevel, beside another mapping.
 	perNode  int
@@ -145,6 +147,7 @@ func (p Policy) over(base Policy) Policy {
 		p.mapping = base.mapping
 		p.pe = cmp.Or(own.pe, base.pe)
 		p.span = own.span || base.span
+		p.straddle = base.straddle && own.pe == 0
 		if own.perNode > 0 {
 			p.perNode, p.perLevel = own.perNode, own.perLevel
 		}
