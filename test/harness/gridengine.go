@@ -17,6 +17,9 @@ func NewGridEngineCluster(t testing.TB, nodes int) *Cluster {
 	need.Peer(t, "gridengine")
 	c := NewCluster(t, nodes)
 	c.spent = true
+	if shared.nodes > nodes { // Grid Engine would take them all.
+		c.up(nodes, false)
+	}
 	outside := *c.Env
 	outside.prefix = nil
 	exports := outside.Run(filepath.Join(Root(t), "contrib", "testcluster-sge")).OK().Stdout

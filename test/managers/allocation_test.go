@@ -46,7 +46,7 @@ func TestFluxsDrainedNodesGetNoRanks(t *testing.T) {
 func TestPBSIsFoundWhereItIsInstalled(t *testing.T) {
 	c := cluster(t)
 	e := standIn(t, c, "pbs").With("PATH=" + harness.BinDir(t) + ":" + os.Getenv("PATH"))
-	e.Run("prterun", "true").Exits(1, "warning", "ssh", "pbs_tmrsh")
+	e.Run("prterun", "true").Exits(1, "using ssh", "pbs_tmrsh")
 
 	tmrsh := filepath.Join(harness.Root(t), "test", "managers", "testdata", "pbs", "pbs_tmrsh")
 	c.Write("pbs/bin/pbs_tmrsh", "#!/bin/sh\nexec "+tmrsh+` "$@"`)

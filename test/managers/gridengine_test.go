@@ -62,7 +62,7 @@ exit 0`)
 		out := g.run("-pe mpi 3", `prte --daemonize 2>/dev/null
 prun --host `+second+` sh -c 'kill -KILL $PPID' 2>/dev/null || true
 # Once qmaster has accounted for the task, it has judged it too.
-until grep -q "petask:$JOB_ID:" "$SGE_ROOT/default/common/accounting" 2>/dev/null; do sleep 0.1; done
+until grep -q ":$JOB_ID:sge:" "$SGE_ROOT/default/common/accounting" 2>/dev/null; do sleep 0.1; done
 prun hostname | wc -l
 pterm`)
 		require.Equal(t, "2\n", out)

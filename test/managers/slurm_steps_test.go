@@ -58,7 +58,7 @@ func TestDVMOutlivesAFailedNode(t *testing.T) {
 		dvm(t, mortal(c), words("salloc -Q --no-kill -w node[1-3] -c3 --gpus-per-node=2 prte")...)
 		// The daemons' step has all of the job's CPUs, and keeps nothing from others.
 		require.Contains(t, c.Run("scontrol", "show", "step").OK().Stdout, " CPUs=9 ")
-		c.Sh("srun --jobid=$(squeue -h -o %A) -N3 -c3 --gres=gpu:2 true").OK()
+		c.Sh("srun --jobid=$(squeue -h -o %A) -N3 -n3 -c3 --gres=gpu:2 true").OK()
 		defer fail(c, "node3")()
 		awaitSlots(t, c, map[string]int{"node1": 1, "node2": 1})
 		require.Equal(t, []string{"node1 0,1", "node2 0,1"}, c.Sh("prun "+showGPUs).OK().Sorted())
