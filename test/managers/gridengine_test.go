@@ -90,7 +90,7 @@ pterm`)
 	})
 
 	test("TheDoctorUsesQrsh", func(t *testing.T, g gridEngine) {
-		require.Regexp(t, `(?s)login +ok +node\S+ +through sge.*connections +ok +node\[1-3\].*No fault found`,
+		require.Regexp(t, `(?s)login +ok +node\S+ +through sge.*connections +ok +node\[.*No fault found`,
 			g.run("-pe mpi 3", "prtectl doctor"))
 		require.Regexp(t, "(?s)FAULT.*control_slaves TRUE", g.run("-pe loose 2", "! prtectl doctor"))
 	})

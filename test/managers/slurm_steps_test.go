@@ -215,7 +215,8 @@ func TestGrowInAHiddenPartition(t *testing.T) {
 		c.Run("chmod", "-R", "a+rwX", c.Dir, c.Tmp).OK()
 		const script = `prte --daemonize >/dev/null; prtectl grow --nodes 9; prtectl grow --nodes 1 >/dev/null
 prun --map-by ppr:1:node hostname; pterm >/dev/null`
-		out := c.With("HOME=" + c.Dir).Run(words("setpriv --reuid=65534 --regid=65534 --clear-groups salloc -Q -w node1 sh -c",
+		const nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups "
+		out := c.With("HOME=" + c.Dir).Run(words(nobody+"salloc -Q -w node1 sh -c",
 			"PATH="+c.Path("bin")+":/usr/bin; "+script)...).OK()
 		require.Equal(t, harness.Nodes(2), out.Sorted(), out.Stderr)
 		require.Contains(t, out.Stderr, "only 3 besides ours")

@@ -15,7 +15,8 @@ import (
 func (p *plan) endWithJobs(ctx context.Context, target command.Target) {
 	for _, signs := range p.BatchJobs {
 		go func() {
-			if job := signs.Job; signs.Await(ctx) {
+			if signs.Await(ctx) {
+				job := signs.Job
 				cause := api.Errorf(api.CodeStopped, "%s job %s has ended, and the DVM with it", job.Manager, job.ID)
 				target.Stop(ctx, cause.WithStatus(api.StatusFailure), false)
 			}

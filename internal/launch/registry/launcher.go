@@ -70,7 +70,7 @@ func New(name string, d plm.Daemon, o Options) (plm.Launcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the parameter plm_%s_args: %w", name, err)
 	}
-opts := batchlaunch.Options{
+	opts := batchlaunch.Options{
 		Args: args, Log: o.Log, Stderr: o.Stderr, Concurrency: o.Concurrency, OutlivesNodes: o.OutlivesNodes,
 	}
 	switch name {
