@@ -22,7 +22,7 @@ var variants = map[reflect.Type][]any{
 	reflect.TypeFor[timeout](): {
 		launchTimeout{}, rejoinTimeout{}, retryTimeout{}, bootTimeout{}, ticketTimeout{},
 		spawnTimeout{}, runTimeout{}, questionTimeout{}, loadTimeout{}, reservationTimeout{},
-		stallTimeout{}, pauseTimeout{}, absenceTimeout{},
+		stallTimeout{}, stacksTimeout{}, pauseTimeout{}, absenceTimeout{},
 	},
 	reflect.TypeFor[deferred]():  {&addition{}, &removal{}, pendingQuery{}, pendingAcquire{}},
 	reflect.TypeFor[purpose]():   {formation{}, &addition{}, &removal{}},

@@ -67,8 +67,6 @@ type job struct {
 	wasLaunched bool
 	// superseded is set once a later attempt has taken its place.
 	superseded bool
-	// overdue says which limit it has passed, if any.
-	overdue string
 	// spawnTimer and runTimer are its two limits.
 	spawnTimer, runTimer *timers.Timer
 

@@ -121,6 +121,7 @@ type Machine struct {
 	questions   map[uint64]*question
 	loadPolls   map[uint64]*loadPoll
 	board       *collective.Board
+	stackPolls  map[uint64]*stackPoll
 }
 
 // New returns a Machine that awaits Start.
@@ -137,6 +138,7 @@ func New(c Config) *Machine {
 		loadPolls: map[uint64]*loadPoll{},
 		board:     collective.New(),
 	}
+	m.stackPolls = map[uint64]*stackPoll{}
 	m.pool = nodePool{config: &m.Config, out: &m.out, book: m.book}
 	m.placer = placer{config: &m.Config, pool: &m.pool, book: m.book}
 	m.placer.home = &node{Node: ras.Node{Host: hostfile.Host{Name: c.Status.Host}}, phase: up, daemon: m.tree.Root()}
@@ -216,6 +218,8 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 		if q := m.questions[message.Question]; q != nil && q.answer(d.Vpid, message.Ranks) {
 			m.closeQuestion(q)
 		}
+	case *wire.Stacks:
+		m.closeStackPoll(m.stackPolls[message.Question], message.Classes)
 	case wire.ExchangeMessage:
 		if !m.isEvictionsEcho(d, message) {
 			m.applyEffects(m.board.Handle(d.Vpid, message, m.now))

@@ -79,7 +79,7 @@ func (m *Machine) closeQuestion(q *question) {
 		return
 	}
 	if j.state != api.JobEnded && j.err.Code == api.CodeTimeout {
-		j.err = j.errTimeLimit(summarize(q.ranks))
+		j.explain(summarize(q.ranks)...)
 	}
 	m.fail(j, j.err)
 	hurry(&m.out, j.affected())

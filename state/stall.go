@@ -31,8 +31,7 @@ func (m *Machine) signalled(g *jobGroup, sig syscall.Signal) {
 func (m *Machine) stalled(g *jobGroup) {
 	for _, j := range g.live {
 		if j.run != nil && j.err == nil {
-			j.overdue = "the job was stopped as hung, having written nothing for " + g.stallLimit.String()
-			m.timedOut(j)
+			m.failWithStacks(j, "the job was stopped as hung, having written nothing for "+g.stallLimit.String())
 			return
 		}
 	}

@@ -35,22 +35,33 @@ func hurry(out *outbox, jobs []*job) {
 	}
 }
 
-// timedOut stops a job at its time limit. If it is to report its state, that waits for
-// its daemons to say what the ranks are doing.
+// timedOut stops a job at its time limit.
 func (m *Machine) timedOut(j *job) {
+	reason := "the job was stopped at its time limit of " + j.spec.Timeout.String()
+	if j.spec.ReportStacks {
+		m.failWithStacks(j, reason)
+		return
+	}
+	j.err = cmp.Or(j.err, api.Errorf(api.CodeTimeout, "%s", reason))
+	m.stopHung(j)
+}
+
+// stopHung fails a job with the error that it has been given. If it is to report its
+// state, that waits for its daemons to say what the ranks are doing.
+func (m *Machine) stopHung(j *job) {
 	if j.spec.ReportState {
-		j.err = cmp.Or(j.err, j.errTimeLimit(nil))
 		m.askRanks(j, nil)
 		return
 	}
-	m.fail(j, j.errTimeLimit(nil))
+	m.fail(j, j.err)
 	hurry(&m.out, j.affected())
 }
 
-// errTimeLimit is the failure of a job at its time limit, with lines of detail.
-func (j *job) errTimeLimit(detail []string) *api.Error {
-	lines := append([]string{j.overdue}, detail...)
-	return api.Errorf(api.CodeTimeout, "%s", strings.Join(lines, "\n"))
+// explain adds lines of detail to the failure of a live job.
+func (j *job) explain(lines ...string) {
+	explained := *j.err
+	explained.Message = strings.Join(append([]string{j.err.Message}, lines...), "\n")
+	j.group.replace(j.err, &explained)
 }
 
 func (m *Machine) stopJob(c *call, r *wire.StopJob) *api.Error {

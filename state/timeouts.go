@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -102,8 +101,9 @@ func (m *Machine) fire(t timeout) {
 	case spawnTimeout:
 		const format = "the job did not start within %v; it waited for %s"
 		m.fail(t.job, api.Errorf(api.CodeTimeout, format, t.job.spec.SpawnTimeout, t.job.launchWaitsFor()))
+	case stacksTimeout:
+		m.closeStackPoll(t.poll, nil)
 	case runTimeout:
-		t.job.overdue = cmp.Or(t.job.overdue, "the job was stopped at its time limit of "+t.job.spec.Timeout.String())
 		m.timedOut(t.job)
 	case stallTimeout:
 		m.stalled(t.group)

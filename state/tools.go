@@ -121,6 +121,8 @@ func (m *Machine) serve(c *call, request wire.Message) *api.Error {
 		return m.signalJob(c, r)
 	case *wire.StopJob:
 		return m.stopJob(c, r)
+	case *wire.ShowStacks:
+		return m.showStacks(c, r)
 	case *wire.WriteStdin:
 		return m.jobs.findReader(r.Job).writeStdin(&m.out, c, r)
 	case *wire.WaitAll:

@@ -82,6 +82,8 @@ type Spec struct {
 	// ReportState adds each rank's state to the error when Timeout expires. False
 	// leaves it out.
 	ReportState bool
+	// ReportStacks adds the ranks' merged stacks to that error. False leaves them out.
+	ReportStacks bool
 	// Grace is the time between SIGTERM and SIGKILL, and the time that whatever the
 	// ranks leave running gets to finish. Zero means DefaultGrace, and a negative
 	// value none.

@@ -93,7 +93,8 @@ type childInfo struct {
 const cldDumped = 3
 
 // reapOne waits for a child to end. It looks before it reaps, since an orphan's mark goes
-// with it.
+// with it. It also hears of the threads that a Pause traces: their stops are dropped, and
+// taking their ends is what passes those on to their parents.
 func (t *table) reapOne() error {
 	var info childInfo
 	var rusage unix.Rusage

@@ -181,6 +181,7 @@ func (c *chaos) someSpec(byJob bool) *api.Spec {
 	spec.Joined = byJob && c.chance(50)
 	spec.Stdin = api.StdinAll
 	spec.ReportState = true
+	spec.ReportStacks = spec.Queue
 	if c.chance(40) {
 		spec.Apps[0].MapBy = "node"
 	}
@@ -255,7 +256,7 @@ func (c *chaos) request() {
 		request = pick(c, []wire.Message{
 			&wire.StopJob{Job: job, Now: c.chance(50)}, &wire.SignalJob{Job: job, Signal: 9},
 			&wire.Follow{Job: job, Output: true}, &wire.WriteStdin{Job: job, Data: []byte("x")},
-			&wire.Query{Topic: wire.TopicJob, Name: job}, &wire.Acquire{}, &wire.WaitAll{},
+			&wire.Query{Topic: wire.TopicJob, Name: job}, &wire.Acquire{}, &wire.WaitAll{}, &wire.ShowStacks{Job: job},
 		})
 	default:
 		request = &wire.Spawn{Spec: c.someSpec(job != "")}

@@ -52,6 +52,12 @@ func (d *daemon) deliverToJob(message wire.Message) {
 		})
 	case *wire.Stdin:
 		with(m.Job, func(*job) { d.send(&wire.StdinTaken{Job: m.Job, Open: true}) })
+	case *wire.AskStacks:
+		if j := d.jobs[m.Job]; j != nil {
+			d.after(d.world.about(50*time.Millisecond), func() { d.send(j.stacks(m)) })
+		} else {
+			d.send(m.NotRunning())
+		}
 	case *wire.AskRanks:
 		with(m.Job, func(j *job) {
 			first := api.RankInfo{Rank: j.first, Node: d.host.Name, State: j.store.Peer(j.first).Phase()}

@@ -63,6 +63,8 @@ type Cost struct {
 	// Messages and Bytes count what crossed its own links, both ways, for the daemons'
 	// streams. Heartbeats and welcomes are left out.
 	Messages, Bytes int
+	// BytesIn is the part of Bytes that came to it.
+	BytesIn int
 	// Time is spent in the state machine and at the root of the tree.
 	Time time.Duration
 }
@@ -193,13 +195,21 @@ func (w *World) do(action state.Action) {
 
 // count adds a message that is sent on a socket to the controller's cost.
 func (w *World) count(s *socket, m wire.Message) {
-	_, up := m.(*wire.Up)
-	_, down := m.(*wire.Down)
+	var up, down bool
+	switch m.(type) {
+	case *wire.Up, *wire.Stacks:
+		up = true
+	case *wire.Down, *wire.AskStacks:
+		down = true
+	}
 	if w.measure && (up && s.peer.daemon == w.self || down && s.daemon == w.self) {
 		frame, err := wire.AppendFrame(nil, m)
 		w.check(err)
 		w.Cost.Messages++
 		w.Cost.Bytes += len(frame)
+		if up {
+			w.Cost.BytesIn += len(frame)
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ import (
 )
 
 // publicFiles are those of package api whose types and constants are all public.
-var publicFiles = []string{"spec.go", "event.go", "info.go", "usage.go", "error.go", "limits.go"}
+var publicFiles = []string{"spec.go", "event.go", "info.go", "usage.go", "error.go", "limits.go", "stacks.go"}
 
 const header = `// Code generated from internal/api by "make docs". DO NOT EDIT.
 

@@ -18,7 +18,9 @@ var failureOptions = []Option{
 	{Names: []string{"report-state-on-timeout"}, Tools: jobs,
 		Help: "When the time is up, say what each rank was doing",
 		set:  func(p *parser, _ string) { p.cmd.Job.ReportState = true }},
-	{Names: []string{"get-stack-traces"}, Tools: jobs, Refused: true, Help: noStackTraces},
+	{Names: []string{"get-stack-traces"}, Tools: jobs,
+		Help: "When the time is up, show the ranks' stacks, merged into one tree",
+		set:  func(p *parser, _ string) { p.cmd.Job.ReportStacks = true }},
 	{Names: []string{"grace"}, Args: "SECONDS", Tools: jobs,
 		Help: "The time between SIGTERM and SIGKILL when the job is ended, " +
 			"and for what the ranks leave running to finish (default 3)",
@@ -49,7 +51,7 @@ var failureOptions = []Option{
 		Help: "PRRTE's directives, separated by commas: error-nonzero-status, donotlaunch, show-progress, " +
 			"notifyerrors, recoverable, autorestart, max-restarts=N, exec-agent=COMMAND, default-exec-agent, " +
 			"output-proctable, stop-on-exec, stop-in-init, timeout=TIME, spawn-timeout=TIME, " +
-			"report-state-on-timeout, report-child-jobs-separately, fwd-environment",
+			"report-state-on-timeout, get-stack-traces, report-child-jobs-separately, fwd-environment",
 		set: (*parser).runtimeOptions},
 }
 

@@ -231,7 +231,6 @@ func TestMistakes(t *testing.T) {
 		"prterun --output tag:loud a":                `"loud" is not one of`,
 		"prterun --output file=a,dir=b a":            "not to both",
 		"prterun --output tag:nocopy a":              "would go nowhere",
-		"prterun --rtos get-stack-traces a":          "get-stack-traces is not supported",
 		"prterun --forward-signals TERM a":           "cannot be forwarded",
 		"prterun --timeout soon a":                   "is not a time",
 		"prun --alloc-id a --session-id 1 a":         "give only one",

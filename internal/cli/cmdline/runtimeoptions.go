@@ -15,9 +15,7 @@ const runtimeDirectives = "error-nonzero-status donotlaunch show-progress notify
 
 // The reasons for refusing what is both an option and a directive.
 const (
-	noStopInApp   = "the runtime knows no breakpoints of the application's; use --stop-in-init or --stop-on-exec"
-	noStackTraces = "the runtime runs no debugger; --report-state-on-timeout says where each rank waits, " +
-		"and --output-proctable gives the pids"
+	noStopInApp  = "the runtime knows no breakpoints of the application's; use --stop-in-init or --stop-on-exec"
 	noContinuous = "restarts are always counted; use --max-restarts N"
 )
 
@@ -76,7 +74,7 @@ func (p *parser) runtimeOptions(list string) {
 		case "stop-in-app":
 			p.refuse(name, v, noStopInApp)
 		case "get-stack-traces":
-			p.refuse(name, v, noStackTraces)
+			job.ReportStacks = p.boolean(v)
 		}
 	}
 }

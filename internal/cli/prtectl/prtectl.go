@@ -75,7 +75,7 @@ func (t *tool) root() *cobra.Command {
 		verbs []*cobra.Command
 	}{
 		{"Looking:", []*cobra.Command{t.dvms(), t.status(), t.nodes(), t.events()}},
-		{"Jobs:", []*cobra.Command{t.jobs(), t.attach(), t.wait(), t.kill()}},
+		{"Jobs:", []*cobra.Command{t.jobs(), t.stacks(), t.attach(), t.wait(), t.kill()}},
 		{"Nodes:", []*cobra.Command{t.grow(), t.shrink(), t.drain(), t.undrain()}},
 		{"Reservations:", []*cobra.Command{t.reserve(), t.extend(), t.release(), t.reservations()}},
 		{"Hardware:", []*cobra.Command{t.topology(), t.devices(), t.resources(), t.acquire(), t.doctor()}},

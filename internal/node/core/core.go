@@ -67,6 +67,7 @@ type Daemon struct {
 	orphanhood orphanhood
 	arrivals   arrivals
 	heartbeat  heartbeat
+	gatherings []*gathering
 }
 
 // A peer is the daemon at the other end of a link.
@@ -121,6 +122,7 @@ func (d *Daemon) Apply(now time.Time, event Event) []Action {
 	case Tick:
 		d.checkOrphanhood()
 		d.beat(e.Health)
+		d.closeGatherings()
 	case Suspending:
 		d.pause()
 	case Quit:
@@ -137,7 +139,7 @@ func (d *Daemon) Deadline() time.Time {
 	case d.phase == orphaned && d.orphanhood.until.Before(d.heartbeat.due):
 		return d.orphanhood.until
 	}
-	return d.heartbeat.due
+	return d.orGatheringDue(d.heartbeat.due)
 }
 
 // Peers lists the links to the parent and the children, in order.
@@ -179,6 +181,8 @@ func (d *Daemon) obey(message wire.Message) {
 		d.admit(m)
 	case *wire.DropChild:
 		d.dropChild(m.Child)
+	case *wire.AskStacks:
+		d.gatherStacks(m)
 	case *wire.Dismiss:
 		d.end(End{})
 	case *wire.Farewell:

@@ -13,6 +13,10 @@ var errReplaced = errors.New("the connection was replaced")
 
 // send sends a message to the controller. An orphan only keeps it.
 func (d *Daemon) send(message wire.Message) {
+	if stacks, ok := message.(*wire.Stacks); ok {
+		d.stacksCame(d.branch.Identity.Vpid, stacks)
+		return
+	}
 	if d.isRoot() {
 		d.do(ToController{message})
 		return
@@ -86,6 +90,10 @@ func (d *Daemon) fromParent(message wire.Message) {
 }
 
 func (d *Daemon) fromChild(child *peer, message wire.Message) {
+	if stacks, ok := message.(*wire.Stacks); ok {
+		d.stacksCame(child.id.Vpid, stacks)
+		return
+	}
 	up, isUp := message.(*wire.Up)
 	if !isUp { // A heartbeat has done its work by being heard.
 		return
@@ -125,6 +133,7 @@ func (d *Daemon) linkEnded(p *peer, cause error) {
 		return
 	}
 	delete(d.children, p.id.Vpid)
+	d.stacksLost(p.id.Vpid)
 	if d.phase != ending {
 		d.send(&wire.ChildLost{Child: p.id, Reason: describe(cause)})
 	}

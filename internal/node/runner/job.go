@@ -15,6 +15,7 @@ import (
 	"github.com/goprte/goprte/internal/node/claims"
 	"github.com/goprte/goprte/internal/node/iof"
 	"github.com/goprte/goprte/internal/node/life"
+	"github.com/goprte/goprte/internal/node/stacks"
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/rank/service"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -31,6 +32,7 @@ type job struct {
 	ranks   []*rank
 	// programs has one for each app with ranks here.
 	programs []*program
+	sampler  stacks.Sampler
 
 	window *iof.Window
 	// files is nil unless output goes to files.
@@ -280,6 +282,7 @@ func (j *job) removeAtEnd(path string, recursive bool) {
 }
 
 func (j *job) cleanUp() {
+	j.sampler.Close()
 	j.mu.Lock()
 	cleanups := j.cleanups
 	j.mu.Unlock()

@@ -201,6 +201,8 @@ func (n *Node) Handle(message wire.Message) {
 		with(m.Job, func(j *job) { go j.feed(m) })
 	case *wire.AskRanks:
 		with(m.Job, func(j *job) { j.answer(m) })
+	case *wire.AskStacks:
+		n.sampleStacks(m)
 	case wire.ExchangeMessage:
 		if server, ok := n.server.peek(); ok {
 			server.Deliver(m)

@@ -138,6 +138,8 @@ func (t *translation) jobInfo(info pack.Info) error {
 		spec.Timeout = time.Duration(number) * time.Second
 	case "sp.time":
 		spec.SpawnTimeout = time.Duration(number) * time.Second
+	case "tim.stack":
+		spec.ReportStacks = on
 	case "tim.state":
 		spec.ReportState = on
 	case "recover":

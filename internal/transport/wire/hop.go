@@ -7,6 +7,7 @@ func hopKinds() []kind {
 		{"up", new(Up)}, {"down", new(Down)}, {"replay", new(Replay)},
 		{"heartbeat", new(Heartbeat)}, {"pause", new(Pause)},
 		{"dismiss", new(Dismiss)}, {"farewell", new(Farewell)},
+		{"ask-stacks", new(AskStacks)}, {"stacks", new(Stacks)},
 	}
 }
 

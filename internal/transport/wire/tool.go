@@ -15,6 +15,7 @@ func toolKinds() []kind {
 
 		{"spawn", new(Spawn)}, {"follow", new(Follow)}, {"wait-all", new(WaitAll)}, {"signal-job", new(SignalJob)},
 		{"stop-job", new(StopJob)}, {"write-stdin", new(WriteStdin)}, {"query", new(Query)},
+		{"show-stacks", new(ShowStacks)},
 		{"subscribe", new(Subscribe)}, {"acquire", new(Acquire)}, {"grow", new(Grow)},
 		{"shrink", new(Shrink)}, {"drain", new(Drain)}, {"reserve", new(Reserve)},
 		{"extend", new(Extend)}, {"release", new(Release)}, {"shutdown", new(Shutdown)},
@@ -85,6 +86,11 @@ type (
 		Cause     *api.Error
 		Now       bool
 		IfWaiting bool
+	}
+	// ShowStacks: Facts.
+	ShowStacks struct {
+		Job     string
+		Options api.StackOptions
 	}
 	// WriteStdin: nothing, once the ranks have taken the data. The answer is
 	// CodeStopped if none reads any more.
@@ -164,6 +170,7 @@ type Facts struct {
 	Jobs         []api.JobInfo
 	Reservations []api.Reservation
 	Devices      []api.Device
+	Stacks       []api.Stack `msgpack:",omitempty"`
 	// Document is hwloc XML or R.
 	Document []byte
 	Share    []api.Holding

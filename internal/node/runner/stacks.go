@@ -1,0 +1,38 @@
+package runner
+
+import (
+	"github.com/goprte/goprte/internal/node/stacks"
+	"github.com/goprte/goprte/internal/transport/wire"
+)
+
+// sampleStacks answers a question about a job's stacks, from a goroutine that ends within
+// wire.SampleLimit.
+func (n *Node) sampleStacks(ask *wire.AskStacks) {
+	if j := n.job(ask.Job); j != nil {
+		go func() { n.Send(&wire.Stacks{Question: ask.Question, Classes: j.stacks(ask)}) }()
+	} else {
+		n.Send(ask.NotRunning())
+	}
+}
+
+func (j *job) stacks(ask *wire.AskStacks) []wire.StackClass {
+	var live []stacks.Rank
+	unstarted := wire.StackClass{Note: "not started"}
+	ended := wire.StackClass{Note: wire.NoteEnded}
+	j.mu.Lock()
+	family := j.family
+	for local, r := range j.ranks {
+		position := ask.Subtree[0].First + local
+		switch {
+		case r.process == nil:
+			unstarted.Add(position)
+		case r.status != nil:
+			ended.Add(position)
+		default:
+			search := j.programs[r.app].env.get("PATH")
+			live = append(live, stacks.Rank{Position: position, Pid: r.process.Pid, Search: search})
+		}
+	}
+	j.mu.Unlock()
+	return wire.MergeStacks(append(j.sampler.Sample(family, live, ask.Options), unstarted, ended))
+}
