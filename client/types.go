@@ -176,6 +176,9 @@ type Hosts = api.Hosts
 //		// SessionDir makes that private folder the working directory regardless. False
 //		// leaves the choice to Preload and Dir.
 //		SessionDir bool
+//		// MemoryKinds are the kinds of memory that the MPI library is asked to support,
+//		// as in mpi_memory_alloc_kinds. Empty asks for none beyond its own.
+//		MemoryKinds string
 //		// Preput is what a spawning rank puts in the new job's PMI store, and
 //		// ParentRank is that rank. A tool leaves both zero, which puts nothing.
 //		Preput     map[string]string

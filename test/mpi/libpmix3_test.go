@@ -12,8 +12,8 @@ import (
 
 // A library takes the newest server address that it finds, and the encoding that goes with it.
 var (
-	byURI3  = []string{"env", "-u", "PMIX_SERVER_URI41"}
-	byURI21 = []string{"env", "-u", "PMIX_SERVER_URI41", "-u", "PMIX_SERVER_URI3"}
+	byURI3  = []string{"env", "-u", "PMIX_SERVER_URI51", "-u", "PMIX_SERVER_URI41"}
+	byURI21 = slices.Concat(byURI3, []string{"-u", "PMIX_SERVER_URI3"})
 )
 
 func TestEncodingsMixInOneJob(t *testing.T) {

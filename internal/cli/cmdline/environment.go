@@ -82,7 +82,7 @@ var environmentOptions = []Option{
 	{Names: []string{"display-comm-finalize"}, Tools: jobs, Help: "Have Open MPI print them in MPI_Finalize",
 		set: func(p *parser, _ string) { p.library("hook_comm_method_display", "mpi_finalize") }},
 	{Names: []string{"memory-alloc-kinds"}, Args: "LIST", Tools: jobs,
-		Help: "The kinds of memory that the program asks Open MPI to support",
+		Help: "The kinds of memory that the program asks its MPI library to support",
 		set:  (*parser).memoryKinds},
 	{Names: []string{"gpu-support"}, Tools: jobs, Refused: true,
 		Help: "set the MPI library's own switch, such as --mca accelerator null or -x MPIR_CVAR_ENABLE_GPU=0"},
@@ -186,4 +186,5 @@ func (p *parser) memoryKinds(list string) {
 		}
 	}
 	p.library("mpi_memory_alloc_kinds", list)
+	p.cmd.Job.MemoryKinds = strings.ReplaceAll(list, " ", "")
 }

@@ -191,6 +191,8 @@ func (b *Board) Handle(from wire.Vpid, m wire.ExchangeMessage, now time.Time) Ef
 		b.send(m, m.To)
 	case *wire.Fetched:
 		b.send(m, m.To)
+	case *wire.ServerURI:
+		b.send(m, m.To)
 	case *wire.Publish:
 		b.publish(from, m)
 	case *wire.Lookup:

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"hash/fnv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,7 +40,8 @@ type Server struct {
 	host                  Host
 	mapping, topologyFile func() string
 
-	sharedMemory sync.Once
+	claiming     sync.Mutex
+	claimedInits int // see claimSharedMemory
 }
 
 // NewServer returns a Server. Spawns that are under way give up when ctx ends.
@@ -77,6 +77,7 @@ type session struct {
 	rank        int
 	conn        *rankconn.Conn
 	initialized atomic.Bool
+	inits       int // of MPICH 5, which initializes PMI only once
 
 	blocks     []message // of a PMI-1 spawn that is not complete
 	blockBytes int
@@ -188,19 +189,13 @@ func (c *session) get(store, key string) (string, bool) {
 		// This is the last that we hear from MPICH 5 before it waits for its
 		// neighbours in shared memory, where earlier versions use a barrier.
 		c.peer().AwaitNeighbours()
-		c.sharedMemory.Do(c.claimSharedMemory)
+		c.claimSharedMemory()
+		return c.job.Spec.MemoryKinds, c.job.Spec.MemoryKinds != ""
+	case "PMI_dead_processes":
+		dead := c.deadProcesses()
+		return dead, dead != ""
 	}
 	return c.job.Get(key)
-}
-
-// claimSharedMemory sees to the segments that MPICH 5 leaves behind when it is
-// killed. PMI cannot say so, but their names follow from the job's and the node's.
-func (s *Server) claimSharedMemory() {
-	world := fnv.New32a()
-	world.Write([]byte(s.job.Namespace))
-	for _, kind := range []string{"shm", "vci"} {
-		s.host.Cleanup(fmt.Sprintf("/dev/shm/mpich_%s_%x_%d", kind, world.Sum32(), s.job.Here))
-	}
 }
 
 func (c *session) barrier(name string, ranks []int, done func(refusal)) {

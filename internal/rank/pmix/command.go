@@ -29,6 +29,7 @@ const (
 	cmdLog            command = 16
 	cmdAlloc          command = 17
 	cmdJobControl     command = 18
+	cmdMonitor        command = 19
 	cmdIOFPull        command = 22
 	cmdIOFPush        command = 23
 	cmdGroupConstruct command = 24
@@ -81,6 +82,8 @@ func (cmd command) handler() func(*conn, *request) {
 		return (*conn).allocate
 	case cmdJobControl:
 		return (*conn).control
+	case cmdMonitor:
+		return (*conn).monitor
 	case cmdIOFPull:
 		return (*conn).pullOutput
 	case cmdIOFPush:

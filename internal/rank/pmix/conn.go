@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/goprte/goprte/client"
@@ -42,6 +43,7 @@ type conn struct {
 	// Set by the hello. A tool has no job.
 	version       version
 	encoding      pack.Encoding
+	readsDevices  bool // whether it knows pack.TypeDevice
 	peer          *store.Peer
 	job           *store.Job
 	local         *localJob
@@ -49,8 +51,11 @@ type conn struct {
 
 	// Used only by request handlers, and by end after the last of them.
 	initialized  bool
+	monitors     []*monitor
 	cleanupPaths []string      // files that a tool wants removed
 	lastStdin    chan struct{} // closed when the latest push is done
+
+	heartbeats atomic.Int64
 
 	mu          sync.Mutex // guards the rest
 	dvm         *client.Client
@@ -131,6 +136,8 @@ func (c *conn) handle(data []byte) (int, error) {
 	if tag := binary.BigEndian.Uint32(data[tagOffset:]); tag != tagHeartbeat {
 		r := c.newRequest(tag, data[headerSize:end])
 		r.command.handler()(c, r)
+	} else {
+		c.heartbeats.Add(1)
 	}
 	return end, nil
 }
@@ -192,6 +199,7 @@ func (c *conn) init(r *request) {
 }
 
 func (c *conn) finalize(r *request) {
+	c.cancelMonitors("")
 	if c.initialized {
 		c.initialized = false
 		c.peer.Finalize()

@@ -15,6 +15,7 @@ const (
 	keyEndpoints = "pmix.fab.endpt"
 	keyDeviceID  = "pmix.dev.id"
 	keyCPUs      = "pmix.cpuset"
+	keyLocality  = "pmix.locstr"
 )
 
 func isDeviceKey(key string) bool {
@@ -27,9 +28,11 @@ func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 	local, _ := j.Share().Local(rank)
 	binding := j.Layout.Binding(j.Here, local)
 	devices := s.Devices()
+	cpus := cpuset.FromMask(binding.CPUs)
+	t := s.Topology()
 	var distances []topo.Distance
-	if t := s.Topology(); t != nil {
-		distances = t.Distances(cpuset.FromMask(binding.CPUs), devices)
+	if t != nil {
+		distances = t.Distances(cpus, devices)
 	}
 	nics := slices.DeleteFunc(slices.Clone(devices), func(d topo.Device) bool { return !d.IsNIC() || !d.Up })
 	entries := []wire.Entry{
@@ -43,11 +46,32 @@ func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 	if binding.Movable() {
 		entries = append(entries, entryOf(keyCPUs, pack.Text("hwloc:"+cpuset.Set(binding.CPUs).String())))
 	}
-	isAssigned := func(d topo.Device) bool { return slices.Contains(binding.Devices, d.OSName) }
-	if i := slices.IndexFunc(devices, isAssigned); i >= 0 {
-		entries = append(entries, entryOf(keyDeviceID, pack.Text(devices[i].UUID)))
+	if t != nil && !cpus.Empty() {
+		entries = append(entries, entryOf(keyLocality, pack.Text(t.Locality(cpus))))
+	}
+	var assigned []topo.Device
+	for _, name := range binding.Devices {
+		if i := slices.IndexFunc(devices, func(d topo.Device) bool { return d.OSName == name }); i >= 0 {
+			assigned = append(assigned, devices[i])
+		}
+	}
+	if len(assigned) > 0 {
+		entries = append(entries, entryOf(keyDeviceID, pack.Array(pack.TypeDevice, assigned, func(w *pack.Writer, d topo.Device) {
+			w.Text(d.UUID).Text(d.OSName).Uint(uint64(d.Type))
+		})))
 	}
 	return entries
+}
+
+// writeDevices writes DeviceKeys. A peer without the type for a device gets its UUID.
+func (c *conn) writeDevices(w *pack.Writer, entries []wire.Entry) {
+	for _, e := range entries {
+		if e.Key == keyDeviceID && !c.readsDevices {
+			uuids := pack.NewReader(e.Value).Value().DeviceUUIDs()
+			e = entryOf(e.Key, pack.Array(pack.TypeString, uuids, func(w *pack.Writer, uuid string) { w.Text(uuid) }))
+		}
+		writeEntries(w, []wire.Entry{e})
+	}
 }
 
 // The values of pmix_link_state_t.

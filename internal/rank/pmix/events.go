@@ -21,9 +21,10 @@ const (
 
 // events is what a peer has registered for, and what it has yet to.
 type events struct {
-	codes      map[status]bool
-	hasDefault bool
-	kept       []event // oldest first
+	codes       map[status]bool
+	hasDefault  bool
+	toldOfPsets bool
+	kept        []event // oldest first
 }
 
 type event struct {
@@ -145,6 +146,10 @@ func (c *conn) registerEvents(r *request) {
 	e.hasDefault = e.hasDefault || len(codes) == 0
 	r.finish(statusOK)
 	e.kept = slices.DeleteFunc(e.kept, c.offer)
+	if c.job != nil && e.codes[eventPsetDefined] && !e.toldOfPsets {
+		e.toldOfPsets = true
+		c.announcePsets()
+	}
 }
 
 // deregisterEvents is the one request without a reply. The library's next
@@ -163,14 +168,34 @@ func (c *conn) deregisterEvents(r *request) {
 }
 
 func (c *conn) notify(r *request) {
-	code := r.One().Int()
+	code := status(r.One().Int())
 	eventRange := r.One().Byte()
-	encoded := r.Rest()
 	infos := r.Infos()
 	if r.malformed() {
 		return
 	}
-	m := &wire.Notification{Code: int(code), Source: c.peer.Proc, Info: encoded, Fleeting: infos.Flag("pmix.evnocache")}
+	m, ok := c.addressed(code, eventRange, infos)
+	group := infos.Text(keyGroupName)
+	switch {
+	case code == wire.NotifyGroupLeft && c.peer.Leave(group, m.Info): // with no targets, if it was the last member
+		r.finish(statusOK)
+	case !ok:
+		r.finish(statusBadParameter)
+	case c.job != nil && eventRange == rangeCustom && group != "":
+		c.notifyOfGroup(m, infos, func() { r.finish(statusOK) })
+	default:
+		c.dispatch(m, eventRange)
+		r.finish(statusOK)
+	}
+}
+
+// addressed returns an event of the peer's for those in a range. It reports false if
+// the infos should name those, and do not.
+func (c *conn) addressed(code status, eventRange byte, infos pack.Infos) (m *wire.Notification, ok bool) {
+	m = &wire.Notification{
+		Code: int(code), Source: c.peer.Proc, Info: new(pack.Writer).Infos(infos).Bytes(),
+		Fleeting: infos.Flag("pmix.evnocache"),
+	}
 	switch eventRange {
 	case rangeHost: // which is how a rank speaks to a debugger
 		m.Tools = true
@@ -178,24 +203,16 @@ func (c *conn) notify(r *request) {
 		m.Targets = []wire.Members{{Job: c.peer.Job}}
 	}
 	if targets, given := infos.Get(keyEventRange); given || eventRange == rangeCustom {
-		if m.Code == wire.NotifyGroupLeft && c.peer.Leave(infos.Text(keyGroupName), encoded) {
-			r.finish(statusOK) // with no targets, if it was the last member
-			return
-		}
-		var ok bool
-		if m.Targets, ok = c.members(targets.Procs()); !ok {
-			r.finish(statusBadParameter)
-			return
-		}
+		m.Targets, ok = c.members(targets.Procs())
+		return m, ok
 	}
-	if c.job != nil && eventRange == rangeCustom && infos.Text(keyGroupName) != "" {
-		c.notifyOfGroup(m, infos, func() { r.finish(statusOK) })
-		return
-	}
+	return m, true
+}
+
+func (c *conn) dispatch(m *wire.Notification, eventRange byte) {
 	if eventRange == rangeNode {
 		c.node.Announce(m)
 	} else {
 		c.node.Notify(m)
 	}
-	r.finish(statusOK)
 }

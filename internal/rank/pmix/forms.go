@@ -64,6 +64,8 @@ func (cmd command) forms(v version) (request, reply pack.Form) {
 	case cmdJobControl:
 		request = pack.Form{procs, infos}
 		reply = pack.Form{code, infos}
+	case cmdMonitor:
+		request = pack.Form{one(pack.TypeInfo), code, infos}
 	case cmdIOFPull:
 		request = pack.Form{procs, infos, one(pack.TypeIOFChannel), size}
 		reply = pack.Form{code, size}

@@ -71,7 +71,7 @@ func (c *conn) get(r *request) {
 			Wait:    !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
 			Timeout: seconds(infos, "pmix.timeout"),
 			Fresh:   ofGroup || infos.Flag("pmix.get.refresh"),
-			Devices: isDeviceKey(key) || key == keyCPUs,
+			Devices: isDeviceKey(key) || key == keyCPUs || key == keyLocality,
 		}
 		c.await(r, j, want, func(devices []wire.Entry) { r.reply(c.rankReply(j, int(rank), devices)) })
 	})
@@ -99,7 +99,7 @@ func (c *conn) rankReply(j *store.Job, rank int, devices []wire.Entry) *pack.Wri
 			if share, local := j.Layout.Find(rank); j != c.job || share != j.Here {
 				w.Pairs(c.rankKeys(j, share, local, rank))
 			}
-			writeEntries(w, devices)
+			c.writeDevices(w, devices)
 			writeEntries(w, committed)
 		})
 	}
@@ -149,6 +149,9 @@ func (c *conn) getJob(r *request, j *store.Job, key string, qualifiers pack.Info
 	if key == "pmix.nlist" {
 		keys = append(keys, pack.KV(key, pack.Text(nodeList(j))))
 	}
+	if key == "pmix.ltopo" && c.xml() != nil { // the old name for what every rank is sent
+		keys = append(keys, pack.KV(key, pack.Text(string(c.xml()))))
+	}
 	share := j.Here
 	if name := qualifiers.Text("pmix.hname"); name != "" {
 		share = shareOn(j, name)
@@ -156,13 +159,13 @@ func (c *conn) getJob(r *request, j *store.Job, key string, qualifiers pack.Info
 		share = j.Layout.On(wire.Vpid(id))
 	}
 	if share >= 0 {
-		keys = append(keys, nodeKeys(j, share))
+		keys = append(keys, c.nodeKeys(j, share))
 	}
 	w := statusOK.begin()
 	writeData(w, wholeJob(j.Namespace), func(w *pack.Writer) {
 		w.Pairs(keys)
 		if isDeviceKey(key) && j == c.job {
-			writeEntries(w, c.DeviceKeys(j, c.peer.Rank))
+			c.writeDevices(w, c.DeviceKeys(j, c.peer.Rank))
 		}
 	})
 	r.reply(w)
@@ -183,13 +186,13 @@ func (c *conn) refresh(r *request) {
 		w := statusOK.begin()
 		if rank > pack.MaxRank {
 			if j == c.job {
-				writeEntries(w, c.DeviceKeys(j, c.peer.Rank))
+				c.writeDevices(w, c.DeviceKeys(j, c.peer.Rank))
 			}
 			r.reply(w)
 			return
 		}
 		c.await(r, j, store.Want{Rank: int(rank), Fresh: true, Devices: true}, func(devices []wire.Entry) {
-			writeEntries(w, devices)
+			c.writeDevices(w, devices)
 			writeEntries(w, c.visible(j, int(rank)))
 			r.reply(w)
 		})

@@ -254,5 +254,5 @@ func askGroupMembers(c *conn, qualifiers pack.Infos) (pack.Value, error) {
 	if members == nil {
 		return pack.Value{}, errNoAnswer
 	}
-	return pack.Array(pack.TypeProc, members, func(w *pack.Writer, p wire.Proc) { w.Proc(procOf(p)) }), nil
+	return procArray(members), nil
 }

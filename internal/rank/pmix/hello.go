@@ -87,6 +87,7 @@ func (c *conn) answerHello(body []byte) error {
 	}
 	c.version = h.version
 	c.encoding, _ = encodingNamed(h.encoding)
+	c.readsDevices = hasDeviceType(h.encoding)
 	isRank := c.bindToRank(c, h.name)
 	if err := h.checkDialect(); err != nil {
 		if isRank { // or it would go on as a job of one rank

@@ -27,6 +27,7 @@ func (s *Server) serverInfo() pack.Infos {
 		pack.KV("pmix.srv.nspace", pack.Text(s.self().Job)),
 		pack.KV("pmix.srv.rank", rankValue(s.self().Rank)),
 		pack.KV("pmix.rm.name", pack.Text("goprte")),
+		pack.KV("pmix.fqdn", pack.Bool(keepsDomain(s.Node))),
 	}
 }
 
@@ -47,6 +48,11 @@ func (s *Server) ownJobInfo(j *store.Job) []byte {
 		s.Logger.Warn("cannot make a folder for a job's ranks", "job", j.Namespace, "error", err)
 		return w.Bytes()
 	}
+	for _, rank := range j.Share().Ranks() {
+		if own := filepath.Join(dir, strconv.Itoa(rank)); os.Mkdir(own, 0o700) == nil {
+			writeRank(w, rank, pack.Infos{pack.KV("pmix.pdir", pack.Text(own))})
+		}
+	}
 	return w.Pairs(pack.Infos{
 		pack.KV("pmix.tmpdir", pack.Text(dir)),
 		pack.KV("pmix.nsdir", pack.Text(dir)),
@@ -58,6 +64,9 @@ func (s *Server) ownJobInfo(j *store.Job) []byte {
 func (c *conn) ownRankInfo() []byte {
 	var w pack.Writer
 	writeRank(&w, c.peer.Rank, pack.Infos{pack.KV("pmix.reinc", u32(c.peer.Incarnation()))})
+	if kinds := c.job.Spec.MemoryKinds; kinds != "" && c.version.takesNewKeys() {
+		w.Pairs(pack.Infos{pack.KV("pmix.alloc.mkind", pack.Text(kinds))})
+	}
 	return w.Pairs(c.flatNodeKeys(c.job)).Bytes()
 }
 
@@ -66,7 +75,7 @@ func (c *conn) flatNodeKeys(j *store.Job) pack.Infos {
 	if c.version.readsNodeArrays() || j.Here < 0 {
 		return nil
 	}
-	return nodeKeys(j, j.Here).Value.Infos()
+	return c.nodeKeys(j, j.Here).Value.Infos()
 }
 
 func (s *Server) topologyXML() []byte {
@@ -83,7 +92,7 @@ func (s *Server) writeJobInfo(w *pack.Writer, j *store.Job) *pack.Writer {
 		if i != j.Here && (i >= maxNodesUpFront || j.Layout.Size > maxRanksUpFront) {
 			continue
 		}
-		w.Pairs(pack.Infos{nodeKeys(j, i)})
+		w.Pairs(pack.Infos{s.nodeKeys(j, i)})
 		for local, rank := range j.Layout.Shares[i].Ranks() {
 			writeRank(w, rank, s.rankKeys(j, i, local, rank))
 		}
@@ -106,14 +115,12 @@ func jobKeys(j *store.Job) pack.Infos {
 		pack.KV("pmix.max.size", universe),
 		pack.KV("pmix.job.napps", u32(len(j.Spec.Apps))),
 		pack.KV("pmix.num.nodes", u32(len(j.Layout.Shares))),
+		pack.KV("pmix.offset", rankValue(0)),
 	}
 	if len(j.Layout.Shares) <= maxNodesUpFront {
 		keys = append(keys, pack.KV("pmix.nlist", pack.Text(nodeList(j))))
 	}
-	if j.Spec.Joined {
-		parent := procOf(wire.Proc{Job: j.Parent, Rank: j.Spec.ParentRank})
-		keys = append(keys, pack.KV("pmix.spawned", pack.Bool(true)), pack.KV("pmix.parent", pack.ProcValue(parent)))
-	}
+	keys = append(keys, parentKeys(j)...)
 	if j.Spec.Recover {
 		keys = append(keys, pack.KV("pmix.recover", pack.Bool(true)))
 	}
@@ -128,7 +135,7 @@ func jobKeys(j *store.Job) pack.Infos {
 			pack.KV("pmix.app.argv", pack.Text(strings.Join(app.Command, " "))),
 		}
 		if app.Pset != "" {
-			appKeys = append(appKeys, pack.KV("pmix.pset.nm", pack.Text(app.Pset)))
+			appKeys = append(appKeys, psetKeys(j, app.Pset)...)
 		}
 		keys = append(keys, pack.KV("pmix.app.arr", pack.InfoArray(appKeys)))
 		firsts = append(firsts, strconv.Itoa(first))
@@ -138,6 +145,15 @@ func jobKeys(j *store.Job) pack.Infos {
 	return append(keys,
 		pack.KV("OMPI_FIRST_RANKS", pack.Text(strings.Join(firsts, " "))),
 		pack.KV("OMPI_APP_SIZES", pack.Text(strings.Join(sizes, " "))))
+}
+
+// parentKeys names the rank that spawned a job, if one did. Programs ask that of the job or of a rank.
+func parentKeys(j *store.Job) pack.Infos {
+	if !j.Spec.Joined {
+		return nil
+	}
+	parent := procOf(wire.Proc{Job: j.Parent, Rank: j.Spec.ParentRank})
+	return pack.Infos{pack.KV("pmix.spawned", pack.Bool(true)), pack.KV("pmix.parent", pack.ProcValue(parent))}
 }
 
 func nodeList(j *store.Job) string {
@@ -150,7 +166,7 @@ func nodeList(j *store.Job) string {
 
 // nodeKeys describes one of a job's shares. A node's id is its daemon's vpid,
 // which is the same in every job.
-func nodeKeys(j *store.Job, index int) pack.Info {
+func (s *Server) nodeKeys(j *store.Job, index int) pack.Info {
 	share := &j.Layout.Shares[index]
 	var peers []string
 	for _, rank := range share.Ranks() {
@@ -166,6 +182,9 @@ func nodeKeys(j *store.Job, index int) pack.Info {
 	}
 	if share.Oversubscribed { // Open MPI 5 takes the key itself for a yes
 		keys = append(keys, pack.KV("pmix.ndosub", pack.Bool(true)))
+	}
+	if index == j.Here {
+		keys = append(keys, s.hereKeys(j)...)
 	}
 	return pack.KV("pmix.node.arr", pack.InfoArray(keys))
 }
@@ -184,14 +203,15 @@ func (s *Server) rankKeys(j *store.Job, index, local, rank int) pack.Infos {
 		pack.KV("pmix.hname", pack.Text(share.Node)),
 		pack.KV("pmix.nodeid", u32(int(share.Vpid))),
 		// Open MPI finds a set's members by asking this of every rank.
-		pack.KV("pmix.pset.nm", pack.Text(cmp.Or(j.Spec.Apps[app].Pset, j.Namespace))),
+		pack.KV(keyPsetName, pack.Text(cmp.Or(j.Spec.Apps[app].Pset, j.Namespace))),
 	}
+	keys = append(keys, parentKeys(j)...)
 	binding := j.Layout.Binding(index, local)
 	// If another node may have moved the rank, its CPUs are fetched with its DeviceKeys.
 	if cpus := cpuset.FromMask(binding.CPUs); !cpus.Empty() && (index == j.Here || !binding.Movable()) {
 		keys = append(keys, pack.KV(keyCPUs, pack.Text("hwloc:"+cpus.String())))
 		if t := s.Topology(); t != nil && index == j.Here {
-			keys = append(keys, pack.KV("pmix.locstr", pack.Text(t.Locality(cpus))))
+			keys = append(keys, pack.KV(keyLocality, pack.Text(t.Locality(cpus))))
 		}
 	}
 	return keys

@@ -2,13 +2,11 @@ package pmix
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/rank/pmix/pack"
-	"github.com/goprte/goprte/internal/rank/store"
 )
 
 // A queryHandler finds the answer to one key of a query.
@@ -37,7 +35,7 @@ func queryKeys() []queryKey {
 		{"pmix.qry.pgrp", listing((*conn).groupNames)},
 		{"pmix.qry.pgrpmems", askGroupMembers},
 		{"pmix.qry.debug", askDebugSupport},
-		{"pmix.srvr.uri", func(c *conn, _ pack.Infos) (pack.Value, error) { return pack.Text(c.uri), nil }},
+		{"pmix.srvr.uri", askServerURI},
 	}
 }
 
@@ -188,59 +186,4 @@ func processState(s api.RankState) byte {
 		return procStateTerminated
 	}
 	return procStateUndef
-}
-
-// psetJobs returns the jobs whose process sets the peer sees: a rank its own
-// job's, and a tool every job's.
-func (c *conn) psetJobs() ([]*store.Job, error) {
-	if c.job != nil {
-		return []*store.Job{c.job}, nil
-	}
-	names, err := c.namespaces()
-	described := make(chan *store.Job, len(names))
-	var jobs []*store.Job
-	for _, name := range names {
-		c.node.Describe(name, func(j *store.Job) { described <- j })
-		select {
-		case j := <-described:
-			if j != nil {
-				jobs = append(jobs, j)
-			}
-		case <-c.ctx.Done():
-			return nil, errors.Join(err, c.ctx.Err())
-		}
-	}
-	return jobs, err
-}
-
-func (c *conn) psetNames() (names []string, err error) {
-	jobs, err := c.psetJobs()
-	for _, j := range jobs {
-		for _, app := range j.Spec.Apps {
-			if app.Pset != "" && !slices.Contains(names, app.Pset) {
-				names = append(names, app.Pset)
-			}
-		}
-	}
-	return names, err
-}
-
-func askPsetMembers(c *conn, qualifiers pack.Infos) (pack.Value, error) {
-	jobs, err := c.psetJobs()
-	var procs []pack.Proc
-	for _, j := range jobs {
-		first := 0
-		for _, app := range j.Spec.Apps {
-			if app.Pset != "" && app.Pset == qualifiers.Text("pmix.pset.nm") {
-				for rank := first; rank < first+app.Procs; rank++ {
-					procs = append(procs, pack.Proc{Namespace: j.Namespace, Rank: uint32(rank)})
-				}
-			}
-			first += app.Procs
-		}
-	}
-	if err == nil && len(procs) == 0 {
-		err = errNoAnswer
-	}
-	return pack.ProcArray(procs), err
 }

@@ -53,10 +53,11 @@ type Daemon struct {
 // A Server serves every rank and tool on one node. It is safe for concurrent use.
 type Server struct {
 	Daemon
-	node     *store.Node
-	listener *net.TCPListener
-	uri      string
-	xml      func() []byte
+	node      *store.Node
+	listener  *net.TCPListener
+	uri       string
+	xml       func() []byte
+	hostNames func() []string
 
 	refused atomic.Bool
 
@@ -91,6 +92,7 @@ func Listen(d Daemon, node *store.Node) (*Server, error) {
 	}
 	s.uri = fmt.Sprintf("%s.%d;tcp4://%s", s.self().Job, d.Vpid, l.Addr())
 	s.xml = sync.OnceValue(s.topologyXML)
+	s.hostNames = sync.OnceValue(hostNames)
 	go s.accept()
 	return s, nil
 }
@@ -104,6 +106,7 @@ func (s *Server) self() wire.Proc { return wire.Proc{Job: s.DVM + "@0", Rank: in
 // Env returns the variables that lead a client to the server and pick the dialect.
 func (s *Server) Env() []string {
 	return []string{
+		"PMIX_SERVER_URI51=" + s.uri,
 		"PMIX_SERVER_URI41=" + s.uri,
 		"PMIX_SERVER_URI3=" + s.uri,
 		// A client that is too old looks only here. Finding nothing, it would

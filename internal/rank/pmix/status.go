@@ -34,6 +34,9 @@ const (
 	statusNonZeroExit    status = -187
 	statusNoSuchProgram  status = -190
 
+	eventPsetDefined     status = -55
+	eventHeartbeatMissed status = -109
+	eventFileUnchanged   status = -110
 	eventRankTerminated  status = -111
 	eventJobEnd          status = -145
 	eventGroupInvited    status = -159

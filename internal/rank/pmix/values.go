@@ -16,6 +16,10 @@ func rankValue(n int) pack.Value { return pack.Uint(pack.TypeRank, n) }
 
 func procOf(p wire.Proc) pack.Proc { return pack.Proc{Namespace: p.Job, Rank: uint32(p.Rank)} }
 
+func procArray(procs []wire.Proc) pack.Value {
+	return pack.Array(pack.TypeProc, procs, func(w *pack.Writer, p wire.Proc) { w.Proc(procOf(p)) })
+}
+
 func wholeJob(namespace string) pack.Proc {
 	return pack.Proc{Namespace: namespace, Rank: pack.RankWildcard}
 }

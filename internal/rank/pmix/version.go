@@ -42,6 +42,9 @@ func encodingNamed(name string) (_ pack.Encoding, known bool) {
 	return 0, false
 }
 
+// hasDeviceType reports whether the encoding of that name has pack.TypeDevice.
+func hasDeviceType(name string) bool { return name == "v51" || name == "v61" }
+
 // checkDialect says why a peer that sent this hello cannot be served.
 func (h *hello) checkDialect() error {
 	const nonDescribed = 1
@@ -65,6 +68,10 @@ func (h *hello) checkDialect() error {
 // readsNodeArrays reports whether a library looks for its node's keys in pmix.node.arr.
 // Before that, they were keys of the job.
 func (v version) readsNodeArrays() bool { return v.number >= 30105 }
+
+// takesNewKeys reports whether a library is known to store a reserved key that is newer
+// than itself. At such a key, 4.2 drops the rest of the job's information.
+func (v version) takesNewKeys() bool { return v.number >= 50008 }
 
 // groupsListMembers reports whether a destruct request and a construct reply do.
 func (v version) groupsListMembers() bool { return v.number >= 40204 }

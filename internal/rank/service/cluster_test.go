@@ -42,6 +42,7 @@ type cluster struct {
 	jobs     []*Job
 	work     mailbox.Box[func(*collective.Board) collective.Effects]
 	messages atomic.Int32
+	cleanups sync.Map // by path
 	// reports has the board's failures, and the servers' aborts and logs.
 	reports chan string
 }
@@ -84,7 +85,7 @@ func (c *cluster) addNode(share wire.Share) {
 			Topology:    func() *topo.Topology { return topo.Flat(2) },
 			Devices:     func() []topo.Device { return nil },
 			AwaitReader: func(wire.JobID) {},
-			Cleanup:     func(wire.JobID, string, bool) {},
+			Cleanup:     func(_ wire.JobID, path string, _ bool) { c.cleanups.Store(path, true) },
 			Log:         func(_ wire.JobID, _ int, _ api.Stream, text string) { c.reports <- text },
 			Abort: func(_ wire.JobID, rank, status int, message string) {
 				c.reports <- fmt.Sprintf("rank %d aborted with %d: %s", rank, status, message)

@@ -50,7 +50,7 @@ func New(cfg Config) (*Server, error) {
 	s := &Server{cfg: cfg}
 	s.sharesHost = sync.OnceValue(s.hostHasEarlierDaemon)
 	s.node = store.New(store.Config{
-		Vpid: cfg.Vpid, Clock: clock.System{}, Send: cfg.Send,
+		Vpid: cfg.Vpid, Clock: clock.System{}, Send: cfg.Send, URI: s.URI,
 		Devices: func(j *store.Job, rank int) []wire.Entry { return s.pmix.DeviceKeys(j, rank) },
 	})
 	var err error

@@ -229,6 +229,22 @@ func TestMPICH5WaitsOutsideAnyFence(t *testing.T) {
 	}
 }
 
+func TestMPICHsSharedMemoryIsClaimedForEachInit(t *testing.T) {
+	c := newCluster(t, api.Spec{MemoryKinds: "cuda"}, 0)
+	rank := c.pmi(0).init()
+	for range 2 {
+		rank.say("cmd=get key=PMI_mpi_memory_alloc_kinds").hear("cmd=get_result rc=0 value=cuda")
+	}
+	var claimed []string
+	for path := range c.cleanups.Range {
+		claimed = append(claimed, strings.TrimPrefix(path.(string), "/dev/shm/mpich_"))
+	}
+	// These are the FNV-1a hashes of dvm@1, for MPICH 5.0, and of dvm@1-1 and dvm@1-2.
+	assert.ElementsMatch(t, []string{
+		"shm_52990289_0", "vci_52990289_0", "shm_1a4c25a7_0", "vci_1a4c25a7_0", "shm_1b4c273a_0", "vci_1b4c273a_0",
+	}, claimed)
+}
+
 func TestHoldInInit(t *testing.T) {
 	c := newCluster(t, api.Spec{Hold: api.HoldInInit}, 0, 0)
 	held := c.pmi(0).say("cmd=init pmi_version=1").say("cmd=get_appnum").hear("cmd=appnum rc=0 appnum=0")

@@ -38,7 +38,7 @@ func Child(parent *wire.Launch, rank int) *Request {
 		Env: from.Env, Dir: from.Dir, Output: from.Output, Grace: from.Grace,
 		Recover: from.Recover, ExecAgent: from.ExecAgent, Limits: from.Limits,
 		Deal: from.Deal, Memory: from.Memory, Universe: from.Universe,
-		AllowUnfinalized: from.AllowUnfinalized, OutliveExits: from.OutliveExits,
+		AllowUnfinalized: from.AllowUnfinalized, OutliveExits: from.OutliveExits, MemoryKinds: from.MemoryKinds,
 	}}
 	if role.StandsIn(from.ExecAgent) {
 		r.Spec.ExecAgent = nil

@@ -9,6 +9,8 @@
 package store
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +26,8 @@ type Config struct {
 	Send func(wire.Message)
 	// Devices returns a local rank's view of this node's devices.
 	Devices func(j *Job, rank int) []wire.Entry
+	// URI returns the address of this node's PMIx server. It is called with the Node locked.
+	URI func() string
 }
 
 // A Node holds the store's state on one daemon. It is safe for concurrent use.
@@ -39,6 +43,7 @@ type Node struct {
 	lastID     uint64
 	fetches    map[uint64]*fetch
 	nameCalls  map[uint64]nameCall
+	uriCalls   map[uint64]func(string)
 }
 
 // New returns a Node without jobs.
@@ -51,6 +56,7 @@ func New(cfg Config) *Node {
 		tools:      map[string]*Peer{},
 		fetches:    map[uint64]*fetch{},
 		nameCalls:  map[uint64]nameCall{},
+		uriCalls:   map[uint64]func(string){},
 	}
 }
 
@@ -122,6 +128,8 @@ func (n *Node) Deliver(m wire.ExchangeMessage) {
 		n.serveFetch(m)
 	case *wire.Fetched:
 		n.fetched(m)
+	case *wire.ServerURI:
+		n.serverURI(m)
 	case *wire.NameAnswer:
 		if call, ok := n.nameCalls[m.ID]; ok {
 			delete(n.nameCalls, m.ID)
@@ -165,6 +173,19 @@ func (n *Node) described(m *wire.JobDescription) {
 	for _, f := range waiting {
 		f()
 	}
+}
+
+// Ranks returns the ranks that this node has been given, of every job that runs here.
+func (n *Node) Ranks() (procs []wire.Proc) {
+	defer n.lock().unlock()
+	for _, name := range slices.Sorted(maps.Keys(n.jobs)) {
+		if j := n.jobs[name]; !j.closed() {
+			for _, rank := range j.Share().Ranks() {
+				procs = append(procs, wire.Proc{Job: name, Rank: rank})
+			}
+		}
+	}
+	return procs
 }
 
 // Rank returns a running rank of this node, or nil.

@@ -20,7 +20,7 @@ func exchangeKinds() []kind {
 		{"publish", new(Publish)}, {"lookup", new(Lookup)}, {"unpublish", new(Unpublish)},
 		{"name-answer", new(NameAnswer)}, {"notification", new(Notification)},
 		{"tool-presence", new(ToolPresence)}, {"ranks-held", new(RanksHeld)},
-		{"enrolment", new(Enrolment)}, {"summons", new(Summons)},
+		{"enrolment", new(Enrolment)}, {"summons", new(Summons)}, {"server-uri", new(ServerURI)},
 	}
 }
 
@@ -192,6 +192,12 @@ type (
 		Data    []RankData
 		Devices []Entry
 	}
+	// ServerURI asks the node To for the address of its PMIx server, or answers with it.
+	ServerURI struct {
+		ID       uint64
+		From, To Vpid
+		URI      string
+	}
 )
 
 // A Scope says who sees a published name.
@@ -311,6 +317,7 @@ func (*JobDescription) exchange()  {}
 func (*ForgetNamespace) exchange() {}
 func (*Fetch) exchange()           {}
 func (*Fetched) exchange()         {}
+func (*ServerURI) exchange()       {}
 func (*Publish) exchange()         {}
 func (*Lookup) exchange()          {}
 func (*Unpublish) exchange()       {}

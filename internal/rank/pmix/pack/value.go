@@ -160,6 +160,16 @@ func (v Value) Infos() Infos { return elements(v, TypeInfo, (*Reader).Info) }
 // Texts returns one string or an array of them.
 func (v Value) Texts() []string { return elements(v, TypeString, (*Reader).Text) }
 
+// DeviceUUIDs returns the ids of an array of devices.
+func (v Value) DeviceUUIDs() []string {
+	return elements(v, TypeDevice, func(r *Reader) string {
+		uuid := r.Text()
+		r.Text() // its name
+		r.Uint() // its type
+		return uuid
+	})
+}
+
 func elements[T any](v Value, t Type, item func(*Reader) T) []T {
 	r := NewReader(v.Payload)
 	switch {
