@@ -11,19 +11,21 @@ import (
 )
 
 const (
-	keyDistances = "pmix.dev.dist"
-	keyEndpoints = "pmix.fab.endpt"
-	keyDeviceID  = "pmix.dev.id"
-	keyCPUs      = "pmix.cpuset"
-	keyLocality  = "pmix.locstr"
+	keyDistances   = "pmix.dev.dist"
+	keyEndpoints   = "pmix.fab.endpt"
+	keyDeviceID    = "pmix.dev.id"
+	keyCPUs        = "pmix.cpuset"
+	keyLocality    = "pmix.locstr"
+	keyIncarnation = "pmix.reinc"
 )
 
 func isDeviceKey(key string) bool {
 	return key == keyDistances || key == keyEndpoints || key == keyDeviceID
 }
 
-// DeviceKeys describes this node's devices as they are now, for one of its
-// ranks. An empty list is still sent, to replace one that a client has cached.
+// DeviceKeys describes this node's devices as they are now, for one of its ranks, and
+// what else only this node knows of the rank. An empty list is still sent, to replace
+// one that a client has cached.
 func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 	local, _ := j.Share().Local(rank)
 	binding := j.Layout.Binding(j.Here, local)
@@ -42,6 +44,7 @@ func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 		entryOf(keyEndpoints, pack.Array(pack.TypeEndpoint, nics, func(w *pack.Writer, d topo.Device) {
 			w.Text(d.UUID).Text(d.OSName).Blob([]byte(d.Endpoint))
 		})),
+		entryOf(keyIncarnation, u32(j.Peer(rank).Incarnation())),
 	}
 	if binding.Movable() {
 		entries = append(entries, entryOf(keyCPUs, pack.Text("hwloc:"+cpuset.Set(binding.CPUs).String())))

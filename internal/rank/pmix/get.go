@@ -71,7 +71,7 @@ func (c *conn) get(r *request) {
 			Wait:    !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
 			Timeout: seconds(infos, "pmix.timeout"),
 			Fresh:   ofGroup || infos.Flag("pmix.get.refresh"),
-			Devices: isDeviceKey(key) || key == keyCPUs || key == keyLocality,
+			Devices: isDeviceKey(key) || key == keyCPUs || key == keyLocality || key == keyIncarnation,
 		}
 		c.await(r, j, want, func(devices []wire.Entry) { r.reply(c.rankReply(j, int(rank), devices)) })
 	})
@@ -146,11 +146,8 @@ func (c *conn) firstTime(b batch) bool {
 // qualifiers name.
 func (c *conn) getJob(r *request, j *store.Job, key string, qualifiers pack.Infos) {
 	keys := jobKeys(j)
-	if key == "pmix.nlist" {
-		keys = append(keys, pack.KV(key, pack.Text(nodeList(j))))
-	}
-	if key == "pmix.ltopo" && c.xml() != nil { // the old name for what every rank is sent
-		keys = append(keys, pack.KV(key, pack.Text(string(c.xml()))))
+	if text := c.askedOfJob(j, key); text != "" {
+		keys = append(keys, pack.KV(key, pack.Text(text)))
 	}
 	share := j.Here
 	if name := qualifiers.Text("pmix.hname"); name != "" {
@@ -169,6 +166,19 @@ func (c *conn) getJob(r *request, j *store.Job, key string, qualifiers pack.Info
 		}
 	})
 	r.reply(w)
+}
+
+// askedOfJob returns the value of a key that is sent only to those who ask for it, or "".
+func (c *conn) askedOfJob(j *store.Job, key string) string {
+	switch key {
+	case "pmix.nlist":
+		return nodeList(j)
+	case "pmix.ltopo": // the old name for what every rank is sent
+		return string(c.xml())
+	case keyPsetNames:
+		return strings.Join(psetsOf(j), ",")
+	}
+	return ""
 }
 
 func shareOn(j *store.Job, node string) int {

@@ -63,7 +63,7 @@ func (s *Server) ownJobInfo(j *store.Job) []byte {
 // ownRankInfo is what only the rank itself is sent.
 func (c *conn) ownRankInfo() []byte {
 	var w pack.Writer
-	writeRank(&w, c.peer.Rank, pack.Infos{pack.KV("pmix.reinc", u32(c.peer.Incarnation()))})
+	writeRank(&w, c.peer.Rank, pack.Infos{pack.KV(keyIncarnation, u32(c.peer.Incarnation()))})
 	if kinds := c.job.Spec.MemoryKinds; kinds != "" && c.version.takesNewKeys() {
 		w.Pairs(pack.Infos{pack.KV("pmix.alloc.mkind", pack.Text(kinds))})
 	}
@@ -206,6 +206,9 @@ func (s *Server) rankKeys(j *store.Job, index, local, rank int) pack.Infos {
 		pack.KV(keyPsetName, pack.Text(cmp.Or(j.Spec.Apps[app].Pset, j.Namespace))),
 	}
 	keys = append(keys, parentKeys(j)...)
+	if name := j.Spec.Apps[app].Pset; name != "" {
+		keys = append(keys, pack.KV(keyPsetNames, pack.Text(name)))
+	}
 	binding := j.Layout.Binding(index, local)
 	// If another node may have moved the rank, its CPUs are fetched with its DeviceKeys.
 	if cpus := cpuset.FromMask(binding.CPUs); !cpus.Empty() && (index == j.Here || !binding.Movable()) {

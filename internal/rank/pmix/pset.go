@@ -11,6 +11,8 @@ import (
 const (
 	keyPsetName    = "pmix.pset.nm"
 	keyPsetMembers = "pmix.pset.mems"
+	// The standard makes this one an array, but programs expect the text that OpenPMIx's server gives.
+	keyPsetNames = "pmix.pset.nms"
 )
 
 // psetsOf returns the names of a job's process sets, each once.

@@ -32,15 +32,17 @@ static void start(char **args) {
     CHECK(!stat(get(&me, PMIX_PROCDIR)->data.string, &dir) && S_ISDIR(dir.st_mode));
     CHECK(get(all, PMIX_AVAIL_PHYS_MEMORY)->data.uint64 == (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     CHECK(get(&me, PMIX_GLOBAL_RANK)->data.rank == me.rank + get(all, PMIX_NPROC_OFFSET)->data.rank);
+    CHECK(get(far, PMIX_REINCARNATION)->data.uint32 == 0 && !strcmp(get(far, PMIX_PSET_NAMES)->data.string, "sea"));
     CHECK(!get(all, PMIX_HOSTNAME_KEEP_FQDN)->data.flag);
     CHECK(strstr(get(all, PMIX_LOCAL_TOPO)->data.string, "<topology"));
     CHECK(strstr(get(far, PMIX_LOCALITY_STRING)->data.string, "CR"));
     CHECK(strstr(PMIx_Get_version(), "PMIx 4.") || !strcmp(get(all, "pmix.alloc.mkind")->data.string, "system,mpi"));
 
     OK(PMIx_Put(PMIX_GLOBAL, "uri", &(pmix_value_t){.type = PMIX_STRING, .data.string = getenv("PMIX_SERVER_URI41")}));
+    OK(PMIx_Put(PMIX_GLOBAL, "node", get(&me, PMIX_NODEID)));
     OK(PMIx_Commit());
     CHECK(!strcmp(uri_of(text(PMIX_HOSTNAME, get(far, PMIX_HOSTNAME)->data.string)), get(far, "uri")->data.string));
-    CHECK(!strcmp(uri_of(number(PMIX_NODEID, get(far, PMIX_NODEID)->data.uint32)), get(far, "uri")->data.string));
+    CHECK(!strcmp(uri_of(number(PMIX_NODEID, get(far, "node")->data.uint32)), get(far, "uri")->data.string));
 
     listen_for(PMIX_PROCESS_SET_DEFINE);
     struct event *e = next_event(PMIX_PROCESS_SET_DEFINE);
