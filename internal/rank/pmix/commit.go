@@ -19,7 +19,7 @@ func (c *conn) commit(r *request) {
 	for r.More() {
 		scope := r.One().Byte()
 		r.One().Byte() // the buffer's type
-		entries := splitEntries(r.Blob())
+		entries := splitEntries(c.version.reader(r.Blob()))
 		if scope == scopeLocal || scope == scopeGlobal {
 			local = append(local, entries...)
 		}
@@ -36,8 +36,8 @@ func (c *conn) commit(r *request) {
 // splitEntries cuts a run of keys and values apart. At a value of a type that
 // we do not know, the whole rest is left as that value: it still reads as the
 // same run to a library that does know the type.
-func splitEntries(run []byte) (entries []wire.Entry) {
-	for r := pack.NewReader(run); r.More(); {
+func splitEntries(r *pack.Reader) (entries []wire.Entry) {
+	for r.More() {
 		key := r.One().Text()
 		value := r.Rest()
 		if r.Err() != nil {

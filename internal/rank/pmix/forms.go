@@ -110,7 +110,7 @@ func unaskedForm(tag uint32) pack.Form {
 func (c *conn) newRequest(tag uint32, message []byte) *request {
 	r := &request{conn: c, tag: tag}
 	if c.encoding == pack.Compact {
-		r.Reader = pack.NewReader(bytes.Clone(message))
+		r.Reader = c.version.reader(bytes.Clone(message))
 		r.command = command(r.One().Byte())
 		return r
 	}

@@ -64,7 +64,7 @@ func (c *conn) get(r *request) {
 			c.getJob(r, j, key, infos)
 			return
 		}
-		_, ofGroup := infos.Get(keyContextID) // see commitGroupInfo
+		_, ofGroup := infos.Get(keyContextID) // see groupEntries
 		want := store.Want{
 			Rank:    int(rank),
 			Key:     key,
@@ -121,13 +121,14 @@ func (c *conn) rankReply(j *store.Job, rank int, devices []wire.Entry) *pack.Wri
 	return w
 }
 
-// visible returns what a rank has committed for the peer. The peer's own data
-// is left out, since what it holds may be newer.
+// visible returns what a rank has committed for the peer. What the peer itself has
+// put is left out, since what it holds may be newer.
 func (c *conn) visible(j *store.Job, rank int) []wire.Entry {
-	if j == c.job && rank == c.peer.Rank {
-		return nil
-	}
 	entries, _ := j.Committed(rank)
+	if j == c.job && rank == c.peer.Rank {
+		wasPut := func(e wire.Entry) bool { return !strings.HasPrefix(e.Key, groupEntryPrefix) }
+		return slices.DeleteFunc(slices.Clone(entries), wasPut)
+	}
 	return entries
 }
 

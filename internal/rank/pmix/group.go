@@ -34,14 +34,14 @@ func (c *conn) constructGroup(r *request) {
 		return
 	}
 	c.shareUncommitted(infos)
+	if given, ok := infos.Get("pmix.grp.info"); ok {
+		f.Describe = func(id uint64) []wire.Entry { return groupEntries(given.Infos(), id) }
+	}
 	c.peer.Construct(f, func(result store.Result) {
 		g := result.Group
 		if g == nil {
 			r.finish(statusOfOutcome(result.Outcome))
 			return
-		}
-		if given, ok := infos.Get("pmix.grp.info"); ok && g.ShowsID {
-			c.commitGroupInfo(given.Infos(), g.ID)
 		}
 		w := statusOK.begin()
 		c.version.writeGroup(w, procsOf(g.Members), g.ShowsID, g.ID)
@@ -80,19 +80,20 @@ func (c *conn) shareUncommitted(infos pack.Infos) {
 	c.peer.CommitMissing(entries)
 }
 
-// commitGroupInfo stores what a member says of itself in a group, for a get
-// that is qualified by the group's context id. It is there before this node
-// hears of any such get, which can only follow the construct's completion.
-func (c *conn) commitGroupInfo(infos pack.Infos, id uint64) {
-	var entries []wire.Entry
+// groupEntryPrefix begins the key of each of groupEntries.
+const groupEntryPrefix = "pmix.qual.val" + keyEnd
+
+// groupEntries holds what a member says of itself in a group, for a get that is
+// qualified by the group's context id.
+func groupEntries(infos pack.Infos, id uint64) (entries []wire.Entry) {
 	for _, info := range infos {
 		if info.Key != "pmix.procid" {
 			qualifier := pack.Info{Key: keyContextID, Value: pack.Uint(pack.TypeSize, id), Qualifier: true}
-			key := fmt.Sprint("pmix.qual.val", keyEnd, id)
+			key := fmt.Sprint(groupEntryPrefix, id)
 			entries = append(entries, entryOf(key, pack.InfoArray(pack.Infos{info, qualifier})))
 		}
 	}
-	c.peer.Commit(entries, entries)
+	return entries
 }
 
 func (c *conn) destructGroup(r *request) {

@@ -105,9 +105,11 @@ func (c *conn) lookup(r *request) {
 			r.finishNames(a)
 			return
 		}
-		// Libraries read no data after a partial success; the caller sees
-		// which keys have no value.
-		w := statusOK.begin().List(len(a.Found))
+		result := statusOK // and the caller sees which keys have no value
+		if c.version.readsPartialLookup() {
+			result = statusOfOutcome(a.Outcome)
+		}
+		w := result.begin().List(len(a.Found))
 		for _, found := range a.Found {
 			w.Proc(procOf(found.From)).Text(found.Entry.Key).Raw(found.Entry.Value)
 		}

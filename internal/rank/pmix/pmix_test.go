@@ -50,11 +50,22 @@ func TestAValueOfUnknownTypeIsPassedOnWhole(t *testing.T) {
 	run := new(pack.Writer).Pairs(pack.Infos{
 		pack.KV("known", u32(1)), pack.KV("strange", pack.Value{Type: 499, Payload: []byte{1, 2}}), pack.KV("after", u32(2)),
 	}).Bytes()
-	entries := splitEntries(run)
+	entries := splitEntries(pack.NewReader(run))
 	require.Len(t, entries, 2)
 	var again pack.Writer
 	writeEntries(&again, entries)
 	assert.Equal(t, run, again.Bytes())
+}
+
+func TestAnArrayWithoutATypeHidesNoLaterKey(t *testing.T) {
+	for release, empty := range map[string][]byte{"5.0.8": {0, 0}, "6.1.0": {0}} {
+		run := new(pack.Writer).Pairs(pack.Infos{
+			pack.KV("empty", pack.Value{Type: pack.TypeArray, Payload: empty}), pack.KV("after", u32(2)),
+		}).Bytes()
+		entries := splitEntries(parseVersion(release).reader(run))
+		require.Len(t, entries, 2, release)
+		assert.Equal(t, entryOf("after", u32(2)), entries[1], release)
+	}
 }
 
 func TestClaims(t *testing.T) {

@@ -65,6 +65,13 @@ func (h *hello) checkDialect() error {
 	return nil
 }
 
+// reader reads what the library has written.
+func (v version) reader(b []byte) *pack.Reader {
+	r := pack.NewReader(b)
+	r.BareNullArrays = v.number >= 60000
+	return r
+}
+
 // readsNodeArrays reports whether a library looks for its node's keys in pmix.node.arr.
 // Before that, they were keys of the job.
 func (v version) readsNodeArrays() bool { return v.number >= 30105 }
@@ -75,6 +82,9 @@ func (v version) takesNewKeys() bool { return v.number >= 50008 }
 
 // groupsListMembers reports whether a destruct request and a construct reply do.
 func (v version) groupsListMembers() bool { return v.number >= 40204 }
+
+// readsPartialLookup reports whether a library reads the names that follow a partial success.
+func (v version) readsPartialLookup() bool { return v.number >= 70000 }
 
 // addedMembersCall reports whether the members that a construct adds can call it too.
 // Before that, a call had to list the members.

@@ -23,6 +23,8 @@ type groups struct {
 	// A summons may come before the call that waits for it, or after.
 	summoned []*wire.Summons
 	waiting  map[string]func(*wire.Summons) // called with the lock held
+	// describers holds the Describe of each Founding that is under way.
+	describers map[string]func(uint64) []wire.Entry
 }
 
 func (p *Peer) join(g *wire.Group) {
@@ -186,6 +188,10 @@ func (op *operation) applyToGroups(result Result) {
 			delete(p.groups.byName, op.Name)
 		case result.Group != nil:
 			p.join(result.Group)
+			if describe := p.groups.describers[op.Name]; describe != nil && result.Group.ShowsID {
+				entries := describe(result.Group.ID)
+				p.commit(entries, entries)
+			}
 			for _, lost := range result.lost {
 				p.tell(memberFailed(result.Group, lost))
 			}
@@ -203,10 +209,29 @@ type Founding struct {
 	// Callers of its own.
 	Leaders int
 	Timeout time.Duration
+	// Describe, unless nil, returns what the rank commits once the group has a context id,
+	// before any member can ask for it. It is called with the Node locked.
+	Describe func(id uint64) []wire.Entry
 }
 
 // Construct forms a group. If it succeeds, the result has the group.
 func (p *Peer) Construct(f Founding, done func(Result)) {
+	n, g := p.node, &p.groups
+	n.lock()
+	if g.describers == nil {
+		g.describers = map[string]func(uint64) []wire.Entry{}
+	}
+	g.describers[f.Name] = f.Describe
+	n.unlock()
+	p.construct(f, func(result Result) {
+		n.lock()
+		delete(g.describers, f.Name)
+		n.unlock()
+		done(result)
+	})
+}
+
+func (p *Peer) construct(f Founding, done func(Result)) {
 	if len(f.Callers) == 0 || f.Leaders > 0 {
 		p.awaitSummons(f, done)
 		return
@@ -264,7 +289,7 @@ func (p *Peer) awaitSummons(f Founding, done func(Result)) {
 			return
 		}
 		next := Founding{GroupTerms: f.GroupTerms, Callers: m.Members, Timeout: n.remaining(f.Timeout, deadline)}
-		n.later(func() { p.Construct(next, done) })
+		n.later(func() { p.construct(next, done) })
 	}
 	if g.waiting == nil {
 		g.waiting = map[string]func(*wire.Summons){}

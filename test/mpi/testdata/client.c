@@ -83,8 +83,10 @@ static void groups(void) {
     if (!strstr(PMIx_Get_version(), "PMIx 4.")) { /* which has no qualified values */
         pmix_info_t within = info(PMIX_GROUP_CONTEXT_ID, &id, PMIX_SIZE);
         within.flags |= 8; /* PMIX_INFO_QUALIFIER */
-        OK(PMIx_Get(peer((me.rank + 1) % size), mine.key, &within, 1, &v));
-        CHECK(v->data.size == (me.rank + 1) % size + 50);
+        for (uint32_t r = 0; r < size; r++) {
+            OK(PMIx_Get(peer(r), mine.key, &within, 1, &v));
+            CHECK(v->data.size == r + 50);
+        }
     }
     put(PMIX_GLOBAL, "id", id);
     OK(PMIx_Commit());

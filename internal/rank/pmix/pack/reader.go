@@ -17,6 +17,9 @@ var errShort = errors.New("the message ends too soon")
 // returns a zero value, so that a caller reads all its fields and then checks
 // Err once. Byte slices that it returns are part of the message.
 type Reader struct {
+	// BareNullArrays says that an array without a type has no length either.
+	BareNullArrays bool
+
 	buf []byte
 	err error
 }
@@ -208,7 +211,9 @@ func (r *Reader) skip(t Type, depth int) {
 		case 'v':
 			r.skip(r.typeCode(), depth+1)
 		case 'a':
-			r.skipMany(r.typeCode(), r.Uint(), depth)
+			if element := r.typeCode(); element != TypeUndefined || !r.BareNullArrays {
+				r.skipMany(element, r.Uint(), depth)
+			}
 		case 'U':
 			r.skipMany(TypeUint32, r.Uint(), depth)
 		case 'S':
