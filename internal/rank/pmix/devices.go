@@ -59,9 +59,8 @@ func (s *Server) DeviceKeys(j *store.Job, rank int) []wire.Entry {
 		}
 	}
 	if len(assigned) > 0 {
-		entries = append(entries, entryOf(keyDeviceID, pack.Array(pack.TypeDevice, assigned, func(w *pack.Writer, d topo.Device) {
-			w.Text(d.UUID).Text(d.OSName).Uint(uint64(d.Type))
-		})))
+		write := func(w *pack.Writer, d topo.Device) { w.Text(d.UUID).Text(d.OSName).Uint(uint64(d.Type)) }
+		entries = append(entries, entryOf(keyDeviceID, pack.Array(pack.TypeDevice, assigned, write)))
 	}
 	return entries
 }

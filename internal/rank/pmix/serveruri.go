@@ -8,7 +8,6 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/rank/pmix/pack"
-	"github.com/goprte/goprte/internal/transport/wire"
 )
 
 // uriWait bounds a query without a timeout, for a daemon that is lost as it is asked.
@@ -32,7 +31,7 @@ func askServerURI(c *conn, qualifiers pack.Infos) (pack.Value, error) {
 		return pack.Value{}, errNoAnswer
 	}
 	answer := make(chan string, 1)
-	forget := c.node.AskURI(wire.Vpid(*nodes[i].Vpid), func(uri string) { answer <- uri })
+	forget := c.node.AskURI(*nodes[i].Vpid, func(uri string) { answer <- uri })
 	defer forget()
 	select {
 	case uri := <-answer:

@@ -17,7 +17,7 @@ func (s *Server) hereKeys(j *store.Job) pack.Infos {
 	keys := pack.Infos{pack.KV("pmix.lprocs", procArray(s.node.Ranks()))}
 	var system unix.Sysinfo_t
 	if unix.Sysinfo(&system) == nil {
-		keys = append(keys, pack.KV("pmix.pmem", pack.Uint(pack.TypeUint64, uint64(system.Totalram)*uint64(system.Unit))))
+		keys = append(keys, pack.KV("pmix.pmem", pack.Uint(pack.TypeUint64, system.Totalram*uint64(system.Unit))))
 	}
 	// The library would take two nodes that share a name for one, as pretended ones could.
 	aliases := slices.DeleteFunc(slices.Clone(s.hostNames()), func(name string) bool { return shareOn(j, name) >= 0 })

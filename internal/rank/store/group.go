@@ -237,7 +237,9 @@ func (p *Peer) construct(f Founding, done func(Result)) {
 		return
 	}
 	deadline := p.node.cfg.Clock.Now().Add(f.Timeout)
-	c := Collective{Kind: Construct, Name: f.Name, Members: f.Callers, Collect: true, Terms: &f.GroupTerms, Timeout: f.Timeout}
+	c := Collective{
+		Kind: Construct, Name: f.Name, Members: f.Callers, Collect: true, Terms: &f.GroupTerms, Timeout: f.Timeout,
+	}
 	p.Enter(c, func(result Result) {
 		if !result.Outcome.Succeeded() || result.Group != nil {
 			done(result)
@@ -303,7 +305,8 @@ func (p *Peer) awaitSummons(f Founding, done func(Result)) {
 			}
 		})
 	}
-	if i := slices.IndexFunc(g.summoned, func(m *wire.Summons) bool { return m.Name == f.Name }); i >= 0 && f.Leaders == 0 {
+	i := slices.IndexFunc(g.summoned, func(m *wire.Summons) bool { return m.Name == f.Name })
+	if i >= 0 && f.Leaders == 0 {
 		m := g.summoned[i]
 		g.summoned = slices.Delete(g.summoned, i, i+1)
 		proceed(m)
