@@ -61,6 +61,9 @@ func share(dir, version string) error {
 			addCompletions(name, manual.Bash(tool, name), manual.Zsh(tool, name))
 		}
 	}
+	for _, name := range []string{"prte-info", "prte_info"} {
+		addManPage(name, manual.InfoManPage(name, version))
+	}
 	var bash, zsh strings.Builder
 	root := prtectl.Root()
 	errs = append(errs, root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh))
