@@ -911,6 +911,8 @@ const (
 //		// count a node once the job has ended there.
 //		CPUSeconds float64 `json:"cpu_seconds"`
 //		MaxRSS     int64   `json:"max_rss"`
+//		// Debugger is set while it lasts, if its first App is a debugger's daemons.
+//		Debugger bool `json:"debugger,omitempty"`
 //		// Ranks is empty unless the job runs.
 //		Ranks []RankInfo `json:"ranks,omitempty"`
 //		// History holds its events, oldest first.
@@ -1028,6 +1030,9 @@ type Holding = api.Holding
 //		// Topologies are in an encoding of goprte's own, and nil without
 //		// Spec.WantTopologies. Client.Topology gives a node's as hwloc XML.
 //		Topologies [][]byte
+//		// Mapping, Ranking and Binding name the policies of the first app, and CPUType what it
+//		// counts as a CPU, in PRRTE's words. They are empty in the Map of an older DVM.
+//		Mapping, Ranking, Binding, CPUType string
 //	}
 type Map = api.Map
 

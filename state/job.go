@@ -200,6 +200,7 @@ func (j *job) describe() api.JobInfo {
 	case j.err != nil:
 		info.Reason = j.err.Message
 	}
+	info.Debugger = j.submission != nil && j.spec.Apps[0].Debugger
 	account := j.result
 	if account == nil {
 		account = j.account()

@@ -144,6 +144,11 @@ func osNames(devices []topo.Device) (names []string) {
 // describe returns a fit as tools see it.
 func (f *fit) describe(j *job) *api.Map {
 	described := &api.Map{Job: j.name, Nodes: make([]api.MapNode, len(f.nodes)), Ranks: make([]api.MapRank, len(f.Ranks))}
+	how := j.request.Summarize(f.Map)
+	if f.dictated {
+		how.Mapping, how.Ranking = "BYUSER", "BYUSER"
+	}
+	described.Mapping, described.Ranking, described.Binding, described.CPUType = how.Mapping, how.Ranking, how.Binding, how.CPU
 	topologies := map[*topo.Topology]int{}
 	for i, n := range f.nodes {
 		described.Nodes[i] = api.MapNode{Name: n.Name, Slots: n.slots(), MaxSlots: n.MaxSlots, Used: n.used}

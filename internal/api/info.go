@@ -115,6 +115,8 @@ type JobInfo struct {
 	// count a node once the job has ended there.
 	CPUSeconds float64 `json:"cpu_seconds"`
 	MaxRSS     int64   `json:"max_rss"`
+	// Debugger is set while it lasts, if its first App is a debugger's daemons.
+	Debugger bool `json:"debugger,omitempty" msgpack:",omitempty"`
 	// Ranks is empty unless the job runs.
 	Ranks []RankInfo `json:"ranks,omitempty"`
 	// History holds its events, oldest first.
@@ -209,6 +211,9 @@ type Map struct {
 	// Topologies are in an encoding of goprte's own, and nil without
 	// Spec.WantTopologies. Client.Topology gives a node's as hwloc XML.
 	Topologies [][]byte
+	// Mapping, Ranking and Binding name the policies of the first app, and CPUType what it
+	// counts as a CPU, in PRRTE's words. They are empty in the Map of an older DVM.
+	Mapping, Ranking, Binding, CPUType string
 }
 
 // A MapNode is one node of a Map.

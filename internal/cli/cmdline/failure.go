@@ -50,7 +50,7 @@ var failureOptions = []Option{
 	{Names: []string{"runtime-options", "rtos"}, Args: "LIST", Tools: jobs | Prte,
 		Help: "PRRTE's directives, separated by commas: error-nonzero-status, donotlaunch, show-progress, " +
 			"notifyerrors, recoverable, autorestart, max-restarts=N, exec-agent=COMMAND, default-exec-agent, " +
-			"output-proctable, stop-on-exec, stop-in-init, timeout=TIME, spawn-timeout=TIME, " +
+			"output-proctable, stop-on-exec, stop-in-init, stop-in-app[=NAME], timeout=TIME, spawn-timeout=TIME, " +
 			"report-state-on-timeout, get-stack-traces, report-child-jobs-separately, fwd-environment",
 		set: (*parser).runtimeOptions},
 }

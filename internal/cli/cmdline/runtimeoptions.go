@@ -13,11 +13,8 @@ const runtimeDirectives = "error-nonzero-status donotlaunch show-progress notify
 	"timeout spawn-timeout report-state-on-timeout get-stack-traces report-child-jobs-separately " +
 	"aggregate-help-messages fwd-environment"
 
-// The reasons for refusing what is both an option and a directive.
-const (
-	noStopInApp  = "the runtime knows no breakpoints of the application's; use --stop-in-init or --stop-on-exec"
-	noContinuous = "restarts are always counted; use --max-restarts N"
-)
+// noContinuous is the reason for refusing what is both an option and a directive.
+const noContinuous = "restarts are always counted; use --max-restarts N"
 
 // runtimeOptions reads the list of --runtime-options.
 func (p *parser) runtimeOptions(list string) {
@@ -72,11 +69,20 @@ func (p *parser) runtimeOptions(list string) {
 		case "continuous":
 			p.refuse(name, v, noContinuous)
 		case "stop-in-app":
-			p.refuse(name, v, noStopInApp)
+			p.stopInApp(v)
 		case "get-stack-traces":
 			job.ReportStacks = p.boolean(v)
 		}
 	}
+}
+
+// stopInApp takes a boolean, or the name of the one breakpoint to stop at.
+func (p *parser) stopInApp(value string) {
+	if _, err := params.ParseBool(value); err != nil && value != "" {
+		p.env = add(p.env, api.EnvEdit{Name: "PMIX_BREAKPOINT", Value: value})
+		value = ""
+	}
+	p.hold(api.HoldInApp, value)
 }
 
 func (p *parser) hold(where api.Hold, value string) {

@@ -25,6 +25,10 @@ func (v *view) writeMap(w *bufio.Writer) {
 		ranks[r.Node] = append(ranks[r.Node], rank)
 	}
 	fmt.Fprintf(w, "JOB MAP of %s\n", v.Job)
+	if v.Mapping != "" {
+		const policies = "Mapping policy: %s  Ranking policy: %s  Binding policy: %s  Cpu Type: %s\n"
+		fmt.Fprintf(w, policies, v.Mapping, v.Ranking, v.Binding, v.CPUType)
+	}
 	for i, n := range v.Nodes {
 		if len(ranks[i]) == 0 {
 			continue

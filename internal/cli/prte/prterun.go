@@ -3,9 +3,12 @@
 package prte
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
@@ -33,9 +36,14 @@ func Prterun(argv []string) int {
 		return con.Exit(command.Usage(err))
 	}
 	session := prun.NewSession(con, cmd)
+	session.OwnsDVM = true
+	if err := session.CallDebugger(); err != nil {
+		return con.Exit(err)
+	}
 	if err := session.Prepare(); err != nil {
 		return con.Exit(err)
 	}
+	p.ReportURI = cmp.Or(p.ReportURI, os.Getenv("PMIX_LAUNCHER_RNDZ_FILE"))
 	return p.serve(con, &session.Supervisor, func(ctx context.Context, d *dvm) error {
 		formed, err := d.ready(ctx)
 		if err != nil {
@@ -44,8 +52,27 @@ func Prterun(argv []string) int {
 		if err := d.report(); err != nil {
 			return err
 		}
+		defer d.advertiseSoon()()
 		return session.Work(ctx, d.client, formed.Phases)
 	})
+}
+
+// findableAfter is how long a run lasts before a debugger can find it. None could start sooner.
+const findableAfter = 20 * time.Millisecond
+
+// advertiseSoon writes the files by which PMIx tools find the DVM, once that delays nothing.
+// The result must be called before the DVM ends, so that no file comes after its clean-up.
+func (d *dvm) advertiseSoon() (settle func()) {
+	done := make(chan struct{})
+	timer := time.AfterFunc(findableAfter, func() {
+		defer close(done)
+		_, _ = d.controller.URI() // Few runs are ever looked for, and none needs TMPDIR for that.
+	})
+	return func() {
+		if !timer.Stop() {
+			<-done
+		}
+	}
 }
 
 // calledAs returns the name by which the user knows the command. Distributions

@@ -31,10 +31,11 @@ type dvm struct {
 // serve forms the DVM, does the work under the supervisor, and ends the DVM. It
 // returns the exit status once nothing of the DVM is left.
 func (p *plan) serve(con *command.Console, s *command.Supervisor, work func(context.Context, *dvm) error) int {
-	var err error
-	if s.Hangup, err = keepalive(p.Keepalive); err != nil {
+	hangup, err := keepalive(p.Keepalive)
+	if err != nil {
 		return con.Exit(command.Usage(fmt.Errorf("--keepalive: %w", err)))
 	}
+	s.Hangup = cmp.Or(hangup, s.Hangup)
 	if p.SetSid {
 		if _, err := syscall.Setsid(); err != nil {
 			con.Notef("warning: --set-sid has no effect, since the shell has made us a group's leader; " +

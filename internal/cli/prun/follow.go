@@ -12,6 +12,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/command"
 	"github.com/goprte/goprte/internal/output"
+	"github.com/goprte/goprte/internal/rank/pmix"
 )
 
 // A follower shows the user one job, from its acceptance to its end.
@@ -27,6 +28,7 @@ type follower struct {
 	attached     bool
 	stopProgress func()
 	launched     func(job string) error // or nil
+	debugger     *pmix.Debugger         // or nil
 
 	// attempt is the id of the job's latest, and begun is set once one has been launched.
 	attempt string
@@ -132,6 +134,9 @@ func (f *follower) event(ctx context.Context, event *api.Event) error {
 			go f.feed(ctx)
 		}
 		f.begun = true
+		if f.debugger != nil {
+			f.debugger.Launched(f.job.ID)
+		}
 		if f.launched != nil {
 			f.check(ctx, f.launched(f.job.ID))
 		}
@@ -164,6 +169,9 @@ func (f *follower) note(text string) error {
 
 func (f *follower) end(result *api.Result) error {
 	f.stopProgress()
+	if f.debugger != nil {
+		defer f.debugger.Ended(result)
+	}
 	if f.displays.atEnd() && f.ownFailure == nil {
 		f.ownFailure = f.printer.Interrupt()
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
+	"github.com/goprte/goprte/internal/rank/pmix"
 )
 
 // Main runs prun, and returns its exit status.
@@ -31,6 +32,9 @@ func Run(con *command.Console, cmd *cmdline.Command) int {
 	}
 	defer removePid()
 	s := NewSession(con, cmd)
+	if err := s.CallDebugger(); err != nil {
+		return con.Exit(err)
+	}
 	if err := s.Prepare(); err != nil {
 		return con.Exit(err)
 	}
@@ -51,6 +55,11 @@ type Session struct {
 	Supervisor command.Supervisor
 	// Launched, if set, is called once the job's ranks have started. An error ends the job.
 	Launched func(job string) error
+
+	// OwnsDVM says that the DVM ends with the command.
+	OwnsDVM bool
+
+	debugger *pmix.Debugger // nil unless one has started the command
 
 	con   *command.Console
 	cmd   *cmdline.Command
@@ -93,9 +102,15 @@ func (s *Session) introduce(ctx context.Context, c *client.Client) error {
 // Work runs the job or the tasks, under the session's Supervisor. Formed holds
 // the phases of forming the DVM, if this command did that.
 func (s *Session) Work(ctx context.Context, c *client.Client, formed []api.Phase) error {
+	if s.debugger != nil {
+		if err := s.awaitRelease(ctx, c); err != nil {
+			return err
+		}
+	}
 	if s.tasks != nil {
 		return s.tasks.run(ctx, c, &s.Supervisor)
 	}
+	defer s.outlastDebuggers(ctx, c)
 	spec := &s.cmd.Job
 	if !spec.Detach {
 		s.suitTerminal(&spec.Output)
@@ -119,6 +134,7 @@ func (s *Session) Work(ctx context.Context, c *client.Client, formed []api.Phase
 	}
 	f := &follower{con: s.con, client: c, job: job, spec: spec, formed: formed, stopProgress: stopProgress}
 	f.launched = s.Launched
+	f.debugger = s.debugger
 	f.displays = Displays{Console: s.con, Want: s.cmd.Display, Records: spec.Output.Style}
 	f.redirection = redirection{patterns: s.cmd.Redirect, style: spec.Output.Style}
 	s.Supervisor.Watch(f)

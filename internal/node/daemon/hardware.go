@@ -124,9 +124,6 @@ func (h *hardware) Devices() []topo.Device {
 // Topology implements runner.Hardware.
 func (h *hardware) Topology() *topo.Topology { return h.topology }
 
-// Watch implements runner.Hardware.
-func (h *hardware) Watch() { h.watch() }
-
 // Binding implements runner.Hardware.
 func (h *hardware) Binding(cpus cpuset.Set) cpuset.Set {
 	h.mu.Lock()

@@ -121,6 +121,13 @@ func (d *Daemon) serveTool(l *link.Link) {
 		d.rejoin(l)
 		return
 	}
+	if _, asks := first.(*wire.PMIxAddress); asks {
+		if uri, _ := d.Advertise(); uri != "" { // The asker needs no files.
+			l.Send(&wire.PMIxAddress{URI: uri})
+		}
+		l.Close()
+		return
+	}
 	hello, ok := first.(*wire.Hello)
 	if !ok || hello.Protocol < 1 || hello.Protocol > wire.Protocol {
 		const text = "this DVM speaks version %d of the tool protocol, and the tool does not"

@@ -30,8 +30,6 @@ import (
 type Hardware interface {
 	Topology() *topo.Topology
 	Devices() []topo.Device
-	// Watch has changes to the devices noticed from now on. It does not block.
-	Watch()
 	// Binding returns the mask to give a rank that was placed on cpus, or nil.
 	Binding(cpus cpuset.Set) cpuset.Set
 }
@@ -166,7 +164,6 @@ func (n *Node) newSessionDir() (string, error) {
 		return "", fmt.Errorf("cannot make a session folder (see TMPDIR): %w", proc.Explain(err))
 	}
 	keeper.Remember(dir, true)
-	n.Hardware.Watch() // The folder is made for the first PMIx client, which may want such news.
 	return dir, nil
 }
 

@@ -34,7 +34,11 @@ func (j *job) startAll() {
 	early := j.early
 	j.early = nil
 	j.launched = true
+	whole := j.life.MayStart()
 	j.mu.Unlock()
+	if whole && j.Spec.Hold != api.HoldNever {
+		j.service.Started()
+	}
 	for _, s := range early {
 		j.signal(s)
 	}
@@ -102,7 +106,7 @@ func (j *job) fork(r *rank, p *plumbing) (*proc.Process, error) {
 		CPUs: j.node.Hardware.Binding(r.binding.CPUs), Family: j.family,
 		Memory: memoryPolicy(j.Spec.Memory),
 		Limits: limits.ToReach(j.Spec.Limits),
-		Hold:   j.Spec.Hold == api.HoldAtExec,
+		Hold:   j.Spec.Hold == api.HoldAtExec && !j.Spec.Apps[r.app].Debugger,
 		Exited: func(status proc.Status) { j.work.Put(rankWork{rank: r, status: status, at: time.Now()}) },
 	}
 	process, err := proc.Start(c)

@@ -71,24 +71,54 @@ func (c *conn) reserve(directive byte, infos pack.Infos) (pack.Infos, error) {
 		claim.Label = ""
 		made, err = c.client().Extend(c.ctx, target, claim)
 	case allocateRelease:
-		err = c.client().Release(c.ctx, target)
+		err = c.release(target, claim)
 	default:
 		err = api.Errorf(api.CodeUnsupported, "allocation directive %d is not supported", directive)
 	}
 	known(made)
 	if made == nil {
-		return pack.Infos{pack.KV(keyAllocationID, pack.Text(target.ID))}, err
+		isName := func(i pack.Info) bool { return i.Key == keyAllocationID || i.Key == keyRequestID }
+		return slices.DeleteFunc(infos, func(i pack.Info) bool { return !isName(i) }), err
+	}
+	return reservationInfos(made), err
+}
+
+// release gives up the nodes that a claim names or counts, or else a whole reservation.
+// Beside nodes, a label may be only the request's own name.
+func (c *conn) release(target api.Target, claim api.Claim) error {
+	switch {
+	case claim.Nodes == 0 && claim.Hosts.Empty():
+		return c.client().Release(c.ctx, target)
+	case claim.Nodes == 0:
+		target.Label = ""
+	case target.Label != "":
+		if r, _ := c.reservationNamed(pack.Infos{pack.KV(keyRequestID, pack.Text(target.Label))}); r == nil {
+			target.Label = ""
+		}
+	}
+	return c.client().ReleaseNodes(c.ctx, target, claim)
+}
+
+// reservationInfos describes a reservation, which may be nil.
+func reservationInfos(made *api.Reservation) pack.Infos {
+	if made == nil {
+		return nil
 	}
 	return pack.Infos{
 		pack.KV(keyAllocationID, pack.Text(made.ID)),
 		pack.KV(keyRequestID, pack.Text(made.Label)),
 		pack.KV("pmix.alloc.nlist", pack.Text(strings.Join(made.Nodes, ","))),
-		pack.KV("pmix.session.id", u32(int(made.Number))),
-	}, err
+		pack.KV(keySessionID, u32(int(made.Number))),
+	}
 }
 
 func claimOf(infos pack.Infos) (claim api.Claim, err error) {
-	nodes, _ := infos.Int("pmix.alloc.nnodes")
+	nodes, counted := infos.Int("pmix.alloc.nnodes")
+	_, listed := infos.Get("pmix.alloc.nlist")
+	if (counted || listed) && nodes == 0 && infos.Text("pmix.alloc.nlist") == "" && infos.Text("pmix.alloc.time") == "" {
+		// A release would take it for all.
+		return claim, api.Errorf(api.CodeInvalid, "the list or the number of nodes is empty")
+	}
 	claim = api.Claim{
 		Nodes: int(nodes), Label: infos.Text(keyRequestID), Owner: infos.Text("pmix.alloc.tgt"),
 		Share: infos.Flag("pmix.alloc.share"),

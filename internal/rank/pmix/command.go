@@ -37,6 +37,7 @@ const (
 	cmdGroupDestruct  command = 28
 	cmdIOFDereg       command = 29
 	cmdRefreshCache   command = 33
+	cmdSessionControl command = 35
 	cmdResolvePeers   command = 37
 	cmdResolveNode    command = 38
 )
@@ -98,6 +99,8 @@ func (cmd command) handler() func(*conn, *request) {
 		return (*conn).stopPulling
 	case cmdRefreshCache:
 		return (*conn).refresh
+	case cmdSessionControl:
+		return (*conn).controlSession
 	case cmdResolvePeers:
 		return (*conn).resolvePeers
 	case cmdResolveNode:

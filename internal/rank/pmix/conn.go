@@ -49,6 +49,9 @@ type conn struct {
 	local         *localJob
 	stopListening func()
 
+	// followers is held for reading by each goroutine that follows a job.
+	followers sync.RWMutex
+
 	// Used only by request handlers, and by end after the last of them.
 	initialized  bool
 	monitors     []*monitor
@@ -101,16 +104,20 @@ func (c *conn) client() *client.Client {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.dvm == nil {
-		asJob := ""
-		if c.job != nil {
-			asJob = c.job.Namespace
-		}
-		c.dvm = c.Dial(asJob)
+		c.dvm = c.Dial(c.actsAs())
 		if c.ctx.Err() != nil {
 			c.dvm.Close()
 		}
 	}
 	return c.dvm
+}
+
+// actsAs returns the peer's job, or "" for a tool of the user's.
+func (c *conn) actsAs() string {
+	if c.job == nil {
+		return ""
+	}
+	return c.job.Namespace
 }
 
 func (c *conn) handle(data []byte) (int, error) {
@@ -144,14 +151,18 @@ func (c *conn) handle(data []byte) (int, error) {
 
 // send frames a message.
 func (c *conn) send(tag uint32, parts ...[]byte) {
-	header := make([]byte, headerSize)
 	size := 0
 	for _, p := range parts {
 		size += len(p)
 	}
+	c.stream.Send(append([][]byte{frameHeader(tag, size)}, parts...)...)
+}
+
+func frameHeader(tag uint32, size int) []byte {
+	header := make([]byte, headerSize)
 	binary.BigEndian.PutUint32(header[tagOffset:], tag)
 	binary.BigEndian.PutUint32(header[lengthOffset:], uint32(size))
-	c.stream.Send(append([][]byte{header}, parts...)...)
+	return header
 }
 
 // background runs the slow part of a request in a goroutine, which must end when the

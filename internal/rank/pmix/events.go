@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/rank/pmix/pack"
 	"github.com/goprte/goprte/internal/rank/store"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -83,6 +84,9 @@ func (c *conn) onNotification(m *wire.Notification) {
 		ev.infos = append(ev.infos,
 			pack.KV(keyNonDefault, pack.Bool(true)), pack.KV(keyAffected, pack.ProcValue(wholeJob(m.Affected.Job))))
 	}
+	if m.Code == wire.NotifyReadyForDebug && m.Affected.Job != "" {
+		ev.infos = append(ev.infos, c.readyInfos(m.Affected.Job)...)
+	}
 	c.deliver(ev, !m.Fleeting)
 }
 
@@ -115,9 +119,7 @@ func (c *conn) offer(ev event) bool {
 
 func (c *conn) sendEvent(ev event) {
 	send := func(source pack.Proc, infos pack.Infos) {
-		w := new(pack.Writer).One().Byte(byte(cmdNotify))
-		w.One().Int(int64(ev.code)).One().Proc(source).Infos(infos)
-		c.sendUnasked(tagEvent, w.Bytes())
+		c.sendUnasked(tagEvent, eventMessage(ev.code, source, infos))
 	}
 	if len(ev.ranks) == 0 {
 		send(ev.source, ev.infos)
@@ -128,9 +130,16 @@ func (c *conn) sendEvent(ev event) {
 	}
 }
 
+func eventMessage(code status, source pack.Proc, infos pack.Infos) []byte {
+	return new(pack.Writer).One().Byte(byte(cmdNotify)).One().Int(int64(code)).One().Proc(source).Infos(infos).Bytes()
+}
+
 // registerEvents leaves any narrowing by source or subject to the library.
 func (c *conn) registerEvents(r *request) {
 	codes := pack.List(r.Reader, (*pack.Reader).Int)
+	if slices.Contains(codes, int64(eventJobEnd)) {
+		defer c.watchEnds(r.Infos())
+	}
 	if r.malformed() {
 		return
 	}
@@ -177,6 +186,9 @@ func (c *conn) notify(r *request) {
 	m, ok := c.addressed(code, eventRange, infos)
 	group := infos.Text(keyGroupName)
 	switch {
+	case code == wire.NotifyReadyForDebug && c.job != nil && c.job.Spec.Hold == api.HoldInApp:
+		c.peer.AtBreakpoint() // Tools hear once, of the whole job.
+		r.finish(statusOK)
 	case code == wire.NotifyGroupLeft && c.peer.Leave(group, m.Info): // with no targets, if it was the last member
 		r.finish(statusOK)
 	case !ok:

@@ -124,6 +124,7 @@ func jobKeys(j *store.Job) pack.Infos {
 	if j.Spec.Recover {
 		keys = append(keys, pack.KV("pmix.recover", pack.Bool(true)))
 	}
+	keys = append(keys, debugKeys(j)...)
 	first := 0
 	var firsts, sizes []string
 	for i, app := range j.Spec.Apps {

@@ -32,6 +32,7 @@ func channelOf(s api.Stream) uint64 {
 type forwarder struct {
 	jobs     map[string]*followed
 	ended    []string // those of jobs that are kept only for their output
+	told     []string // the latest jobs whose ends the peer has had
 	pulls    []pull
 	lastPull uint64
 }
@@ -130,7 +131,7 @@ func (c *conn) attach(namespace string) (*followed, error) {
 		job.Close()
 		return f, nil
 	}
-	c.background(func() {
+	c.following(func() {
 		defer job.Close()
 		c.follow(f, nil)
 	})
@@ -155,9 +156,6 @@ func (c *conn) follow(f *followed, early []client.Update) {
 }
 
 func (c *conn) passOn(f *followed, update client.Update) {
-	about := func(job string) []pack.Info {
-		return []pack.Info{pack.KV(keyAffected, pack.ProcValue(wholeJob(job))), pack.KV("pmix.nspace", pack.Text(job))}
-	}
 	switch e, result := update.Event, update.Result; {
 	case update.Output != nil:
 		c.mu.Lock()
@@ -167,19 +165,12 @@ func (c *conn) passOn(f *followed, update client.Update) {
 			f.size += len(o.Data) + 64
 		}
 	case e != nil && e.Job == f.ID && e.Type == api.EventLaunchComplete:
-		c.raise(eventJobStart, about(e.Job)...)
-		c.raise(eventLaunchComplete, about(e.Job)...)
+		c.deliver(aboutJob(eventJobStart, e.Job), true)
+		c.deliver(aboutJob(eventLaunchComplete, e.Job), true)
 	case e != nil && e.Job == f.ID && e.Type == api.EventFailedToLaunch:
-		c.raise(statusFailedToLaunch, append(about(e.Job), pack.KV(keyText, pack.Text(e.Message)))...)
+		c.deliver(aboutJob(statusFailedToLaunch, e.Job, pack.KV(keyText, pack.Text(e.Message))), true)
 	case result != nil:
-		infos := about(f.ID)
-		how := statusOK
-		if result.Err != nil {
-			infos = append(infos, pack.KV(keyText, pack.Text(result.Err.Message)))
-			how = statusOfError(result.Err)
-		}
-		c.raise(eventJobEnd, append(infos,
-			pack.KV("pmix.job.term.status", how.value()), pack.KV("pmix.exit.code", pack.Int(pack.TypeInt, result.Exit)))...)
+		c.tellEnd(f.ID, result)
 	}
 }
 

@@ -35,6 +35,13 @@ func queryKeys() []queryKey {
 		{"pmix.qry.pgrp", listing((*conn).groupNames)},
 		{"pmix.qry.pgrpmems", askGroupMembers},
 		{"pmix.qry.debug", askDebugSupport},
+		{"pmix.qry.spawn", askSpawnSupport},
+		{"pmix.job.size", askJobSize},
+		{keySlots, askSlots},
+		{"pmix.query.allc", askAllocation},
+		{"pmix.query.alloc", ofReservation(allocationStatus)},
+		{"pmix.query.alloc.ids", askAllocationIDs},
+		{"pmix.query.alloc.prop", ofReservation(allocationProperties)},
 		{"pmix.srvr.uri", askServerURI},
 	}
 }
@@ -71,10 +78,6 @@ func (c *conn) query(r *request) {
 			r.finish(statusOfError(failure))
 		}
 	})
-}
-
-func askDebugSupport(*conn, pack.Infos) (pack.Value, error) {
-	return pack.Text("pmix.dbg.init,pmix.dbg.exec"), nil
 }
 
 func askKeys(*conn, pack.Infos) (pack.Value, error) {
@@ -171,6 +174,7 @@ func (c *conn) processTable(qualifiers pack.Infos, node string) (pack.Value, err
 // The values of pmix_proc_state_t that a rank can have.
 const (
 	procStateUndef      = 0
+	procStateLaunching  = 2
 	procStateRunning    = 5
 	procStateConnected  = 6
 	procStateTerminated = 20
@@ -178,6 +182,8 @@ const (
 
 func processState(s api.RankState) byte {
 	switch s {
+	case api.RankStarting:
+		return procStateLaunching
 	case api.RankRunning, api.RankFinalized:
 		return procStateRunning
 	case api.RankInitialized, api.RankInFence:

@@ -227,6 +227,7 @@ func (s *Server) CloseJob(job *store.Job) {
 // Close stops the server and closes every connection.
 func (s *Server) Close() {
 	s.listener.Close()
+	s.drainTools()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true

@@ -2,6 +2,7 @@ package pmix
 
 import (
 	"github.com/goprte/goprte/client"
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/rank/pmix/pack"
 	"github.com/goprte/goprte/internal/rank/store"
 )
@@ -14,16 +15,21 @@ func (c *conn) spawn(r *request) {
 	if r.malformed() {
 		return
 	}
-	c.background(func() {
+	c.following(func() {
 		var job *client.Job
 		var early []client.Update
 		launch, err := c.translate(infos, apps)
+		if err == nil && launch.Spec.Hold != api.HoldNever {
+			c.forgetHeldJobs()
+		}
 		if err == nil {
 			job, early, err = launch.Start(c.ctx, c.client())
 		}
 		var f *followed
 		if job != nil {
 			defer job.Close()
+		}
+		if job != nil && (c.job == nil || infos.Flag("pmix.notecomp") || infos.Flag("pmix.note.jev")) {
 			f = c.startFollowing(job, infos)
 		}
 		if err != nil {
@@ -32,10 +38,8 @@ func (c *conn) spawn(r *request) {
 		} else {
 			c.replySpawned(r, job.ID)
 		}
-		if job != nil && (c.job == nil || infos.Flag("pmix.notecomp") || infos.Flag("pmix.note.jev")) {
+		if f != nil {
 			c.follow(f, early)
-		} else if job != nil {
-			c.stopFollowing(f)
 		}
 	})
 }

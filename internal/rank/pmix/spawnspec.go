@@ -3,6 +3,7 @@ package pmix
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,20 +47,31 @@ func (c *conn) translate(infos pack.Infos, apps []pack.App) (*spawn.Request, err
 			}
 		}
 		// What is said of the job holds for each app that does not say otherwise.
-		for _, info := range append(infos[:len(infos):len(infos)], from.Infos...) {
-			err := t.appInfo(app, info)
-			if errors.Is(err, errUnknownKey) {
-				err = t.jobInfo(info)
-			}
-			if errors.Is(err, errUnknownKey) && info.Required {
-				return nil, api.Errorf(api.CodeUnsupported, "the required directive %s is not supported", info.Key)
-			} else if err != nil && !errors.Is(err, errUnknownKey) {
-				return nil, err
-			}
+		if err := t.apply(app, slices.Concat(infos, from.Infos)); err != nil {
+			return nil, err
 		}
 		infos = perApp(infos)
 	}
 	return t.Request, nil
+}
+
+// apply carries out directives on an app and its job.
+func (t *translation) apply(app *api.App, infos pack.Infos) error {
+	for _, info := range infos {
+		err := t.appInfo(app, info)
+		if errors.Is(err, errUnknownKey) {
+			err = t.jobInfo(info)
+		}
+		if errors.Is(err, errUnknownKey) {
+			err = t.debugInfo(app, info)
+		}
+		if errors.Is(err, errUnknownKey) && info.Required {
+			return api.Errorf(api.CodeUnsupported, "the required directive %s is not supported", info.Key)
+		} else if err != nil && !errors.Is(err, errUnknownKey) {
+			return err
+		}
+	}
+	return nil
 }
 
 // perApp drops the directives that add to the whole job, once they have been applied.
@@ -160,10 +172,6 @@ func (t *translation) jobInfo(info pack.Info) error {
 		spec.Personality = text
 	case "exec.agnt":
 		spec.ExecAgent = strings.Fields(text)
-	case "dbg.exec":
-		t.hold(api.HoldAtExec, info.Value)
-	case "dbg.init":
-		t.hold(api.HoldInInit, info.Value)
 	case "stdin":
 		t.stdin(info.Value)
 	case "iof.mrg":
@@ -184,13 +192,6 @@ func (t *translation) jobInfo(info pack.Info) error {
 		return errUnknownKey
 	}
 	return nil
-}
-
-// hold takes a boolean, or from older tools the ranks to hold.
-func (t *translation) hold(where api.Hold, v pack.Value) {
-	if v.Type != pack.TypeBool || v.Bool() {
-		t.Spec.Hold = where
-	}
 }
 
 // stdin takes a process, a rank, or the value of a launcher's --stdin.

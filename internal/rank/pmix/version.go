@@ -45,9 +45,11 @@ func encodingNamed(name string) (_ pack.Encoding, known bool) {
 // hasDeviceType reports whether the encoding of that name has pack.TypeDevice.
 func hasDeviceType(name string) bool { return name == "v51" || name == "v61" }
 
+// nonDescribed is the type of buffer whose fields do not carry their types.
+const nonDescribed = 1
+
 // checkDialect says why a peer that sent this hello cannot be served.
 func (h *hello) checkDialect() error {
-	const nonDescribed = 1
 	switch _, known := encodingNamed(h.encoding); {
 	case h.version.number < 30000:
 		return fmt.Errorf("%v is too old. %s", h.version, RemedyForAge)

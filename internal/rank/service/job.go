@@ -93,7 +93,10 @@ func (j *Job) RankRestarted(rank int) { j.job.Peer(rank).Restarted() }
 // Phase says how far a rank has got.
 func (j *Job) Phase(rank int) api.RankState { return j.job.Peer(rank).Phase() }
 
-// Continue lets go the ranks of a job with api.HoldInInit, as SIGCONT should.
+// Started says that every rank has a process.
+func (j *Job) Started() { j.job.Started() }
+
+// Continue lets go the ranks of a job with api.HoldInInit or api.HoldInApp, as SIGCONT should.
 func (j *Job) Continue() { j.job.Continue() }
 
 // Close comes after the job's last rank on this node has exited and any

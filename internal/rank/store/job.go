@@ -29,6 +29,7 @@ type Job struct {
 	watched    bool  // the board waits for a CleanExits
 	unreported []int // clean exits that the board has not heard of
 	held       int   // local ranks that have stopped for a debugger
+	holdable   int   // see toHold
 	released   bool
 	awaited    bool // see Peer.AwaitNeighbours
 	presence   presence
@@ -213,13 +214,4 @@ func (j *Job) parentWaits() bool {
 	openMPI := func(e api.EnvEdit) bool { return e.Name == "OMPI_PARENT_PORT" && e.Value != "" }
 	mpich := j.Spec.Preput["PARENT_ROOT_PORT_NAME"] != ""
 	return j.Spec.Joined && (mpich || slices.ContainsFunc(j.Spec.Apps[0].Env, openMPI))
-}
-
-// Continue lets go the ranks that are held for a debugger, and those that would be.
-func (j *Job) Continue() {
-	defer j.node.lock().unlock()
-	j.released = true
-	for _, p := range j.peers {
-		p.release()
-	}
 }

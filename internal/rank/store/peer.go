@@ -49,18 +49,12 @@ func (p *Peer) Init(ready func()) {
 	p.sessions++
 	p.everInit = true
 	j.shared = true
-	if j.Spec.Hold != api.HoldInInit || j.released || p.released {
+	if j.Spec.Hold != api.HoldInInit || j.released || p.released || j.isDebugger(p.Rank) {
 		n.later(ready)
 		return
 	}
 	p.onRelease = append(p.onRelease, ready)
-	if !p.wasHeld {
-		p.wasHeld = true
-		j.held++
-		if j.held == j.Share().Count() {
-			n.cfg.Send(&wire.RanksHeld{Job: j.Namespace})
-		}
-	}
+	p.countHeld()
 }
 
 func (p *Peer) release() {

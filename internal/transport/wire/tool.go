@@ -19,7 +19,7 @@ func toolKinds() []kind {
 		{"subscribe", new(Subscribe)}, {"acquire", new(Acquire)}, {"grow", new(Grow)},
 		{"shrink", new(Shrink)}, {"drain", new(Drain)}, {"reserve", new(Reserve)},
 		{"extend", new(Extend)}, {"release", new(Release)}, {"shutdown", new(Shutdown)},
-		{"release-nodes", new(ReleaseNodes)},
+		{"release-nodes", new(ReleaseNodes)}, {"pmix-address", new(PMIxAddress)},
 
 		{"accepted", new(Accepted)}, {"facts", new(Facts)}, {"output", new(Output)},
 		{"event", new(api.Event)}, {"map", new(api.Map)}, {"result", new(api.Result)},
@@ -35,6 +35,10 @@ type Hello struct {
 	// the tool. It is empty for a tool that the user runs.
 	Job string
 }
+
+// A PMIxAddress, sent in place of a Hello, asks a daemon for the URI of its PMIx server.
+// The daemon sends it back filled in, and closes.
+type PMIxAddress struct{ URI string }
 
 // A Call is a request. Its ID is the tool's own, above 0 and never reused.
 type Call struct {

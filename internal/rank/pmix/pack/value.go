@@ -157,6 +157,9 @@ func (v Value) Procs() []Proc { return elements(v, TypeProc, (*Reader).Proc) }
 // Infos returns an array of infos.
 func (v Value) Infos() Infos { return elements(v, TypeInfo, (*Reader).Info) }
 
+// Apps returns one app or an array of them.
+func (v Value) Apps() []App { return elements(v, TypeApp, (*Reader).App) }
+
 // Texts returns one string or an array of them.
 func (v Value) Texts() []string { return elements(v, TypeString, (*Reader).Text) }
 
