@@ -79,5 +79,7 @@ func TestTheNthNodeComesWithAllItsSlots(t *testing.T) {
 	s.succeeded(s.user.Do(job(brief, 2, on("+n1"))), "b")
 	s.refused(s.user.Do(job(brief, 3, on("+n1"))), api.CodeNoRoom, "slots")
 	s.refused(s.user.Do(job(brief, 2, on("+n1:1"))), api.CodeNoRoom, "slots")
+	activateEmpty := func(spec *api.Spec) { spec.Activate = hosts("+e") }
+	s.refused(s.user.Do(job(brief, 1, activateEmpty)), api.CodeInvalid, "use +all or +nK")
 	s.refused(s.user.Do(job(brief, 1, on("+n0"))), api.CodeNoRoom, "node a is drained")
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -256,6 +257,9 @@ func (j *job) raiseEnd(out *outbox) {
 		event.Message = j.err.Message
 		if !j.wasLaunched {
 			out.raise(j, event)
+		} else if g := j.group; g.separate && j != g.head && j.err != g.err { // No status will tell of it.
+			note := fmt.Sprintf("child job %s has ended with status %d: %s", j.name, j.result.Exit, j.err.Message)
+			out.raise(j, api.Event{Type: api.EventNote, Message: note})
 		}
 	}
 	event.Type = api.EventJobEnded

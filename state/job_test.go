@@ -3,6 +3,7 @@ package state_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -181,4 +182,16 @@ func TestEndingTheDVMAnswersEverything(t *testing.T) {
 	s.failed(runs, 1, "the DVM was told to end")
 	s.failed(waits, 1, "the DVM was told to end")
 	s.refused(growth, api.CodeDVMLost, "the DVM was told to end")
+}
+
+func TestAChildsFailureIsToldEvenWhenItDoesNotCount(t *testing.T) {
+	s := dvm(t, "a")
+	parent := s.user.Do(job(sim.Program{Runs: time.Second}, 1, func(spec *api.Spec) { spec.SeparateChildren = true }))
+	s.Tool("a", parent.Job).Do(job(sim.Program{Runs: time.Millisecond, Exit: 7}, 1, joined))
+	s.Run(2 * time.Second)
+	s.succeeded(parent, "a")
+	told := func(e api.Event) bool {
+		return e.Type == api.EventNote && strings.Contains(e.Message, "ended with status 7")
+	}
+	require.True(t, slices.ContainsFunc(parent.Events, told), "%+v", parent.Events)
 }

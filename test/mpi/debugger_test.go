@@ -71,6 +71,9 @@ func TestADebuggerStartsTheLauncher(t *testing.T) {
 		// The harness finds any process that a debugger's death leaves behind.
 		assert.Empty(t, debugged(t, e, slices.Concat([]string{debugger, "indirect", "leave", "prterun"}, full, job)...))
 
+		// A launcher that fails does not leave its debugger waiting.
+		e.Run(debugger, "indirect", "doomed", "prun", "--pid", "1", "true").OK()
+
 		pid := strconv.Itoa(dvm(e, t, full...).Pid)
 		line := slices.Concat([]string{debugger, "indirect", "init", "prun", "--pid", pid}, job)
 		assert.ElementsMatch(t, want, debugged(t, e, line...))

@@ -37,6 +37,7 @@ func Prterun(argv []string) int {
 	}
 	session := prun.NewSession(con, cmd)
 	session.OwnsDVM = true
+	defer session.LeaveDebugger()
 	if err := session.CallDebugger(); err != nil {
 		return con.Exit(err)
 	}

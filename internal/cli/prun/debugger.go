@@ -25,8 +25,12 @@ const (
 	keepaliveVar = "PMIX_KEEPALIVE_PIPE"
 )
 
-// daemonsLinger is how long a debugger's daemons may outlast the job.
-const daemonsLinger = 10 * time.Second
+const (
+	// daemonsLinger is how long a debugger's daemons may outlast the job.
+	daemonsLinger = 10 * time.Second
+	// lastCall is how long a launcher that has failed waits for its debugger to turn to it.
+	lastCall = 3 * time.Second
+)
 
 // CallDebugger connects to the tool that has started this command, if one has. It comes
 // before a DVM is formed, for which a tool would not wait.
@@ -42,6 +46,15 @@ func (s *Session) CallDebugger() (err error) {
 		s.Supervisor.Hangup = readerGone(fd)
 	}
 	return s.debugger.Direct(&s.cmd.Job)
+}
+
+// LeaveDebugger undoes CallDebugger.
+func (s *Session) LeaveDebugger() {
+	if s.debugger != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), lastCall)
+		defer cancel()
+		s.debugger.Close(ctx)
+	}
 }
 
 // readerGone returns a channel that is closed when nobody is left to read the pipe that fd

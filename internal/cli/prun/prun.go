@@ -32,6 +32,7 @@ func Run(con *command.Console, cmd *cmdline.Command) int {
 	}
 	defer removePid()
 	s := NewSession(con, cmd)
+	defer s.LeaveDebugger()
 	if err := s.CallDebugger(); err != nil {
 		return con.Exit(err)
 	}

@@ -29,6 +29,8 @@ type Debugger struct {
 	// early has what the tool asked before there was a server.
 	early []frame
 
+	// reading starts the one goroutine that reads from the tool.
+	reading  sync.Once
 	release  func()
 	released chan struct{}
 	gone     chan struct{}
@@ -95,17 +97,32 @@ func (d *Debugger) Direct(spec *api.Spec) error {
 }
 
 // Relay connects the tool to the server at uri, and returns once it has released the launcher.
-func (d *Debugger) Relay(ctx context.Context, uri string) (err error) {
+func (d *Debugger) Relay(ctx context.Context, uri string) error {
 	h := &hello{kind: kindNamedLauncher, name: d.tool.server, version: parseVersion(cmp.Or(os.Getenv("PMIX_VERSION"), Version))}
-	if d.server, err = dial(ctx, uri, h); err != nil {
+	server, err := dial(ctx, uri, h)
+	if err != nil {
 		return err
 	}
-	if err := d.server.SetDeadline(time.Time{}); err != nil {
-		return err
-	}
-	d.server.write(tagRegistration, registration(eventJobEnd))
-	go d.relayRequests()
-	go d.relayReplies()
+	_ = server.SetDeadline(time.Time{}) // If the socket is closed, its reader says so.
+	server.write(tagRegistration, registration(eventJobEnd))
+	d.reading.Do(func() {
+		d.server = server
+		go d.relayRequests()
+		go d.relayReplies()
+	})
+	return d.awaitRelease(ctx)
+}
+
+// Close comes before the launcher exits. If that has failed before its release, it turns
+// down the tool's requests until then, or until ctx ends: libpmix would wait for ever for
+// a server that left before it was asked anything.
+func (d *Debugger) Close(ctx context.Context) {
+	d.reading.Do(func() { go d.relayRequests() })
+	_ = d.awaitRelease(ctx) // There is a failure to report already.
+	d.tool.Close()
+}
+
+func (d *Debugger) awaitRelease(ctx context.Context) error {
 	select {
 	case <-d.released:
 		return nil
@@ -123,7 +140,9 @@ func (d *Debugger) Relay(ctx context.Context, uri string) (err error) {
 
 func (d *Debugger) relayRequests() {
 	defer close(d.gone)
-	defer d.server.Close()
+	if d.server != nil {
+		defer d.server.Close()
+	}
 	for _, f := range d.early {
 		d.fromTool(f)
 	}
@@ -145,6 +164,12 @@ func (d *Debugger) fromTool(f frame) {
 	case cmd == cmdNotify && d.releasesUs(r):
 		d.tool.write(f.tag, statusOK.begin().Bytes())
 		d.release()
+		return
+	case d.server == nil && cmd == cmdRegEvents:
+		d.tool.write(f.tag, statusOK.begin().Bytes())
+		return
+	case d.server == nil:
+		d.tool.write(f.tag, statusUnreachable.begin().Bytes())
 		return
 	case cmd == cmdSpawnNB:
 		d.mu.Lock()

@@ -118,7 +118,7 @@ static void cospawn(char **args) {
     OK(PMIx_tool_finalize());
 }
 
-/* Its arguments are where to hold the ranks, or "leave", and the launcher's command. */
+/* Its arguments are where to hold the ranks, or "leave" or "doomed", and the launcher's command. */
 static void indirect(char **args) {
     pmix_nspace_t launcher, daemons;
     pmix_value_t *uri;
@@ -135,6 +135,13 @@ static void indirect(char **args) {
     OK(PMIx_Spawn(INFOS(info(PMIX_LAUNCH_DIRECTIVES, &directives, PMIX_DATA_ARRAY)), &a, 1, launcher));
     OK(PMIx_tool_set_server(proc(launcher, 0), INFOS(flag(PMIX_WAIT_FOR_CONNECTION), info(PMIX_TIMEOUT, &(int){30}, PMIX_INT))));
     listen_for(PMIX_READY_FOR_DEBUG);
+    if (!strcmp(args[0], "doomed")) {
+        listen_for(PMIX_ERR_LOST_CONNECTION);
+        release(proc(launcher, 0));
+        next_event(PMIX_ERR_LOST_CONNECTION);
+        OK(PMIx_tool_finalize());
+        return;
+    }
     CHECK(!*query(PMIX_QUERY_NAMESPACES, NULL, 0)->data.string); /* Nothing runs before the release. */
     release(proc(launcher, 0));
     char *job = detail(next_event(PMIX_READY_FOR_DEBUG), PMIX_NSPACE)->data.string;
