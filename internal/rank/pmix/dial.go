@@ -138,7 +138,8 @@ func launchDirectives(reply []byte) (pack.Infos, error) {
 	r := pack.NewReader(reply)
 	r.One().Text()
 	for r.More() && r.Err() == nil {
-		if key, value := r.One().Text(), r.Value(); key == "pmix.lnch.dirs" {
+		key, value := r.One().Text(), r.Value()
+		if key == "pmix.lnch.dirs" {
 			return value.Infos(), r.Err()
 		}
 	}
