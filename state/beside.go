@@ -24,11 +24,11 @@ func (t *jobTable) vetBeside(j *job, by *tool) *api.Error {
 	case beside == nil && !debuggers:
 		return nil
 	case j.spec.Queue || j.spec.Within || j.constraint != nil:
-		return api.Errorf(api.CodeInvalid, "a job that runs beside other ranks has no use for a queue, a constraint or Within")
+		return api.Errorf(api.CodeInvalid, "a job beside other ranks can have no queue, constraint or outer job")
 	case beside == nil:
 		return nil
 	case len(beside.Ranks) == 0 || min(beside.PerNode, beside.PerRank) < 0 || min(beside.PerNode, beside.PerRank) > 0:
-		return api.Errorf(api.CodeInvalid, "name the ranks to run beside, and a positive number a node or a rank, but not both")
+		return api.Errorf(api.CodeInvalid, "name the ranks to run beside, and how many a node or a rank, but not both")
 	case max(beside.PerNode, beside.PerRank) > maxBeside:
 		return api.Errorf(api.CodeInvalid, "at most %d ranks can run beside each node or rank", maxBeside)
 	}

@@ -117,7 +117,8 @@ func (p *nodePool) activations(hosts api.Hosts) ([]*node, *api.Error) {
 	}
 	for _, e := range list {
 		if e.Relative == hostfile.Empty {
-			return nil, api.Errorf(api.CodeInvalid, "--activate cannot take %s: an empty node has a daemon already; use +all or +nK", e)
+			const format = "--activate cannot take %s: an empty node has a daemon already; use +all or +nK"
+			return nil, api.Errorf(api.CodeInvalid, format, e)
 		}
 		if e.Count != hostfile.Unstated {
 			return nil, api.Errorf(api.CodeInvalid, "--activate takes no slot count for %s: the allocation gives it", e)

@@ -148,7 +148,8 @@ func (f *fit) describe(j *job) *api.Map {
 	if f.dictated {
 		how.Mapping, how.Ranking = "BYUSER", "BYUSER"
 	}
-	described.Mapping, described.Ranking, described.Binding, described.CPUType = how.Mapping, how.Ranking, how.Binding, how.CPU
+	described.Mapping, described.Ranking = how.Mapping, how.Ranking
+	described.Binding, described.CPUType = how.Binding, how.CPU
 	topologies := map[*topo.Topology]int{}
 	for i, n := range f.nodes {
 		described.Nodes[i] = api.MapNode{Name: n.Name, Slots: n.slots(), MaxSlots: n.MaxSlots, Used: n.used}

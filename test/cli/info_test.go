@@ -32,6 +32,7 @@ func TestTheMapNamesItsPolicies(t *testing.T) {
 		"--map-by hwthread --rank-by span --bind-to hwthread:overload-allowed": "BYHWTHREAD:NOOVERSUBSCRIBE  " +
 			"Ranking policy: SPAN  Binding policy: HWTHREAD:OVERLOAD-ALLOWED  Cpu Type: HWT",
 	} {
-		assert.Contains(t, e.Sh("prterun --do-not-launch -n 1 --display map "+options+" true").OK().Stdout, "\nMapping policy: "+want)
+		shown := e.Sh("prterun --do-not-launch -n 1 --display map " + options + " true").OK().Stdout
+		assert.Contains(t, shown, "\nMapping policy: "+want)
 	}
 }

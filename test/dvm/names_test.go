@@ -33,7 +33,7 @@ func TestEachNodeReadsItsOwnCopyOfATopologyFile(t *testing.T) {
 
 	d := c.StartDVM("--host", "node1,node2", "--prtemca", "hwloc_use_topo_file", file)
 	assert.Equal(t, []string{"node1 GPU-node1", "node2 GPU-head"},
-		d.Run("prun", "--map-by", "device=gpu", "-n", "2", "sh", "-c", "echo $(hostname) $CUDA_VISIBLE_DEVICES").OK().Sorted())
+		d.Sh(`prun --map-by device=gpu -n 2 sh -c 'echo $(hostname) $CUDA_VISIBLE_DEVICES'`).OK().Sorted())
 	devices := d.Run("prtectl", "devices", "--json").OK().Stdout
 	assert.Contains(t, devices, "gpu://node1::nvml0")
 	assert.Contains(t, devices, "gpu://node2::nvml0")

@@ -81,8 +81,8 @@ func TestADebuggerStartsTheLauncher(t *testing.T) {
 }
 
 func TestALauncherSaysWhyItCannotReachItsDebugger(t *testing.T) {
-	e := harness.New(t)
-	e.With("PMIX_LAUNCHER_RNDZ_URI=nonsense").Run("prterun", "touch", "ran").Exits(1, "PMIX_LAUNCHER_RNDZ_URI", "not of the form")
+	e := harness.New(t).With("PMIX_LAUNCHER_RNDZ_URI=nonsense")
+	e.Run("prterun", "touch", "ran").Exits(1, "PMIX_LAUNCHER_RNDZ_URI", "not of the form")
 	assert.NoFileExists(t, e.Path("ran"))
 }
 

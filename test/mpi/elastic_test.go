@@ -22,7 +22,7 @@ func TestAnotherToolReleasesNodesByName(t *testing.T) {
 		id := strings.Fields(holder.AwaitLine("holding"))[1]
 		assert.Equal(t, []string{"8 slots on a:1 b:2 c:2 d:3", id + " has b:2 c:2 d:3"}, d.Run(tool, "describe").OK().Lines())
 
-		job := d.Run("prun", "--detach", "--alloc-id", id, "--enable-recovery", "--map-by", "node", "-n", "2", "sleep", "600").OK().Lines()[0]
+		job := d.Sh("prun --detach --alloc-id " + id + " --enable-recovery --map-by node -n 2 sleep 600").OK().Lines()[0]
 		assert.Equal(t, "c\n", d.Run(tool, "colocate", job, "printenv", "PRTE_NODE_NAME").OK().Stdout)
 		d.Run(tool, "release", "c").OK()
 		d.Run("prtectl", "release", "--host", "d").OK()

@@ -58,7 +58,8 @@ func CallDebugger(ctx context.Context, uri string) (*Debugger, error) {
 	}
 	d.release = sync.OnceFunc(func() { close(d.released) })
 	var err error
-	if d.tool, err = dial(ctx, uri, &hello{kind: kindSpawnedLauncher, name: d.self, version: parseVersion(Version)}); err != nil {
+	d.tool, err = dial(ctx, uri, &hello{kind: kindSpawnedLauncher, name: d.self, version: parseVersion(Version)})
+	if err != nil {
 		return nil, err
 	}
 	d.tool.write(tagJobInfo, new(pack.Writer).One().Byte(byte(cmdReq)).Bytes())
@@ -98,8 +99,8 @@ func (d *Debugger) Direct(spec *api.Spec) error {
 
 // Relay connects the tool to the server at uri, and returns once it has released the launcher.
 func (d *Debugger) Relay(ctx context.Context, uri string) error {
-	h := &hello{kind: kindNamedLauncher, name: d.tool.server, version: parseVersion(cmp.Or(os.Getenv("PMIX_VERSION"), Version))}
-	server, err := dial(ctx, uri, h)
+	library := parseVersion(cmp.Or(os.Getenv("PMIX_VERSION"), Version)) // The tool's has told us that.
+	server, err := dial(ctx, uri, &hello{kind: kindNamedLauncher, name: d.tool.server, version: library})
 	if err != nil {
 		return err
 	}

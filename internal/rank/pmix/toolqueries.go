@@ -21,8 +21,8 @@ func askDebugSupport(*conn, pack.Infos) (pack.Value, error) {
 }
 
 // spawnKeys are the chief directives of a spawn, less "pmix.".
-const spawnKeys = "host hostfile addhost addhostfile wdir path ppr mapby rankby bindto pset.nm preloadbin preloadfiles " +
-	"spwn.tgt timeout recover maxrestarts nohup stdin cospawn debugger colproc colnum.node colnum.proc"
+const spawnKeys = "host hostfile addhost addhostfile wdir path ppr mapby rankby bindto pset.nm preloadbin " +
+	"preloadfiles spwn.tgt timeout recover maxrestarts nohup stdin cospawn debugger colproc colnum.node colnum.proc"
 
 func askSpawnSupport(*conn, pack.Infos) (pack.Value, error) {
 	return pack.Text("pmix." + strings.ReplaceAll(spawnKeys, " ", ",pmix.")), nil
