@@ -9,8 +9,10 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/goprte/goprte/internal/launch/batchlaunch"
+	"github.com/goprte/goprte/internal/resource/batchvars"
 	"github.com/goprte/goprte/internal/resource/rset"
 	"github.com/goprte/goprte/internal/searchpath"
 	"github.com/goprte/goprte/plm"
@@ -35,7 +37,9 @@ func New(d plm.Daemon, resources []byte, opts batchlaunch.Options) (plm.Launcher
 	}
 	// A host with several brokers is reached through its first.
 	ranks := map[string]int{}
+	gpus := gpuGrants{}
 	for i, n := range slices.Backward(r.Nodes) {
+		gpus[n.Name] = gpus[n.Name].Union(n.GPUs)
 		ranks[n.Name] = n.Rank
 		if job != "" {
 			ranks[n.Name] = i // With --jobid, ranks count the job's nodes.
@@ -51,9 +55,30 @@ func New(d plm.Daemon, resources []byte, opts batchlaunch.Options) (plm.Launcher
 				return nil, fmt.Errorf("cannot launch through Flux: %s is not among its nodes", t.Node)
 			}
 		}
-		return batchlaunch.PerNode(targets, daemon, func(node string, daemon []string) []string {
+		commands := batchlaunch.PerNode(targets, daemon, func(node string, daemon []string) []string {
 			return slices.Concat([]string{flux}, exec, opts.Args, []string{"-r", strconv.Itoa(ranks[node])}, daemon)
-		}), nil
+		})
+		if ours, set := os.LookupEnv(visibleVar); set {
+			for i, t := range targets {
+				commands[i].Env = []string{visibleVar + "=" + gpus.visible(t.Node, ours)}
+			}
+		}
+		return commands, nil
 	}
-	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands}), nil
+	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands, Drop: describesOurTask, Remedy: remedy}), nil
+}
+
+// describesOurTask reports whether a variable would be false on another node, to which
+// "flux exec" passes it as it is.
+func describesOurTask(name string) bool {
+	return batchvars.Match(name, "FLUX_TASK_*", "FLUX_JOB_TMPDIR")
+}
+
+// remedy answers Flux's message for a node on which the job has no shell to run commands.
+func remedy(f batchlaunch.Failure) string {
+	if !strings.Contains(f.Output, "No service matching") {
+		return ""
+	}
+	return "the job has left that node, since its tasks there have ended; " +
+		"keep them waiting, or start from \"flux batch\" or \"flux alloc\""
 }

@@ -20,7 +20,7 @@ import (
 // Find returns the path of pbs_tmrsh, on $PATH or under PBS_EXEC, or of Torque's pbsdsh.
 // The pbsdsh of PBS is another program, which takes no host names.
 func Find(getenv func(string) string) (string, error) {
-	installed := filepath.Join(cmp.Or(getenv("PBS_EXEC"), configuredExec(getenv), "/opt/pbs"), "bin")
+	installed := filepath.Join(cmp.Or(setting(getenv, "PBS_EXEC"), "/opt/pbs"), "bin")
 	path, err := searchpath.Find("pbs_tmrsh", getenv("PATH")+":"+installed, "")
 	if err != nil && strings.HasPrefix(strings.ToUpper(getenv("PBS_VERSION")), "TORQUE") {
 		return searchpath.Find("pbsdsh", getenv("PATH"), "")
@@ -28,16 +28,37 @@ func Find(getenv func(string) string) (string, error) {
 	return path, err
 }
 
-// configuredExec returns the folder in which pbs.conf says that PBS is installed, or nothing.
-func configuredExec(getenv func(string) string) (folder string) {
+// setting returns one of PBS's settings, from the environment or else from pbs.conf.
+func setting(getenv func(string) string, name string) (configured string) {
 	conf, _ := os.ReadFile(cmp.Or(getenv("PBS_CONF_FILE"), "/etc/pbs.conf")) // Torque has none.
 	for line := range strings.Lines(string(conf)) {
-		if value, found := strings.CutPrefix(strings.TrimSpace(line), "PBS_EXEC="); found {
-			folder = value
+		if value, found := strings.CutPrefix(strings.TrimSpace(line), name+"="); found {
+			configured = value
 		}
 	}
-	return folder
+	return cmp.Or(getenv(name), configured)
 }
+
+// ownNodeFile returns the node file that PBS wrote. pbs_tmrsh takes a host's line in
+// PBS_NODEFILE for its place in the job, so with a file of the user's making it would
+// start a daemon on another host than the one named.
+func ownNodeFile(getenv func(string) string) (string, error) {
+	job := getenv("PBS_JOBID")
+	home := cmp.Or(setting(getenv, "PBS_MOM_HOME"), setting(getenv, "PBS_HOME"), "/var/spool/pbs")
+	own := filepath.Join(home, "aux", job)
+	if _, err := os.Stat(own); err == nil {
+		return own, nil
+	}
+	named := getenv("PBS_NODEFILE")
+	if filepath.Base(named) != job {
+		return "", fmt.Errorf("pbs_tmrsh needs the job's own node file, which is neither PBS_NODEFILE (%s) nor %s; "+
+			"leave that variable as PBS set it, and choose nodes with --hostfile", named, own)
+	}
+	return named, nil
+}
+
+// statusCannotRun is that of a task whose program PBS could not execute.
+const statusCannotRun = 254
 
 // New returns a launcher for the enclosing job.
 func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
@@ -47,12 +68,33 @@ func New(d plm.Daemon, opts batchlaunch.Options) plm.Launcher {
 			return nil, fmt.Errorf("cannot launch through PBS: %w", err)
 		}
 		args := append([]string{program}, opts.Args...)
+		var env []string
 		if filepath.Base(program) == "pbsdsh" {
 			args = append(args, "-h")
+		} else {
+			nodeFile, err := ownNodeFile(os.Getenv)
+			if err != nil {
+				return nil, err
+			}
+			env = []string{"PBS_NODEFILE=" + nodeFile}
 		}
-		return batchlaunch.PerNode(targets, daemon, func(node string, daemon []string) []string {
+		commands := batchlaunch.PerNode(targets, daemon, func(node string, daemon []string) []string {
 			return slices.Concat(args, []string{node}, daemon)
-		}), nil
+		})
+		for i := range commands {
+			commands[i].Env = env
+		}
+		return commands, nil
 	}
-	return batchlaunch.New(d, opts, batchlaunch.Manager{Commands: commands, NoEnvironment: true})
+	return batchlaunch.New(d, opts, batchlaunch.Manager{
+		Commands: commands, NoEnvironment: true, StatusCannotRun: statusCannotRun, Remedy: remedy,
+	})
+}
+
+// remedy is for a failure of the daemon's own, of which the command knows only the status.
+func remedy(f batchlaunch.Failure) string {
+	if f.Output != "" {
+		return ""
+	}
+	return "what the daemon printed is in the job's error file; it needs the home folder to be shared by the nodes"
 }

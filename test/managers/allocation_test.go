@@ -30,6 +30,40 @@ func TestJobsThatShareANodeFindTheirOwnDVM(t *testing.T) {
 	}
 }
 
+// findOwnDVM is a script for tasks 1 and 2 of an array, which know their number as $task.
+const findOwnDVM = `meet() {
+	touch $1.$task
+	until [ -e $1.1 -a -e $1.2 ]; do sleep 0.1; done
+}
+prte --daemonize --report-pid pid.$task >/dev/null
+meet started
+[ "$(prun sh -c 'echo $PPID')" = "$(cat pid.$task)" ] && echo own
+meet asked
+pterm >/dev/null`
+
+func TestSlurmsArrayTasksFindTheirOwnDVM(t *testing.T) {
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		require.Equal(t, []string{"own", "own"},
+			batch(t, c, "--array=1-2 -w node1 --open-mode=append", "task=$SLURM_ARRAY_TASK_ID\n"+findOwnDVM))
+	})
+}
+
+// seekSecret is a rank that names those of its arguments' files, and of all processes'
+// command lines, that hold its daemon's secret.
+const seekSecret = `tr '\0' '\n' </proc/$PPID/environ | sed -n 's/^PRTE_DVM_SECRET=//p' >secret
+test -s secret && echo looked
+grep -rlFf secret "$@" /dev/shm /proc/[0-9]*/cmdline 2>/dev/null
+env | grep -Ff secret
+exit 0`
+
+func TestSlurmKeepsTheSecretInNoFile(t *testing.T) {
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		c.Write("seek", seekSecret)
+		const folders = `$(scontrol show config | sed -n 's/^\(SlurmdSpoolDir\|StateSaveLocation\) *= //p')`
+		require.Equal(t, []string{"looked"}, batch(t, c, "-w node[1-2]", "prterun --host node2 sh seek "+folders))
+	})
+}
+
 func TestAFluxJobFindsItsInstancesDVM(t *testing.T) {
 	e := standIn(t, cluster(t), "flux").With("FLUX_ENCLOSING_ID=f9")
 	dvm(t, e, "prte", "--host", "node4")
@@ -77,8 +111,8 @@ func TestTheDoctorTriesTheManagersLauncher(t *testing.T) {
 			require.Contains(t, broken.Stdout, "the licence has run out")
 		})
 	}
-	t.Run("slurm", func(t *testing.T) {
-		out := slurm(t).Run(words("salloc -Q -N2 prtectl doctor")...).OK().Stdout
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		out := c.Run(words("salloc -Q -N2 prtectl doctor")...).OK().Stdout
 		require.Regexp(t, `login +ok +node\[1-2\] +through slurm`, out)
 	})
 }

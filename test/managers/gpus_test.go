@@ -42,3 +42,12 @@ func TestFluxGrantsGPUsByR(t *testing.T) {
 		})
 	}
 }
+
+func TestFluxsRanksSeeTheirOwnNodesGPUs(t *testing.T) {
+	c := cluster(t)
+	e := withGPUs(standIn(t, c, "flux"), 4).With("CUDA_VISIBLE_DEVICES=2,3")
+	c.Write("R", `{"version": 1, "execution": {"nodelist": ["node[1-2]"], "R_lite": [
+		{"rank": "0", "children": {"core": "0", "gpu": "2-3"}}, {"rank": "1", "children": {"core": "0", "gpu": "0-1"}}]}}`)
+	assert.Equal(t, []string{"node1 2,3", "node2 0,1"},
+		e.Run("prterun", "sh", "-c", "echo $(hostname) $CUDA_VISIBLE_DEVICES").OK().Sorted())
+}

@@ -50,12 +50,8 @@ if MPI.COMM_WORLD.rank == 0: print(len(names), "ranks on", len(set(names)))`)
 	}
 
 	test("TheSecretIsInNoFileOrArgument", func(t *testing.T, g gridEngine) {
-		g.Write("look", `tr '\0' '\n' </proc/$PPID/environ | sed -n 's/^PRTE_DVM_SECRET=//p' >secret
-test -s secret && echo looked
-grep -rlFf secret "$SGE_ROOT/spool" /dev/shm /proc/[0-9]*/cmdline 2>/dev/null
-env | grep -Ff secret
-exit 0`)
-		require.Equal(t, "looked\n", g.run("-pe mpi 2", "prterun --host "+second+" sh look"))
+		g.Write("seek", seekSecret)
+		require.Equal(t, "looked\n", g.run("-pe mpi 2", "prterun --host "+second+` sh seek "$SGE_ROOT/spool"`))
 	})
 
 	test("AKilledDaemonCostsOnlyItsNode", func(t *testing.T, g gridEngine) {
@@ -77,20 +73,25 @@ pterm`)
 	})
 
 	test("ArrayTasksFindTheirOwnDVM", func(t *testing.T, g gridEngine) {
-		out := g.run("-t 1-2 -q all.q@node1 -pe mpi 1", `meet() {
-	touch $1.$SGE_TASK_ID
-	until [ -e $1.1 -a -e $1.2 ]; do sleep 0.1; done
-}
-prte --daemonize --report-pid pid.$SGE_TASK_ID
-meet started
-[ "$(prun sh -c 'echo $PPID')" = "$(cat pid.$SGE_TASK_ID)" ] && echo own
-meet asked
-pterm`)
-		require.Equal(t, "own\nown\n", out)
+		require.Equal(t, "own\nown\n", g.run("-t 1-2 -q all.q@node1 -pe mpi 1", "task=$SGE_TASK_ID\n"+findOwnDVM))
+	})
+
+	test("OurNodeNamedInFullGetsNoSecondDaemon", func(t *testing.T, g gridEngine) {
+		// Here qrsh would be refused.
+		require.Regexp(t, `^node\d\.cluster\.test\nnode\d\n$`, g.run("-pe loose 1", `cut -d' ' -f1 "$PE_HOSTFILE"
+prterun hostname`))
+	})
+
+	test("CommandsTakeTurns", func(t *testing.T, g gridEngine) {
+		// Each agent counts the controller's commands, which last as long as their daemons.
+		agent := g.Write("agent", "#!/bin/sh\npgrep -cx -P $(cat "+g.Path("pid")+") qrsh >>"+g.Path("started")+
+			"\nexec "+harness.Bin(t, "prte")+` "$@"`)
+		g.run("-pe mpi 3", "prterun --report-pid pid --prtemca plm_ssh_num_concurrent 1 --launch-agent "+agent+" true")
+		require.Equal(t, "1\n2\n", g.Read("started"))
 	})
 
 	test("TheDoctorUsesQrsh", func(t *testing.T, g gridEngine) {
-		require.Regexp(t, `(?s)login +ok +node\S+ +through sge.*connections +ok +node\[.*No fault found`,
+		require.Regexp(t, `(?s)login +ok +node\S+ +through sge.*connections +ok +(node\S+,){2}node.*No fault found`,
 			g.run("-pe mpi 3", "prtectl doctor"))
 		require.Regexp(t, "(?s)FAULT.*control_slaves TRUE", g.run("-pe loose 2", "! prtectl doctor"))
 	})

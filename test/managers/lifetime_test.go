@@ -30,16 +30,17 @@ func awaitNone(t *testing.T, c *harness.Cluster, programs ...string) {
 }
 
 func TestADVMEndsWithItsSlurmJob(t *testing.T) {
-	c := slurm(t)
-	c.Write("job", "#!/bin/sh -e\n"+abandonDVM+"\necho left\n")
-	require.Contains(t, c.Run(words("salloc -Q -N2 ./job")...).OK().Stdout, "left")
-	awaitNone(t, c, "prte", "sleep")
-	awaitIdle(t, c)
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		c.Write("job", "#!/bin/sh -e\n"+abandonDVM+"\necho left\n")
+		require.Contains(t, c.Run(words("salloc -Q -N2 ./job")...).OK().Stdout, "left")
+		awaitNone(t, c, "prte", "sleep")
+		awaitIdle(t, c)
 
-	c.Run(words("sbatch -Q -N1 -o out job")...).OK()
-	awaitIdle(t, c)
-	require.Contains(t, c.Read("out"), "left")
-	awaitNone(t, c, "prte", "sleep")
+		c.Run(words("sbatch -Q -N1 -o out job")...).OK()
+		awaitIdle(t, c)
+		require.Contains(t, c.Read("out"), "left")
+		awaitNone(t, c, "prte", "sleep")
+	})
 }
 
 func TestADVMOutlivesTheStepThatStartedIt(t *testing.T) {

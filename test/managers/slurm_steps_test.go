@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/goprte/goprte/test/harness"
+	"github.com/goprte/goprte/test/need"
 )
 
 // slurm24 is slurm with release 24.11 in place of 22.05.
@@ -165,6 +166,11 @@ func TestOnlySlurmsGPUsAreHandedOut(t *testing.T) {
 func planned(t *testing.T, e *harness.Env, command string) (cpus []string, notes string) {
 	t.Helper()
 	topology := filepath.Join(harness.Root(t), "internal", "resource", "place", "testdata", "2pkg-8core-smt2.xml")
+	return plannedOn(t, e, topology, command)
+}
+
+func plannedOn(t *testing.T, e *harness.Env, topology, command string) (cpus []string, notes string) {
+	t.Helper()
 	out := e.Run(words(command, "--topology", topology, "--do-not-launch", "--display", "map", "--json", "true")...).OK()
 	var shown struct{ Ranks []struct{ CPUs string } }
 	require.NoError(t, json.Unmarshal([]byte(out.Stdout), &shown))
@@ -178,6 +184,15 @@ func TestHintGivesWholeCores(t *testing.T) {
 	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
 		cpus, _ := planned(t, c.Env, "salloc -Q -N1 -n2 -c2 --hint=nomultithread prterun")
 		require.Equal(t, []string{"0-1,8-9", "2-3,10-11"}, cpus)
+	})
+}
+
+func TestATaskWiderThanAPackage(t *testing.T) {
+	onEachSlurm(t, func(t *testing.T, c *harness.Cluster) {
+		topology := c.Write("small.xml", harness.New(t).Run(need.Program(t, "lstopo-no-graphics"),
+			"--input", "package:2 core:2 pu:1", "--of", "xml").OK().Stdout)
+		cpus, _ := plannedOn(t, c.Env, topology, "salloc -Q -N1 -n1 -c3 prterun")
+		require.Equal(t, []string{"0-2"}, cpus)
 	})
 }
 

@@ -44,8 +44,8 @@ func standIn(t *testing.T, c *harness.Cluster, dir string) *harness.Env {
 	case "torque":
 		e = e.With("PBS_VERSION=TORQUE-6.1.3")
 	}
-	return e.With("PBS_JOBID=42.head", "PBS_ENVIRONMENT=PBS_BATCH",
-		"PBS_NODEFILE="+c.Write("nodes", "node1\nnode2\nnode2\nnode3\nnode4\nnode4\n"))
+	nodes := c.Write("spool/aux/42.head", "node1\nnode2\nnode2\nnode3\nnode4\nnode4\n")
+	return e.With("PBS_JOBID=42.head", "PBS_ENVIRONMENT=PBS_BATCH", "PBS_NODEFILE="+nodes, "STANDIN_NODEFILE="+nodes)
 }
 
 func TestStandIns(t *testing.T) {
@@ -63,7 +63,11 @@ func TestStandIns(t *testing.T) {
 			e.Run("prun", "--activate", "node1,node2", "-n", "1", "true").OK()
 			require.Equal(t, uneven, slots(t, e))
 			require.Equal(t, uneven, hosts(e, "prun"))
-			require.Equal(t, []string{"node1 vni-node1 gpu-node1", "node2 vni-node2 gpu-node2"},
+			granted := []string{"node1 vni-node1 gpu-node1", "node2 vni-node2 gpu-node2"}
+			if dir == "flux" {
+				granted = []string{"node1 vni-head gpu-head", "node2 vni-head gpu-head"}
+			}
+			require.Equal(t, granted,
 				e.Run("prun", "--host", "node1,node2", "sh", "-c",
 					"echo $(hostname) $SLINGSHOT_VNIS $CUDA_VISIBLE_DEVICES $PRTE_DVM_SECRET").OK().Sorted())
 			require.NotContains(t, e.Read("calls"), secret(t, c))
@@ -186,7 +190,35 @@ func TestMalformedVariable(t *testing.T) {
 }
 
 func TestMissingDaemonSaysWhatToInstall(t *testing.T) {
-	e := standIn(t, cluster(t), "lsf")
-	e.Run("prterun", "--launch-agent", "/nowhere/prted", "--host", "node4", "true").
-		Exits(1, "node4", "No such file", "install")
+	for dir, said := range map[string]string{"lsf": "No such file", "flux": "No such file", "pbs": "status 254"} {
+		t.Run(dir, func(t *testing.T) {
+			standIn(t, cluster(t), dir).Run("prterun", "--launch-agent", "/nowhere/prted", "--host", "node4", "true").
+				Exits(1, "node4", said, "install")
+		})
+	}
+}
+
+func TestPBSSaysWhereADaemonsWordsAre(t *testing.T) {
+	standIn(t, cluster(t), "pbs").Run("prterun", "--launch-agent", "/bin/false", "--host", "node4", "true").
+		Exits(1, "node4", "the job's error file")
+}
+
+func TestPBSWithANodeFileOfTheUsersOwn(t *testing.T) {
+	c := cluster(t)
+	e := standIn(t, c, "pbs").With("PBS_NODEFILE=" + c.Write("half", "node3\nnode4\n"))
+	e.Run("prterun", "true").Exits(1, "the job's own node file", "--hostfile")
+	e = e.With("PBS_CONF_FILE=" + c.Write("pbs.conf", "PBS_HOME="+c.Path("spool")+"\n"))
+	require.Equal(t, map[string]int{"node3": 1, "node4": 1}, hosts(e, "prterun"))
+}
+
+func TestFluxJobThatHasLeftANode(t *testing.T) {
+	e := standIn(t, cluster(t), "flux").With("FLUX_JOB_ID=f1", "STANDIN_TASKS_ENDED=node4")
+	e.Run("prterun", "true").Exits(1, "node4", "its tasks there have ended", "flux batch")
+}
+
+func TestRanksGetNoneOfOurFluxTask(t *testing.T) {
+	c := cluster(t)
+	e := standIn(t, c, "flux").With("FLUX_JOB_ID=f1", "FLUX_TASK_RANK=0", "FLUX_JOB_TMPDIR="+c.Dir)
+	require.Equal(t, []string{"FLUX_JOB_ID=f1"},
+		e.Sh("prterun --host node4 env | grep -E '^FLUX_(JOB|TASK)'").OK().Lines())
 }

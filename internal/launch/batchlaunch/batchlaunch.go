@@ -60,6 +60,8 @@ type Manager struct {
 	// StoresEnvironment says that the manager writes a task's variables where others
 	// may read them, so that Commands has to pass the secret, as a Script does.
 	StoresEnvironment bool
+	// StatusCannotRun, if not zero, is the command's status when it cannot execute the daemon.
+	StatusCannotRun int
 	// Remedy, if set, says what the user can do about a failure, or nothing.
 	Remedy func(Failure) string
 }
@@ -69,7 +71,7 @@ type Command struct {
 	Targets []plm.Target
 	// Args begin with the program's path.
 	Args []string
-	// Env is added to the environment.
+	// Env is added to the environment, in place of any variables of the same names.
 	Env []string
 	// Input is its standard input, and List what it finds at ListPath.
 	Input, List string

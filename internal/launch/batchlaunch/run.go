@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/launch/batchsys"
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/internal/transport/role"
@@ -79,7 +80,10 @@ func (s *launch) spawn(c Command) (*proc.Process, *os.File, error) {
 	if list != nil {
 		files = append(files, list)
 	}
-	p, err := proc.Start(&proc.Command{Path: c.Args[0], Args: c.Args, Env: slices.Concat(s.env, c.Env), Files: files})
+	env := batchsys.Without(slices.Clone(s.env), func(name string) bool {
+		return slices.ContainsFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") })
+	})
+	p, err := proc.Start(&proc.Command{Path: c.Args[0], Args: c.Args, Env: slices.Concat(env, c.Env), Files: files})
 	if err != nil {
 		out.Close()
 		return nil, nil, err
@@ -243,7 +247,7 @@ func (r *run) fail(targets []plm.Target, status int, what string) {
 	f := Failure{Targets: targets, Status: status, Output: strings.Join(r.tail, "\n")}
 	// An exit status alone may be that of a daemon that ran, except for these.
 	f.DaemonMissing = status == role.StatusWrongBuild || status == api.StatusNotExecutable ||
-		status == api.StatusNotFound || status != 0 && r.cannotExecute
+		status == api.StatusNotFound || status != 0 && (r.cannotExecute || status == r.manager.StatusCannotRun)
 	message := filepath.Base(r.Args[0]) + " " + what
 	if f.Output != "" {
 		message += ":\n  " + strings.ReplaceAll(f.Output, "\n", "\n  ")

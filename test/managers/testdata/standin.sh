@@ -11,7 +11,7 @@ echo "${0##*/} $*" >>"$STANDIN_LOG"
 
 refuse() {
 	echo "${0##*/}: $*" >&2
-	exit 255
+	exit "${refusal:-255}"
 }
 
 # on HOST [VAR=VALUE]... COMMAND...: run a task, with what a manager gives each node.
@@ -19,8 +19,9 @@ on() {
 	[[ " $STANDIN_HOSTS " == *" $1 "* ]] || refuse "$1 is not in the job"
 	[[ -z ${STANDIN_BROKEN-} ]] || refuse "$STANDIN_BROKEN"
 	sleep "0.0$((3 * (4 - ${1#node})))"
-	"$STANDIN_CLUSTER" run "$1" -- env ${clear_environment:+-i} \
-		SLINGSHOT_VNIS="vni-$1" CUDA_VISIBLE_DEVICES="gpu-$1" "${@:2}"
+	local grants=(SLINGSHOT_VNIS="vni-$1" CUDA_VISIBLE_DEVICES="gpu-$1")
+	[[ -z ${grants_nothing-} ]] || grants=()
+	"$STANDIN_CLUSTER" run "$1" -- env ${clear_environment:+-i} "${grants[@]}" "${@:2}"
 }
 
 # on_each COUNT HOSTS COMMAND...: run one task a host, and wait for them all.
