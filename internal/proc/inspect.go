@@ -22,12 +22,23 @@ func Threads(pid int) (threads []Thread) {
 	return threads
 }
 
+// read makes as few system calls and lookups as it can. It comes before each thread's
+// pause, while those that still spin leave this process a sliver of a CPU.
 func (t Thread) read(file string) (string, error) {
-	text, err := os.ReadFile(procPath(t.Pid, "task/"+strconv.Itoa(t.Tid)+"/"+file))
-	return strings.TrimSpace(string(text)), err
+	if t.Tid != t.Pid {
+		file = "task/" + strconv.Itoa(t.Tid) + "/" + file
+	}
+	fd, err := unix.Open(procPath(t.Pid, file), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	var text [1024]byte  // All that is wanted is near the start.
+	n, err := unix.Read(fd, text[:])
+	return strings.TrimSpace(string(text[:max(n, 0)])), err
 }
 
-// field returns the value of a "Name:" line, as /proc has in status and fdinfo.
+// field returns the value of a "Name:" line, as /proc has in status.
 func field(text, name string) string {
 	_, rest, _ := strings.Cut("\n"+text, "\n"+name+":")
 	value, _, _ := strings.Cut(rest, "\n")
