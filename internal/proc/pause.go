@@ -18,6 +18,9 @@ const (
 	stopLimit = time.Second
 	// pauseLimit ends a Pause whose owner is stuck, as on a file system that has hung.
 	pauseLimit = 2 * time.Second
+	// Among hundreds of threads that spin, each of ours gets only as much CPU as one of
+	// them. So there are up to mostTracers, for at least leastTraced each.
+	mostTracers, leastTraced = 4, 64
 )
 
 // Why a thread was not paused.
@@ -61,7 +64,7 @@ type Stop struct {
 // that, so no helper could do it for us. It sends no signal: a thread that is let go,
 // even by our death, has nothing pending that it would not have had.
 //
-// The reaper's wait is told of each stop, and drops it. So the tracer does not wait: it
+// The reaper's wait is told of each stop, and drops it. So a tracer does not wait: it
 // asks each thread whether it has stopped, and for which signal.
 type Pause struct {
 	// Stops has an entry for each thread, in order.
@@ -69,17 +72,23 @@ type Pause struct {
 
 	resume   func()
 	released atomic.Bool
-	over     chan struct{}
+	// stopping and holding count the tracers that have yet to stop, and to let go.
+	stopping, holding sync.WaitGroup
 }
 
 // PauseThreads stops the threads all together, since each must get a CPU to do so. The
 // caller must call Resume.
 func PauseThreads(threads []PauseRequest) *Pause {
-	stopped := make(chan []Stop)
 	resume := make(chan struct{})
-	p := &Pause{resume: sync.OnceFunc(func() { close(resume) }), over: make(chan struct{})}
-	go p.trace(threads, stopped, resume)
-	p.Stops = <-stopped
+	p := &Pause{Stops: make([]Stop, len(threads)), resume: sync.OnceFunc(func() { close(resume) })}
+	each := max(leastTraced, (len(threads)+mostTracers-1)/mostTracers)
+	for first := 0; first < len(threads); first += each {
+		end := min(first+each, len(threads))
+		p.stopping.Add(1)
+		p.holding.Add(1)
+		go p.trace(threads[first:end], p.Stops[first:end], resume)
+	}
+	p.stopping.Wait()
 	return p
 }
 
@@ -89,16 +98,15 @@ func (p *Pause) Held() bool { return !p.released.Load() }
 // Resume lets the threads go on. It may be called more than once.
 func (p *Pause) Resume() {
 	p.resume()
-	<-p.over
+	p.holding.Wait()
 }
 
-// trace is the tracer. The kernel takes requests only from the thread that attached, and
+// trace is a tracer. The kernel takes requests only from the thread that attached, and
 // only a thread that has stopped can be let go. So this goroutine lasts until each that
 // it attached to has stopped or ended, however long after the Pause that is.
-func (p *Pause) trace(threads []PauseRequest, stopped chan<- []Stop, resume <-chan struct{}) {
+func (p *Pause) trace(threads []PauseRequest, stops []Stop, resume <-chan struct{}) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	stops := make([]Stop, len(threads))
 	var attached []Thread
 	for i, t := range threads {
 		if stops[i].Err = t.attach(); stops[i].Err == nil {
@@ -107,14 +115,14 @@ func (p *Pause) trace(threads []PauseRequest, stopped chan<- []Stop, resume <-ch
 		}
 	}
 	awaitStops(threads, stops)
-	stopped <- stops
+	p.stopping.Done()
 	select {
 	case <-resume:
 	case <-time.After(pauseLimit):
 	}
 	p.released.Store(true)
 	late := slices.DeleteFunc(attached, Thread.release)
-	close(p.over)
+	p.holding.Done()
 	for ; len(late) > 0; late = slices.DeleteFunc(late, Thread.releaseLate) {
 		time.Sleep(10 * time.Millisecond)
 	}

@@ -5,17 +5,17 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// sampleStacks answers a question about a job's stacks, from a goroutine that ends within
+// sampleStacks answers a question about a job's stacks, from a goroutine that does so within
 // wire.SampleLimit.
 func (n *Node) sampleStacks(ask *wire.AskStacks) {
 	if j := n.job(ask.Job); j != nil {
-		go func() { n.Send(&wire.Stacks{Question: ask.Question, Classes: j.stacks(ask)}) }()
+		go j.sampleStacks(ask)
 	} else {
 		n.Send(ask.NotRunning())
 	}
 }
 
-func (j *job) stacks(ask *wire.AskStacks) []wire.StackClass {
+func (j *job) sampleStacks(ask *wire.AskStacks) {
 	var live []stacks.Rank
 	unstarted := wire.StackClass{Note: "not started"}
 	ended := wire.StackClass{Note: wire.NoteEnded}
@@ -34,5 +34,7 @@ func (j *job) stacks(ask *wire.AskStacks) []wire.StackClass {
 		}
 	}
 	j.mu.Unlock()
-	return wire.MergeStacks(append(j.sampler.Sample(family, live, ask.Options), unstarted, ended))
+	j.sampler.Sample(family, live, ask.Options, func(classes []wire.StackClass) {
+		j.node.Send(&wire.Stacks{Question: ask.Question, Classes: wire.MergeStacks(append(classes, unstarted, ended))})
+	})
 }

@@ -8,7 +8,9 @@ package stacks
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/node/unwind"
@@ -60,11 +62,17 @@ type sample struct {
 	family  *proc.Family
 	images  *unwind.Images
 	options api.StackOptions
+	// pauses are those of the rounds so far.
+	pauses []*proc.Pause
 }
 
-// Sample returns a class for each of the ranks' threads that the options ask for. It
-// returns within wire.SampleLimit, even if a file system has hung.
-func (s *Sampler) Sample(family *proc.Family, ranks []Rank, options api.StackOptions) []wire.StackClass {
+// namingPause is how long threads stay paused while their frames are named. Where ranks far
+// outnumber CPUs, that would otherwise take seconds.
+const namingPause = 200 * time.Millisecond
+
+// Sample calls answer with a class for each of the ranks' threads that the options ask for.
+// It does so within wire.SampleLimit, even if a file system has hung.
+func (s *Sampler) Sample(family *proc.Family, ranks []Rank, options api.StackOptions, answer func([]wire.StackClass)) {
 	ctx, cancel := context.WithTimeout(context.Background(), wire.SampleLimit)
 	defer cancel()
 	s.turn.Lock()
@@ -80,7 +88,15 @@ func (s *Sampler) Sample(family *proc.Family, ranks []Rank, options api.StackOpt
 		traces = append(traces, round.traces...)
 		pending = round.next
 	}
-	return this.classes(ctx, traces)
+	defer this.resume()
+	defer time.AfterFunc(namingPause, this.resume).Stop()
+	answer(this.classes(ctx, traces))
+}
+
+func (s *sample) resume() {
+	for _, pause := range s.pauses {
+		pause.Resume()
+	}
 }
 
 // An outcome is the traces that a look gave, and the targets that it left for the next.
@@ -89,7 +105,7 @@ type outcome struct {
 	next   []target
 }
 
-// round looks at each target once.
+// round looks at each target once, and leaves paused those that it can.
 func (s *sample) round(ctx context.Context, targets []target) (all outcome) {
 	requests := make([]proc.PauseRequest, len(targets))
 	for i, t := range targets {
@@ -97,7 +113,11 @@ func (s *sample) round(ctx context.Context, targets []target) (all outcome) {
 	}
 	pause := proc.PauseThreads(requests)
 	outcomes := inParallel(ctx, len(targets), func(i int) outcome { return s.look(targets[i], pause.Stops[i], pause) })
-	pause.Resume()
+	s.pauses = append(s.pauses, pause)
+	late := slices.ContainsFunc(pause.Stops, func(s proc.Stop) bool { return errors.Is(s.Err, proc.ErrNoStop) })
+	if late || !pause.Held() { // The next round must be able to attach.
+		pause.Resume()
+	}
 	for i, o := range outcomes {
 		if o == nil {
 			all.traces = append(all.traces, trace{target: targets[i], note: explain(targets[i].Thread, errSlow)})
