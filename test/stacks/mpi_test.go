@@ -1,6 +1,8 @@
 package stacks_test
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -111,4 +113,23 @@ func TestAJobThatIsSampledAHundredTimesIsUnharmed(t *testing.T) {
 	}
 	out := j.Wait().OK()
 	assert.Equal(t, 2, strings.Count(out.Stdout, want), out.Stdout)
+}
+
+func TestTheManualsDeadlockLooksAsItSays(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "troubleshooting.md"))
+	require.NoError(t, err)
+	blocks := regexp.MustCompile("(?s)## A job hangs.*?```c\n(.*?)```.*?```text\n(.*?)```").FindStringSubmatch(string(page))
+	require.NotNil(t, blocks)
+	c := harness.NewCluster(t, 2)
+	e := c.With(quick...)
+	e.Write("app.c", blocks[1])
+	e.Run(need.Program(t, "mpicc.openmpi"), "-O2", "-g", "-o", "app", "app.c").OK()
+	j := start(t, e, nil, 0, "--host", "node1:4,node2:4", "./app")
+	var shown string
+	defer func() { assert.Equal(t, blocks[2], shown) }()
+	harness.Eventually(t, "the deadlock", func() bool {
+		shown = c.On("node2").Run("prtectl", "stacks").Stdout
+		return strings.Contains(shown, "0-4,6-7") && strings.Count(shown, "\n") == 4 && strings.Contains(shown, "Barrier")
+	})
+	j.end()
 }
