@@ -118,7 +118,8 @@ func TestAJobThatIsSampledAHundredTimesIsUnharmed(t *testing.T) {
 func TestTheManualsDeadlockLooksAsItSays(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "troubleshooting.md"))
 	require.NoError(t, err)
-	blocks := regexp.MustCompile("(?s)## A job hangs.*?```c\n(.*?)```.*?```text\n(.*?)```").FindStringSubmatch(string(page))
+	walkthrough := regexp.MustCompile("(?s)## A job hangs.*?```c\n(.*?)```.*?```text\n(.*?)```")
+	blocks := walkthrough.FindStringSubmatch(string(page))
 	require.NotNil(t, blocks)
 	c := harness.NewCluster(t, 2)
 	e := c.With(quick...)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -128,8 +129,28 @@ func TestEachWayOfBeingStuckIsShown(t *testing.T) {
 		"4: main uninterruptible syscall (uninterruptible sleep*)",
 		"5: main * (stopped by a signal)",
 		"6:  (ended)")
-	j.shows([]string{"--all-frames"}, "0: _start * main spin", "1: *", "2: _start * main recurse recurse recurse doze pause",
+	j.shows([]string{"--all-frames"},
+		"0: _start * main spin", "1: *", "2: _start * main recurse recurse recurse doze pause",
 		"3: *", "4: *", "5: * (stopped by a signal)", "6: *")
+	j.end()
+}
+
+// Such a thread does not show its frame pointer.
+func TestUnoptimizedCodeIsUnwoundWhereItCannotBePaused(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("only on amd64 are its frames searched for")
+	}
+	for _, linking := range [][]string{{}, {"-fno-plt"}, {"-fcf-protection", "-Wl,-z,ibtplt"}} {
+		e := harness.New(t)
+		build(t, e, "cc", "stuck.c", "-O0", "-shared", "-fPIC", "-Dmain=unused", "-o", "libstuck.so")
+		e.Write("main.c", "void uninterruptible(void);\nint main(void) { uninterruptible(); }\n")
+		e.Run(append([]string{"cc", "-o", "app", "main.c", "-L.", "-lstuck", "-Wl,-rpath,$ORIGIN"}, linking...)...).OK()
+		j := start(t, e, nil, 1, "-n", "1", "sh", "-c", "echo ready; exec ./app")
+		j.shows(nil, "0: main uninterruptible syscall (uninterruptible sleep*)")
+		j.end()
+	}
+	j := start(t, stuck(t, "-O0"), nil, 1, ways("uninterruptible")...)
+	j.shows(nil, "0: main uninterruptible syscall (uninterruptible sleep*)")
 	j.end()
 }
 
@@ -187,6 +208,10 @@ func TestARankUnderADebuggerIsExplained(t *testing.T) {
 	pid := strings.Fields(j.AwaitLine("ready"))[1]
 	need.Root(t)
 	gdb := j.env.Start(need.Program(t, "gdb"), "-nx", "-batch", "-p", pid, "-ex", "continue")
+	gdb.Await("gdb to attach, which it cannot during a look", func() bool {
+		status, _ := os.ReadFile("/proc/" + pid + "/status")
+		return strings.Contains(string(status), "TracerPid:\t"+strconv.Itoa(gdb.Pid)+"\n")
+	})
 	j.shows(nil, "0:  (a debugger is attached; state R (running))")
 	gdb.Signal(syscall.SIGKILL)
 	gdb.Wait()
@@ -199,7 +224,8 @@ func TestPythonsFramesComeFromPySpy(t *testing.T) {
 	need.Root(t) // Under Yama py-spy may not read what is not its own child.
 	e.Write("train.py", "import time\ndef load():\n    print('ready', flush=True)\n    time.sleep(1000)\nload()\n")
 	j := start(t, e, nil, 2, "-n", "2", "python3", "train.py")
-	assert.Equal(t, []string{"train.py:5", "train.py:4"}, j.shows(nil, "0-1: <module> load *")[0].Lines[:2])
+	stacks := j.shows(nil, "0-1: <module> load *nanosleep")
+	assert.Equal(t, []string{"train.py:5", "train.py:4"}, stacks[0].Lines[:2])
 	j.end()
 }
 

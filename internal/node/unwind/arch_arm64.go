@@ -29,3 +29,6 @@ func (w *walk) leaveSignalFrame() bool {
 	w.pc, known = w.memory.word(sp + registersOffset + 8*instructionPointer)
 	return known
 }
+
+// calledBefore knows of no call, since a return address here does not mark its frame's end.
+func (*memory) calledBefore(uint64) uint64 { return 0 }

@@ -73,12 +73,20 @@ func (p *Process) Files() iter.Seq[string] {
 	}
 }
 
-func (p *Process) siteOf(pc uint64) (site Site, isCode bool) {
+// mappingOf returns nil unless the address is in code.
+func (p *Process) mappingOf(pc uint64) *mapping {
 	i := sort.Search(len(p.code), func(i int) bool { return p.code[i].end > pc })
 	if i == len(p.code) || pc < p.code[i].start {
+		return nil
+	}
+	return &p.code[i]
+}
+
+func (p *Process) siteOf(pc uint64) (site Site, isCode bool) {
+	m := p.mappingOf(pc)
+	if m == nil {
 		return Site{}, false
 	}
-	m := &p.code[i]
 	if m.path != vdso && !strings.HasPrefix(m.path, "/") {
 		return Site{}, true
 	}

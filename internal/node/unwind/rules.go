@@ -15,6 +15,8 @@ type rules struct {
 	*frame.FrameContext
 	// signal marks the code to which a signal's handler returns.
 	signal bool
+	// function is where the function begins, as it was linked.
+	function uint64
 }
 
 // readFunctions reads the call frame information. Go, and C that was compiled without
@@ -59,7 +61,7 @@ func (image *Image) rulesAt(address uint64) *rules {
 		if err != nil || context.RetAddrReg >= uint64(len(Registers{}.values)) {
 			return nil
 		}
-		return &rules{context, strings.Contains(function.CIE.Augmentation, "S")}
+		return &rules{context, strings.Contains(function.CIE.Augmentation, "S"), function.Begin()}
 	})
 }
 

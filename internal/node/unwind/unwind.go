@@ -97,6 +97,7 @@ func (p *Process) Walk(r Registers) (sites []Site, whole bool) {
 		case rules != nil && w.outermost(rules.FrameContext):
 			return append(sites, site), true
 		case rules != nil:
+			w.findFramePointer(p, rules, pc-site.Address+rules.function)
 			moved = w.follow(rules.FrameContext)
 		default:
 			moved = w.followFramePointer()
@@ -142,6 +143,29 @@ func (w *walk) follow(rules *frame.FrameContext) bool {
 	stuck := caller.pc == w.pc && cfa == sp
 	w.Registers = caller
 	return caller.known>>rules.RetAddrReg&1 == 1 && !stuck
+}
+
+// largestFrame is how far findFramePointer looks.
+const largestFrame = 1 << 20
+
+// findFramePointer works that out if the rules need it and it is not known, as for a thread
+// that sleeps. The frame ends with a return address, which follows a call of this very
+// function. It is not found if that was called through a pointer.
+func (w *walk) findFramePointer(p *Process, rules *rules, function uint64) {
+	if _, known := w.get(framePointer); known || rules.CFA.Rule != frame.RuleCFA || rules.CFA.Reg != framePointer {
+		return
+	}
+	sp, _ := w.get(stackPointer)
+	for slot := sp; slot < sp+largestFrame; slot += 8 {
+		back, readable := w.memory.word(slot)
+		if !readable {
+			return
+		}
+		if p.mappingOf(back) != nil && w.memory.calledBefore(back) == function {
+			w.set(framePointer, slot+8-uint64(rules.CFA.Offset), true)
+			return
+		}
+	}
 }
 
 // saved returns the value that a register had in the caller.

@@ -25,7 +25,8 @@ static void *send_signals(void *unused) {
 	return unused;
 }
 
-// With alloca these two cannot be unwound while they sleep, which tempts to wake them.
+// These two use alloca and are called through a pointer. So they cannot be unwound while they
+// sleep, which tempts to wake them.
 static void *await_event(void *size) {
 	struct epoll_event *event = alloca((size_t)size);
 	int set = epoll_create1(0);
