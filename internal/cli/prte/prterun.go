@@ -36,7 +36,6 @@ func Prterun(argv []string) int {
 		return con.Exit(command.Usage(err))
 	}
 	session := prun.NewSession(con, cmd)
-	session.OwnsDVM = true
 	defer session.LeaveDebugger()
 	if err := session.CallDebugger(); err != nil {
 		return con.Exit(err)
@@ -53,7 +52,7 @@ func Prterun(argv []string) int {
 		if err := d.report(); err != nil {
 			return err
 		}
-		defer d.advertiseSoon()()
+		defer d.advertiseSoon(session)()
 		return session.Work(ctx, d.client, formed.Phases)
 	})
 }
@@ -63,10 +62,11 @@ const findableAfter = 20 * time.Millisecond
 
 // advertiseSoon writes the files by which PMIx tools find the DVM, once that delays nothing.
 // The result must be called before the DVM ends, so that no file comes after its clean-up.
-func (d *dvm) advertiseSoon() (settle func()) {
+func (d *dvm) advertiseSoon(session *prun.Session) (settle func()) {
 	done := make(chan struct{})
 	timer := time.AfterFunc(findableAfter, func() {
 		defer close(done)
+		session.Findable.Store(true)
 		_, _ = d.controller.URI() // Few runs are ever looked for, and none needs TMPDIR for that.
 	})
 	return func() {

@@ -117,12 +117,15 @@ func pmixURI(dvm string) (string, error) {
 
 // outlastDebuggers lets debuggers' daemons finish, before the end of this command ends them.
 func (s *Session) outlastDebuggers(ctx context.Context, c *client.Client) {
+	if s.debugger == nil && !s.Findable.Load() {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, daemonsLinger)
 	defer cancel()
 	if s.debugger != nil {
 		s.debugger.Finish(ctx)
 	}
-	if !s.OwnsDVM {
+	if !s.Findable.Load() {
 		return
 	}
 	jobs, _ := c.Jobs(ctx) // A DVM that has gone has none.

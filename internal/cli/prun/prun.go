@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/goprte/goprte/client"
@@ -57,8 +58,8 @@ type Session struct {
 	// Launched, if set, is called once the job's ranks have started. An error ends the job.
 	Launched func(job string) error
 
-	// OwnsDVM says that the DVM ends with the command.
-	OwnsDVM bool
+	// Findable is set once tools can find a DVM that ends with the command.
+	Findable atomic.Bool
 
 	debugger *pmix.Debugger // nil unless one has started the command
 

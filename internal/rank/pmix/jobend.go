@@ -100,6 +100,9 @@ func (s *Server) drainTools() {
 		}()
 	}
 	s.mu.Unlock()
+	if len(drained) == 0 {
+		return
+	}
 	late := time.After(lastWords)
 	for _, done := range drained {
 		select {
