@@ -15,6 +15,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -35,6 +36,9 @@ type Client struct {
 	last  uint64
 	// lost is why the connection ended. It is set before done is closed.
 	lost *Error
+	// awayFor is set once the controller has been away, and onAway until then.
+	awayFor time.Duration
+	onAway  func(time.Duration)
 }
 
 // New returns a client on a connection that is already open. It is for goprte's
@@ -55,6 +59,28 @@ func (c *Client) Close() error {
 
 // Done is closed when the connection has ended.
 func (c *Client) Done() <-chan struct{} { return c.done }
+
+// OnAway has f called once, when the controller of a DVM with a journal is first away. Calls then
+// wait, for as long as f is told, and go on where they were. f must not block.
+func (c *Client) OnAway(f func(wait time.Duration)) {
+	c.mu.Lock()
+	wait := c.awayFor
+	c.onAway = f
+	c.mu.Unlock()
+	if wait > 0 {
+		f(wait)
+	}
+}
+
+func (c *Client) noteAway(wait time.Duration) {
+	c.mu.Lock()
+	f, first := c.onAway, c.awayFor == 0
+	c.awayFor = wait
+	c.mu.Unlock()
+	if f != nil && first {
+		f(wait)
+	}
+}
 
 func (c *Client) receive() {
 	lost := c.dispatch()
@@ -77,6 +103,9 @@ func (c *Client) dispatch() *Error {
 			return api.Errorf(CodeDVMLost, "the DVM has ended, or its daemon on this host has")
 		} else if err != nil {
 			return api.Errorf(CodeDVMLost, "lost the connection to the DVM: %v", err)
+		}
+		if away, ok := m.(*wire.Away); ok {
+			c.noteAway(away.Wait)
 		}
 		reply, ok := m.(*wire.Reply)
 		if !ok {

@@ -30,7 +30,7 @@ import (
 //
 // A tool that was started by a rank of that DVM acts as the rank's job.
 func Dial(ctx context.Context, which string) (*Client, error) {
-	matches, err := matcher(which)
+	matches, pid, err := matcher(which)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func Dial(ctx context.Context, which string) (*Client, error) {
 	if matches == nil {
 		found = narrow(ctx, found)
 	} else {
-		found = slices.DeleteFunc(found, func(a rendezvous.Address) bool { return !matches(a.DVM) })
+		found = matching(ctx, found, matches, pid)
 	}
 	switch {
 	case len(found) == 1 && matches == nil:
@@ -68,6 +68,19 @@ func Dial(ctx context.Context, which string) (*Client, error) {
 		}
 	}
 	return nil, api.Errorf(CodeNotFound, `no DVM with a daemon on this host matches %q; "prtectl dvms" lists yours`, which)
+}
+
+// matching chooses among DVMs by their names, which end in the process id of the prte that began
+// them. One with a journal has had other processes since, and is asked.
+func matching(ctx context.Context, all []rendezvous.Address, matches func(string) bool, pid int) []rendezvous.Address {
+	found := slices.DeleteFunc(slices.Clone(all), func(a rendezvous.Address) bool { return !matches(a.DVM) })
+	if len(found) > 0 || pid == 0 {
+		return found
+	}
+	return slices.DeleteFunc(all, func(a rendezvous.Address) bool {
+		status := probe(ctx, a)
+		return status == nil || status.Pid != pid && status.PrtePid != pid
+	})
 }
 
 // dialOwn connects to a DVM that the user did not name, unless it is another batch
@@ -167,14 +180,14 @@ func narrow(ctx context.Context, found []rendezvous.Address) []rendezvous.Addres
 }
 
 // matcher returns the test of a DVM's name that which stands for, or nil if it
-// names no DVM in particular.
-func matcher(which string) (func(string) bool, error) {
+// names no DVM in particular, and the process id if it gives one.
+func matcher(which string) (matches func(string) bool, pid int, err error) {
 	form, value, _ := strings.Cut(which, ":")
 	switch form {
 	case "", "search", "system-first":
-		return nil, nil
+		return nil, 0, nil
 	case "system":
-		return nil, api.Errorf(CodeUnsupported, "there is no system-wide DVM: each belongs to one user")
+		return nil, 0, api.Errorf(CodeUnsupported, "there is no system-wide DVM: each belongs to one user")
 	case "pid", "uri", "ns":
 	default:
 		value = which
@@ -182,16 +195,16 @@ func matcher(which string) (func(string) bool, error) {
 	if path, inFile := strings.CutPrefix(value, "file:"); inFile {
 		data, err := os.ReadFile(path)
 		if err != nil {
-			return nil, fmt.Errorf("cannot learn which DVM to use: %w", err)
+			return nil, 0, fmt.Errorf("cannot learn which DVM to use: %w", err)
 		}
 		value, _, _ = strings.Cut(strings.TrimSpace(string(data)), "\n")
 	}
 	value = strings.TrimSpace(value)
-	if _, err := strconv.Atoi(value); err == nil {
-		return func(name string) bool { return strings.HasSuffix(name, "-"+value) }, nil
+	if pid, err := strconv.Atoi(value); err == nil {
+		return func(name string) bool { return strings.HasSuffix(name, "-"+value) }, pid, nil
 	} else if form == "pid" {
-		return nil, api.Errorf(CodeInvalid, "%q is not a process id", value)
+		return nil, 0, api.Errorf(CodeInvalid, "%q is not a process id", value)
 	}
 	dvm, _, _ := strings.Cut(value, "@")
-	return func(name string) bool { return name == dvm }, nil
+	return func(name string) bool { return name == dvm }, 0, nil
 }

@@ -24,6 +24,10 @@ type Task struct {
 	// true, and Detach as false. After names earlier tasks, and waits for all that
 	// have such a Name.
 	Spec Spec
+	// Job, unless empty, is the id under which an earlier run has submitted the task, which is then
+	// followed and not submitted. Result is set instead if it has ended.
+	Job    string
+	Result *Result
 	// Words say what the task is, so that a resumed run can tell that it has not
 	// changed. Nil means the commands of its apps.
 	Words []string

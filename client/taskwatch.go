@@ -11,12 +11,19 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// submit makes a task's job, or returns why there is none.
+// submit makes a task's job, or returns why there is none. It returns neither if the task has a Result.
 func (r *TaskRun) submit(s *submission) (*Job, error) {
 	if refusal := cmp.Or(s.task.Err, s.refusal); refusal != nil {
 		return nil, refusal
 	}
-	job, err := r.client.Spawn(context.Background(), &s.task.Spec)
+	if s.task.Result != nil {
+		return nil, nil
+	}
+	var request wire.Message = &wire.Spawn{Spec: &s.task.Spec}
+	if s.task.Job != "" {
+		request = &wire.Follow{Job: s.task.Job, Output: true}
+	}
+	job, err := r.client.follow(context.Background(), request)
 	if err != nil {
 		return nil, err
 	}
@@ -44,8 +51,8 @@ func (r *TaskRun) see(s *submission, job *Job, err error) {
 		r.mu.Unlock()
 		r.wakeDispatch()
 	}()
-	var result *Result
-	if err == nil {
+	result := s.task.Result
+	if job != nil {
 		result, err = r.watch(s, job)
 	}
 	if refusal, ok := errors.AsType[*Error](err); ok {

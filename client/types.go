@@ -95,6 +95,11 @@ type Hosts = api.Hosts
 //		// failures count against a node, and it waits a while for a node that was lost. RunTasks
 //		// sets it. False is a job on its own, whose retries keep their nodes.
 //		Task bool
+//		// Origin names the campaign and the line that a task comes from, so that a campaign that has
+//		// been started again knows its jobs. Empty is none.
+//		Origin string
+//		// Input is the job's whole standard input, for each attempt. With nil it is written to the job.
+//		Input []byte
 //		// MemPerRank is counted against each node's memory for each rank, in bytes. It is not
 //		// enforced. Zero counts none.
 //		MemPerRank int64
@@ -622,6 +627,12 @@ type Event = api.Event
 //		// EventJobRetried follows the end of an attempt that is not the last. The job's
 //		// followers go on to the next, which any earlier id also stands for.
 //		EventJobRetried EventType = "job_retried"
+//		// EventControllerStarted says that a DVM with a journal has begun, or has a new controller.
+//		// EventDVMEnded is the last of such a DVM. EventJournal says that the journal cannot be
+//		// written, or can be again.
+//		EventControllerStarted EventType = "controller_started"
+//		EventDVMEnded          EventType = "dvm_ended"
+//		EventJournal           EventType = "journal"
 //		// EventRankFailed is a failure that the job outlives.
 //		EventRankFailed EventType = "rank_failed"
 //
@@ -660,6 +671,12 @@ const (
 	// EventJobRetried follows the end of an attempt that is not the last. The job's
 	// followers go on to the next, which any earlier id also stands for.
 	EventJobRetried EventType = "job_retried"
+	// EventControllerStarted says that a DVM with a journal has begun, or has a new controller.
+	// EventDVMEnded is the last of such a DVM. EventJournal says that the journal cannot be
+	// written, or can be again.
+	EventControllerStarted EventType = "controller_started"
+	EventDVMEnded          EventType = "dvm_ended"
+	EventJournal           EventType = "journal"
 	// EventRankFailed is a failure that the job outlives.
 	EventRankFailed EventType = "rank_failed"
 
@@ -783,6 +800,10 @@ type Phase = api.Phase
 //		Host    string `json:"host"`
 //		Pid     int    `json:"pid"`
 //		Version string `json:"version"`
+//		// Journal is the folder of a DVM that has one. Its controller is then a process apart, which
+//		// PrtePid starts again if it dies.
+//		Journal string `json:"journal,omitempty"`
+//		PrtePid int    `json:"prte_pid,omitempty"`
 //		// Launcher says how daemons are started, such as "ssh" or "slurm".
 //		Launcher string `json:"launcher"`
 //		// Started is when the controller started.

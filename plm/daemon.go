@@ -13,4 +13,7 @@ type Daemon struct {
 	// Secret is for daemons that dial. It must never appear in an argument
 	// list or a log.
 	Secret string
+	// Outlive keeps a manager's commands running if this process dies, for a DVM that another may
+	// take over. They end with their daemons.
+	Outlive bool
 }

@@ -21,8 +21,10 @@ func (t *jobTable) predecessors(names []string) (groups []*jobGroup, err *api.Er
 	return groups, nil
 }
 
-// runAfter keeps an accepted job out of the queue until those groups have succeeded.
-func (m *Machine) runAfter(j *job, groups []*jobGroup) {
+// runAfter keeps an accepted job out of the queue until those that it comes after have succeeded.
+func (m *Machine) runAfter(j *job) {
+	groups := j.after
+	j.after = nil
 	j.unmet = len(groups)
 	for _, g := range groups {
 		if len(g.live) == 0 {

@@ -131,8 +131,9 @@ func (m *Machine) form(local *wire.Report) {
 	wanted := m.pool.addFirst(m.Nodes)
 	m.Nodes = nil
 	if m.Configured {
-		m.tree.ReserveVpids(wire.Vpid(m.pool.nextRank))
+		m.tree.ReserveVpids(max(m.tree.LastVpid(), wire.Vpid(m.pool.nextRank)))
 	}
+	m.recallDrains()
 	m.changes.GrowthRequested()
 	m.startGrowth(newGrowth(wanted, formation{began: m.now}))
 }
@@ -142,7 +143,7 @@ func (m *Machine) formationEnded(f formation, c *change) {
 	m.failure = c.Failure()
 	m.out.announce(m.failure)
 	if m.failure != nil {
-		m.shutDown()
+		m.suspend()
 		return
 	}
 	m.formed = true

@@ -32,14 +32,16 @@ func (m *Machine) reported(d *daemon, report *wire.Report) {
 
 // connect sets about linking daemons to the parents that they have been given.
 func (m *Machine) connect(daemons []*daemon) {
-	if m.Settings.Starter.LogsIn() {
-		for _, batch := range daemontree.Logins(daemons, m.next) {
-			m.out.send(batch.To, batch.Message)
-		}
-		return
-	}
+	var sought []*daemon
 	for _, d := range daemons {
-		m.out.answerJoin(d.Admit(m.Settings))
+		if m.Settings.Starter.LogsIn() || m.Settings.Adopts() && d.Phase() == daemontree.Orphaned {
+			sought = append(sought, d)
+		} else {
+			m.out.answerJoin(d.Admit(m.Settings))
+		}
+	}
+	for _, batch := range daemontree.Logins(sought, m.next) {
+		m.out.send(batch.To, batch.Message)
 	}
 }
 

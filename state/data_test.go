@@ -7,6 +7,7 @@ import (
 	"go/types"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,29 +17,8 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// variants lists the types behind each interface that a Machine holds, which reflection
-// cannot find by itself.
-var variants = map[reflect.Type][]any{
-	reflect.TypeFor[timeout](): {
-		launchTimeout{}, rejoinTimeout{}, retryTimeout{}, bootTimeout{}, ticketTimeout{},
-		spawnTimeout{}, runTimeout{}, questionTimeout{}, loadTimeout{}, reservationTimeout{},
-		stallTimeout{}, stacksTimeout{}, pauseTimeout{}, absenceTimeout{},
-	},
-	reflect.TypeFor[deferred]():  {&addition{}, &removal{}, pendingQuery{}, pendingAcquire{}},
-	reflect.TypeFor[purpose]():   {formation{}, &addition{}, &removal{}},
-	reflect.TypeFor[requester](): {growCall{}, growingJob{}, &reservationClaim{}},
-
-	reflect.TypeFor[place.Pinning](): {
-		pinning(place.HydraPinning("core", "")), pinning(place.HydraPinning("rr", "")),
-		pinning(place.HydraPinning("user:0", "")), pinning(place.IntelPinning("auto", "", "", "")),
-	},
-}
-
-func pinning(p place.Pinning, _ error) place.Pinning { return p }
-
 // exempt are the types that are not looked into.
 var exempt = []reflect.Type{
-	reflect.TypeFor[Config](),
 	// These are held only until Apply returns.
 	reflect.TypeFor[Action](),
 	reflect.TypeFor[wire.ExchangeMessage](),
@@ -46,6 +26,11 @@ var exempt = []reflect.Type{
 	reflect.TypeFor[error](),
 	// Output is kept only in its Shared form, whose Recycle is nil.
 	reflect.TypeFor[wire.Output](),
+}
+
+func variantsOf(sum reflect.Type) []any {
+	return slices.DeleteFunc(variants(),
+		func(v any) bool { return sum.NumMethod() == 0 || !reflect.TypeOf(v).Implements(sum) })
 }
 
 // notData lists the paths from a type to whatever cannot be written down.
@@ -63,10 +48,10 @@ func notData(root reflect.Type) (paths []string) {
 		case reflect.Func, reflect.Chan, reflect.UnsafePointer:
 			paths = append(paths, path)
 		case reflect.Interface:
-			if variants[t] == nil {
+			if len(variantsOf(t)) == 0 {
 				paths = append(paths, path)
 			}
-			for _, v := range variants[t] {
+			for _, v := range variantsOf(t) {
 				walk(path+".("+reflect.TypeOf(v).String()+")", reflect.TypeOf(v))
 			}
 		case reflect.Struct:
@@ -86,13 +71,12 @@ func notData(root reflect.Type) (paths []string) {
 }
 
 func TestAMachineHoldsOnlyData(t *testing.T) {
-	assert.Empty(t, notData(reflect.TypeFor[Machine]()))
+	assert.Equal(t, []string{"Machine.Config.SlotsOf"}, notData(reflect.TypeFor[Machine]()))
 }
 
 func TestWhatIsNotDataIsFound(t *testing.T) {
 	type inner struct{ Then func() }
 	type outer struct {
-		Config
 		Pending  map[int][]*inner
 		Anything any
 		Next     *outer
@@ -118,9 +102,12 @@ func TestEveryVariantIsListed(t *testing.T) {
 		}
 	}
 	receivers["Pinning"] = receivers["pin"]
-	for sum, listed := range variants {
+	for _, sum := range []reflect.Type{
+		reflect.TypeFor[timeout](), reflect.TypeFor[deferred](), reflect.TypeFor[purpose](), reflect.TypeFor[requester](),
+		reflect.TypeFor[place.Pinning](),
+	} {
 		var names []string
-		for _, v := range listed {
+		for _, v := range variantsOf(sum) {
 			if variant := reflect.TypeOf(v); variant.Kind() == reflect.Pointer {
 				names = append(names, "*"+variant.Elem().Name())
 			} else {

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/fact"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/plm"
 	"github.com/goprte/goprte/ras"
@@ -14,7 +15,11 @@ type Event interface{ event() }
 
 type (
 	// Start is the first event. It has the report of the controller's daemon.
-	Start struct{ Report *wire.Report }
+	Start struct {
+		Report *wire.Report
+		// Past is what a journal holds of earlier DVMs, if anything.
+		Past *fact.Ledger
+	}
 	// Received is a message from a daemon, which may be the controller's own.
 	// What a callback launcher says of a launch comes as that daemon's.
 	Received struct {
@@ -29,15 +34,41 @@ type (
 	}
 	// Tick says that the Machine's Deadline has come.
 	Tick struct{}
-	// Shutdown asks the DVM to end.
+	// Shutdown asks the DVM to end. With a journal, its queue is left for the next.
 	Shutdown struct{}
+	// Succeeded says that the Machine has been restored from a journal, in another process.
+	Succeeded struct {
+		Pid int
+		// Host is nil unless the controller's daemon is a new one too.
+		Host *NewHost
+	}
+	// JournalFault says why the journal cannot be written or, with no Text, that it can be again.
+	JournalFault struct{ Text string }
+	// Undigested takes the place of a Received at which the Machine has panicked before.
+	Undigested struct {
+		Received
+		Cause string
+	}
 )
 
-func (Start) event()    {}
-func (Received) event() {}
-func (Granted) event()  {}
-func (Tick) event()     {}
-func (Shutdown) event() {}
+// A NewHost is where a controller runs that has taken a DVM over.
+type NewHost struct {
+	Epoch uint32
+	Name  string
+	// Names are all that it goes by, and PrtePid is its daemon's process.
+	Names   []string
+	PrtePid int
+	Report  *wire.Report
+}
+
+func (Succeeded) event()    {}
+func (JournalFault) event() {}
+func (Undigested) event()   {}
+func (Start) event()        {}
+func (Received) event()     {}
+func (Granted) event()      {}
+func (Tick) event()         {}
+func (Shutdown) event()     {}
 
 // An Action is something to do. It is one of the types below, and a list of
 // them is carried out in order.
@@ -77,7 +108,15 @@ type (
 	}
 	// End is the last action: every job has ended and every call is answered.
 	// Err is set if the DVM could not form.
-	End struct{ Err *api.Error }
+	End struct {
+		Err *api.Error
+		// Deserted says that a takeover has found no daemon alive.
+		Deserted bool
+	}
+	// Note is a fact for the journal, which must have it before any other action is carried out.
+	Note struct{ Fact fact.Fact }
+	// TookOver says that a takeover has found daemons, and has all of them that live.
+	TookOver struct{}
 )
 
 func (Send) action()         {}
@@ -90,3 +129,5 @@ func (Withdraw) action()     {}
 func (ReleaseNode) action()  {}
 func (Log) action()          {}
 func (End) action()          {}
+func (Note) action()         {}
+func (TookOver) action()     {}

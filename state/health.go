@@ -89,7 +89,10 @@ func (m *Machine) giveUpOn(n *node) {
 
 // awaitsAbsentNodes reports whether a job waits for nodes that the DVM has just had.
 func (p *placer) awaitsAbsentNodes(j *job) bool {
-	return j.spec.Task || p.config.Rejoin > 0 && (j.spec.Queue || j.isRetry())
+	// When a batch job ends, its nodes go a moment before the controller, and a journal's queue
+	// must not fail for that.
+	patient := p.config.Rejoin > 0 && (j.spec.Queue || j.isRetry()) || p.config.Settings.Journalled() && j.spec.Queue
+	return j.spec.Task || patient
 }
 
 // absent says which of a job's nodes it waits for, and names the first.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/fact"
 	"github.com/goprte/goprte/internal/resource/features"
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -66,6 +67,10 @@ type job struct {
 	// err is its first failure, and wasLaunched whether every rank started.
 	err         *api.Error
 	wasLaunched bool
+	// formerly is where it ran in an earlier DVM. carriedOver leaves its end out of the journal, so
+	// that a later one has it.
+	formerly    *fact.Placed
+	carriedOver bool
 	// superseded is set once a later attempt has taken its place.
 	superseded bool
 	// spawnTimer and runTimer are its two limits.
@@ -73,6 +78,7 @@ type job struct {
 
 	// What is kept of it when it has ended and submission and run are dropped.
 	label    string
+	origin   string
 	command  []string
 	size     int
 	priority int
@@ -103,7 +109,9 @@ type submission struct {
 	// the last failure to change one.
 	held         []*node
 	featureFault string
-	// unmet counts the jobs that it comes after and that have not yet succeeded.
+	// after are the jobs that it comes after, until it is accepted. unmet then counts those that
+	// have not yet succeeded.
+	after []*jobGroup
 	unmet int
 	// input waits to be taken. fed has been, and is kept for the next attempt.
 	input, fed []*input
@@ -222,6 +230,9 @@ func (j *job) describe() api.JobInfo {
 // account returns the part of a job's result that is known before it ends.
 func (j *job) account() *api.Result {
 	result := &api.Result{Job: j.name, Submitted: j.accepted}
+	if j.formerly != nil {
+		result.Started, result.Nodes = j.formerly.Started, j.formerly.Nodes
+	}
 	if j.run == nil {
 		return result
 	}
@@ -252,10 +263,12 @@ func (j *job) settleResult(now time.Time) {
 
 // raiseEnd raises the events that follow from the job's result.
 func (j *job) raiseEnd(out *outbox) {
+	defer func(wanted bool) { out.journalled = wanted }(out.journalled)
+	out.journalled = out.journalled && !j.carriedOver
 	event := api.Event{Type: api.EventFailedToLaunch, Exit: new(j.result.Exit)}
 	if j.err != nil {
 		event.Message = j.err.Message
-		if !j.wasLaunched {
+		if !j.wasLaunched && j.formerly == nil {
 			out.raise(j, event)
 		} else if g := j.group; g.separate && j != g.head && j.err != g.err { // No status will tell of it.
 			note := fmt.Sprintf("child job %s has ended with status %d: %s", j.name, j.result.Exit, j.err.Message)

@@ -20,6 +20,8 @@ type jobTable struct {
 	first  string
 	lastID wire.JobID
 	live   map[wire.JobID]*job
+	// recalled has the jobs of earlier DVMs that had other names.
+	recalled map[string]wire.JobID
 	// attempts has the first and the latest attempt of each job that may yet run again, once
 	// they have ended. Tools know the job by those ids, so they must not be forgotten.
 	attempts map[wire.JobID]*job
@@ -33,7 +35,11 @@ func newJobTable(dvm, first string) jobTable {
 // add gives a job its id and name.
 func (t *jobTable) add(j *job) {
 	t.lastID++
-	j.id = t.lastID
+	t.addAs(j, t.lastID)
+}
+
+func (t *jobTable) addAs(j *job, id wire.JobID) {
+	j.id = id
 	j.name = t.prefix + strconv.Itoa(int(j.id))
 	if j.id == 1 {
 		j.name = cmp.Or(t.first, j.name)
@@ -77,6 +83,9 @@ func (t *jobTable) shareOf(id wire.JobID, d *daemon) *share {
 func (t *jobTable) number(name string) wire.JobID {
 	if name != "" && name == t.first {
 		return 1
+	}
+	if id, recalled := t.recalled[name]; recalled {
+		return id
 	}
 	number, _ := strconv.ParseUint(strings.TrimPrefix(name, t.prefix), 10, 32) // No job is 0.
 	return wire.JobID(number)

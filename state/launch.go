@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/goprte/goprte/internal/fact"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/state/internal/daemontree"
 )
@@ -20,6 +21,7 @@ func (m *Machine) startLaunch(nodes []*node) *launch {
 		m.out.route(d)
 	}
 	m.out.logf(slog.LevelInfo, "launch %d starts %d daemons from vpid %d", l.Plan.ID, l.Plan.Count(), l.Plan.FirstVpid())
+	m.out.note(fact.Fact{Numbers: &fact.Numbers{Vpid: m.tree.LastVpid()}})
 	m.boundLaunch(l)
 	switch {
 	case m.Settings.Starter.LogsIn():

@@ -65,6 +65,7 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 func (j *job) specForDaemons(config *Config) *api.Spec {
 	spec := *j.spec
 	spec.AddHosts, spec.Activate, spec.After = api.Hosts{}, api.Hosts{}, nil
+	spec.Input, spec.Origin = nil, ""
 	spec.StallTimeout = j.group.stallLimit
 	if len(spec.ExecAgent) == 0 && j.outer == nil {
 		spec.ExecAgent = config.ExecAgent

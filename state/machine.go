@@ -52,8 +52,11 @@ type Config struct {
 	// Rejoin is how long to keep trying to bring a lost node back. Zero is not at all.
 	Rejoin time.Duration
 
-	// SlotsOf gives the slots of a node without a count. Nil means one a CPU.
-	SlotsOf func(*topo.Topology) int
+	// A node without a count has DefaultSlots, or else a slot for each object at SlotLevel, or else
+	// as many as SlotsOf says, which a journal cannot hold. With none of them it has one a core.
+	DefaultSlots int
+	SlotLevel    *topo.Level
+	SlotsOf      func(*topo.Topology) int
 	// Policy is for whatever a job leaves unsaid.
 	Policy place.Policy
 	// Suggested and Pins are the resource manager's bindings, for jobs that choose
@@ -73,6 +76,16 @@ type Config struct {
 	Enclosing string
 	// FirstJob, unless empty, is the name of job 1.
 	FirstJob string
+}
+
+func (c *Config) slotsOf(t *topo.Topology) int {
+	switch {
+	case c.DefaultSlots == 0 && c.SlotLevel != nil:
+		return len(t.Objects(*c.SlotLevel))
+	case c.DefaultSlots == 0 && c.SlotsOf != nil:
+		return c.SlotsOf(t)
+	}
+	return c.DefaultSlots
 }
 
 // A Mode says where a DVM's daemons come from.
@@ -99,6 +112,7 @@ type Machine struct {
 	// to end. failure is why it could not form.
 	formed, closing, ended bool
 	failure                *api.Error
+	recovery
 
 	out    outbox
 	timers timers.Heap[timeout]
@@ -139,6 +153,7 @@ func New(c Config) *Machine {
 		board:     collective.New(),
 	}
 	m.stackPolls = map[uint64]*stackPoll{}
+	m.out.journalled = c.Settings != nil && c.Settings.Journalled()
 	m.pool = nodePool{config: &m.Config, out: &m.out, book: m.book}
 	m.placer = placer{config: &m.Config, pool: &m.pool, book: m.book}
 	m.placer.home = &node{Node: ras.Node{Host: hostfile.Host{Name: c.Status.Host}}, phase: up, daemon: m.tree.Root()}
@@ -156,6 +171,7 @@ func (m *Machine) Apply(now time.Time, e Event) []Action {
 	}
 	switch e := e.(type) {
 	case Start:
+		m.recall(e.Past)
 		m.form(e.Report)
 	case Received:
 		if d := m.tree.Find(e.From); d != nil {
@@ -166,7 +182,13 @@ func (m *Machine) Apply(now time.Time, e Event) []Action {
 	case Tick:
 		m.tick()
 	case Shutdown:
-		m.shutDown()
+		m.suspend()
+	case Succeeded:
+		m.succeed(e)
+	case JournalFault:
+		m.journalFailed(e.Text)
+	case Undigested:
+		m.undigested(e)
 	}
 	m.followUp()
 	return m.out.actions
@@ -174,12 +196,14 @@ func (m *Machine) Apply(now time.Time, e Event) []Action {
 
 // Deadline returns when the Machine must be given a Tick, or the zero time.
 func (m *Machine) Deadline() time.Time {
-	ours := m.timers.Next()
-	boards := m.board.Deadline()
-	if ours.IsZero() || !boards.IsZero() && boards.Before(ours) {
-		return boards
+	due := m.timers.Next()
+	if boards := m.board.Deadline(); due.IsZero() || !boards.IsZero() && boards.Before(due) {
+		due = boards
 	}
-	return ours
+	if !due.IsZero() && due.Before(m.catchingUp) {
+		return m.catchingUp
+	}
+	return due
 }
 
 func (m *Machine) receive(d *daemon, message wire.Message) {
@@ -250,6 +274,7 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 // followUp does what an event has made possible. It runs last, so that no
 // handler finds the state half changed by another.
 func (m *Machine) followUp() {
+	m.countSurvivors()
 	for m.pool.changed || m.roomChanged {
 		if m.pool.changed {
 			m.pool.nextEpoch()
@@ -264,11 +289,12 @@ func (m *Machine) followUp() {
 	if len(m.jobs.live) == 0 {
 		m.allWait.answer(&m.out)
 	}
-	if m.closing && len(m.jobs.live) == 0 {
+	if m.closing && len(m.jobs.live) == 0 && !m.ended {
 		for _, l := range m.tree.Launches() {
 			m.abandon(l)
 		}
 		m.closeCalls()
+		m.noteEnd()
 		m.out.do(End{Err: m.failure})
 		m.ended = true
 	}
@@ -285,6 +311,9 @@ func (m *Machine) shutDown() {
 func (m *Machine) whyClosing() *api.Error {
 	if m.failure != nil {
 		return m.failure
+	}
+	if m.suspended {
+		return api.Errorf(api.CodeDVMLost, "the DVM was told to end; its journal keeps the queue for the next")
 	}
 	return api.Errorf(api.CodeDVMLost, "the DVM was told to end")
 }

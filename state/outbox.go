@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/fact"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/state/internal/daemontree"
 )
@@ -18,6 +19,8 @@ type outbox struct {
 	// subscribers are the calls that get all of the DVM's events.
 	subscribers []*call
 	record      record
+	// journalled says that facts are wanted.
+	journalled bool
 }
 
 // reset begins the actions of an event that happened at the given time.
@@ -28,6 +31,12 @@ func (o *outbox) reset(now time.Time) {
 }
 
 func (o *outbox) do(a Action) { o.actions = append(o.actions, a) }
+
+func (o *outbox) note(f fact.Fact) {
+	if o.journalled {
+		o.do(Note{f})
+	}
+}
 
 func (o *outbox) send(to wire.Vpid, message wire.Message) {
 	o.do(Send{To: []wire.Vpid{to}, Message: message})
@@ -97,6 +106,7 @@ func (o *outbox) acceptChange(c *call) {
 // emit tells the subscribers of an event, and returns it with its time.
 func (o *outbox) emit(e api.Event) *api.Event {
 	e.Time = o.now
+	o.note(fact.Fact{Event: &e})
 	notable := api.Notable(&e)
 	if notable {
 		o.record.add(&e)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/fact"
 	"github.com/goprte/goprte/internal/resource/cpuset"
 	"github.com/goprte/goprte/internal/resource/hostfile"
 	"github.com/goprte/goprte/internal/resource/idset"
@@ -196,8 +197,8 @@ func (p *nodePool) learn(n *node, report *wire.Report) {
 	case n.Promise != nil:
 		p.verify(n)
 	}
-	if n.Slots == 0 && n.topology != nil && p.config.SlotsOf != nil {
-		n.Slots = p.config.SlotsOf(n.topology)
+	if n.Slots == 0 && n.topology != nil {
+		n.Slots = p.config.slotsOf(n.topology)
 	}
 }
 
@@ -230,6 +231,7 @@ func (p *nodePool) drainNode(n *node, reason string) {
 	n.drained = reason
 	n.sick = false
 	p.changed = true
+	p.out.note(fact.Fact{Drained: &fact.Drained{Node: n.Name, Reason: reason}})
 	p.out.emit(api.Event{Type: api.EventNodeDrained, Node: n.Name, Message: reason})
 }
 
@@ -238,6 +240,7 @@ func (p *nodePool) undrainNode(n *node, reason string) {
 	n.sick = false
 	n.strikes = 0
 	p.changed = true
+	p.out.note(fact.Fact{Drained: &fact.Drained{Node: n.Name}})
 	p.out.emit(api.Event{Type: api.EventNodeUndrained, Node: n.Name, Message: reason})
 }
 

@@ -50,6 +50,16 @@ type retry struct {
 	kept   []*share
 }
 
+// allowRetries gives a new job's group what it needs to run again, if it may.
+func (j *job) allowRetries(by session.Requester) {
+	if j.spec.Retries > 0 {
+		j.group.retry = &retry{
+			submission: j.submission, first: j, by: by, ancestors: j.lineage, claims: j.files.Join(),
+			attempt: 1, left: j.spec.Retries,
+		}
+	}
+}
+
 // retries returns the retry of a job that has, or has had, any left.
 func (j *job) retries() *retry {
 	if j.group == nil || j != j.group.head {
@@ -75,10 +85,13 @@ func (j *job) noMoreAttempts() {
 }
 
 // worthRetrying reports whether a group that has just ended is to run again. A refusal
-// is no attempt, and would only be repeated.
+// is no attempt, and would only be repeated. A job on the controller's host runs again only
+// if it was lost with that.
 func (m *Machine) worthRetrying(g *jobGroup) bool {
-	ran := !g.head.result.Started.IsZero()
-	return g.head.mayRunAgain() && g.err != nil && ran && g.err.Code != api.CodeStopped && !m.closing
+	if !g.head.mayRunAgain() || g.err == nil || g.head.result.Started.IsZero() || m.closing {
+		return false
+	}
+	return g.err.Code == api.CodeNodeLost || g.err.Code != api.CodeStopped && !g.retry.spec.OnController
 }
 
 // remember notes how an attempt that has ended was placed, so that the next is alike.
@@ -132,6 +145,7 @@ func (m *Machine) runAgain(g *jobGroup) {
 	r.left--
 	r.rewindInput()
 
+	m.noteEnded(last)
 	j := &job{state: api.JobWaiting, submission: r.submission, parent: last.parent, group: g, files: r.claims.Join()}
 	m.enter(j, r.by, r.ancestors)
 	const format = "attempt %d of %d has failed, and job %s is the next: %s"

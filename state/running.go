@@ -32,6 +32,7 @@ func (m *Machine) launch(j *job, f *fit) {
 		s.occupy()
 	}
 	j.move(&m.out, placed)
+	m.notePlaced(j)
 	m.out.sendJob(j, j.launch)
 	m.applyEffects(m.board.JobStarted(j.launch))
 	if limit := j.spec.Timeout; limit > 0 {
@@ -159,6 +160,9 @@ func (m *Machine) end(j *job) {
 	j.raiseEnd(&m.out)
 	g := j.group
 	g.jobEnded(j)
+	if j != g.head {
+		m.noteEnded(j)
+	}
 
 	nested, lineage := j.nested, j.lineage
 	j.nested = nil
@@ -222,6 +226,7 @@ func (m *Machine) settleGroup(g *jobGroup) (dependents []*job) {
 	if g.retry != nil {
 		m.lastAttemptEnded(g)
 	}
+	m.noteEnded(g.head)
 	m.allWait.groupEnded(g)
 	dependents, g.dependents = g.dependents, nil
 	return dependents

@@ -85,6 +85,9 @@ func (m *Machine) decide(j *job, idle *estimate, claimed map[*node]bool) (d deci
 	if !m.formed {
 		return decision{waitsFor: "the DVM to form"}
 	}
+	if m.journalFault != "" && j.parent == "" {
+		return decision{waitsFor: "the journal to be writable again"}
+	}
 	d.refusal = contained(func() *api.Error {
 		d = m.placer.decide(j, idle, claimed, m.changes.Growing())
 		return d.refusal

@@ -17,17 +17,20 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	if err := m.jobs.vetBeside(j, c.tool); err != nil {
 		return err
 	}
+	if m.journalFault != "" && parent == nil {
+		return api.Errorf(api.CodeNoRoom, "no new job is taken while the journal cannot be written: %s", m.journalFault)
+	}
 	hosts, err := m.pool.additions(api.Change{Hosts: spec.AddHosts, Activate: spec.Activate})
 	if err != nil {
 		return err
 	}
-	predecessors, err := m.jobs.predecessors(spec.After)
+	j.after, err = m.jobs.predecessors(spec.After)
 	switch {
 	case err != nil:
 		return err
-	case len(predecessors) > 0:
+	case len(j.after) > 0:
 		m.accept(j, c, parent)
-		m.runAfter(j, predecessors)
+		m.runAfter(j)
 		return nil
 	case len(hosts) > 0:
 		m.accept(j, c, parent)
@@ -58,12 +61,7 @@ func (m *Machine) enqueue(j *job) {
 // accept commits to a job that a tool has asked for.
 func (m *Machine) accept(j *job, c *call, parent *job) {
 	j.descendFrom(c.tool, parent)
-	if j.spec.Retries > 0 {
-		j.group.retry = &retry{
-			submission: j.submission, first: j, by: c.tool.Requester, ancestors: j.lineage, claims: j.files.Join(),
-			attempt: 1, left: j.spec.Retries,
-		}
-	}
+	j.allowRetries(c.tool.Requester)
 	m.enter(j, c.tool.Requester, j.lineage)
 	m.out.notify(c, &wire.Accepted{Job: j.name})
 	detached := j.spec.Detach || j.spec.Joined
@@ -74,6 +72,14 @@ func (m *Machine) accept(j *job, c *call, parent *job) {
 func (m *Machine) enter(j *job, by session.Requester, ancestors session.Lineage) {
 	m.jobs.add(j)
 	j.accepted = m.now
+	m.takeIn(j, by, ancestors)
+	m.noteAccepted(j)
+}
+
+// takeIn is enter for a job that has its name.
+func (m *Machine) takeIn(j *job, by session.Requester, ancestors session.Lineage) {
+	j.giveInput()
+	j.origin = j.spec.Origin
 	j.label = j.spec.Name
 	j.priority = j.spec.Priority
 	j.command = j.spec.Apps[0].Command

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
@@ -21,12 +23,31 @@ func errNoReader() *api.Error { return api.Errorf(api.CodeStopped, "no rank read
 
 // writeStdin serves a write to the job's input. j is nil if it is not live.
 func (j *job) writeStdin(out *outbox, c *call, r *wire.WriteStdin) *api.Error {
-	if j == nil || j.spec.Stdin == api.StdinNone {
+	if j == nil || j.spec.Stdin == api.StdinNone || j.spec.Input != nil {
 		return errNoReader()
 	}
 	j.input = append(j.input, &input{call: c, message: &wire.Stdin{Data: r.Data, EOF: r.EOF}})
 	j.feedInput(out)
 	return nil
+}
+
+// giveInput gives an attempt the input that its spec holds, if any.
+func (s *submission) giveInput() {
+	if s.spec.Input == nil {
+		return
+	}
+	s.input = nil
+	for piece := range slices.Chunk(s.spec.Input, 256<<10) {
+		s.input = append(s.input, &input{message: &wire.Stdin{Data: piece}})
+	}
+	s.endInput()
+}
+
+// endInput is for a job that nobody will write to any more.
+func (s *submission) endInput() {
+	if s.spec.Stdin != api.StdinNone {
+		s.input = append(s.input, &input{message: &wire.Stdin{EOF: true}})
+	}
 }
 
 // feedInput answers the writes that are done, and sends the next.
@@ -47,7 +68,7 @@ func (j *job) feedInput(out *outbox) {
 		default:
 			out.refuse(in.call, errNoReader())
 		}
-		if j.mayRunAgain() {
+		if j.mayRunAgain() && j.spec.Input == nil {
 			j.keepInput(out, in)
 		}
 	}

@@ -65,6 +65,9 @@ func (m *Machine) after(d time.Duration, t timeout) *timers.Timer {
 
 // tick acts on every timeout that is due, including those that it sets itself.
 func (m *Machine) tick() {
+	if m.now.Before(m.catchingUp) {
+		return
+	}
 	for {
 		t, due := m.timers.PopDue(m.now)
 		if !due {

@@ -51,6 +51,12 @@ const (
 	// EventJobRetried follows the end of an attempt that is not the last. The job's
 	// followers go on to the next, which any earlier id also stands for.
 	EventJobRetried EventType = "job_retried"
+	// EventControllerStarted says that a DVM with a journal has begun, or has a new controller.
+	// EventDVMEnded is the last of such a DVM. EventJournal says that the journal cannot be
+	// written, or can be again.
+	EventControllerStarted EventType = "controller_started"
+	EventDVMEnded          EventType = "dvm_ended"
+	EventJournal           EventType = "journal"
 	// EventRankFailed is a failure that the job outlives.
 	EventRankFailed EventType = "rank_failed"
 

@@ -13,6 +13,10 @@ type Status struct {
 	Host    string `json:"host"`
 	Pid     int    `json:"pid"`
 	Version string `json:"version"`
+	// Journal is the folder of a DVM that has one. Its controller is then a process apart, which
+	// PrtePid starts again if it dies.
+	Journal string `json:"journal,omitempty" msgpack:",omitempty"`
+	PrtePid int    `json:"prte_pid,omitempty" msgpack:",omitempty"`
 	// Launcher says how daemons are started, such as "ssh" or "slurm".
 	Launcher string `json:"launcher"`
 	// Started is when the controller started.

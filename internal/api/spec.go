@@ -104,6 +104,11 @@ type Spec struct {
 	// failures count against a node, and it waits a while for a node that was lost. RunTasks
 	// sets it. False is a job on its own, whose retries keep their nodes.
 	Task bool
+	// Origin names the campaign and the line that a task comes from, so that a campaign that has
+	// been started again knows its jobs. Empty is none.
+	Origin string
+	// Input is the job's whole standard input, for each attempt. With nil it is written to the job.
+	Input []byte
 	// MemPerRank is counted against each node's memory for each rank, in bytes. It is not
 	// enforced. Zero counts none.
 	MemPerRank int64

@@ -60,6 +60,10 @@ type Config struct {
 	ExecAgent []string
 	Env       []api.EnvEdit
 
+	// Journal is the absolute path of a folder in which the DVM outlives its controller, or empty.
+	// Daemons wait ControllerWait for the next; zero means ten minutes.
+	Journal        string
+	ControllerWait time.Duration
 	// Rejoin is how long to keep trying to bring a lost node back.
 	Rejoin time.Duration
 	// Launcher and Allocator are the parameters "plm" and "ras".

@@ -28,7 +28,8 @@ import (
 )
 
 // A Controller is a running DVM. One goroutine, from Start until Wait returns,
-// owns its state machine and the root of its tree.
+// owns its state machine and the root of its tree, or with a journal does the errands
+// of the process that has those.
 type Controller struct {
 	log     *slog.Logger
 	self    *daemon.Daemon
@@ -50,13 +51,39 @@ func Start(cfg Config) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	short, _, _ := strings.Cut(host, ".")
-	name, tools, err := claimName(cmp.Or(cfg.Tool, "prte") + "-" + short)
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the socket for tools: %w", err)
+	if cfg.Journal != "" {
+		return startJournalled(cfg, host)
 	}
-	c := &Controller{log: cfg.Log, ending: cfg.Ending, done: make(chan struct{})}
-	s := &setup{Config: cfg, host: host}
+	s, tools, err := newSetup(cfg, host, "")
+	if err != nil {
+		return nil, err
+	}
+	c := newController(cfg)
+	report, err := c.open(s,
+		daemon.Options{Node: s.ownName(), Tools: tools, ToController: func(m wire.Message) { c.post(m) }})
+	if err != nil {
+		return nil, err
+	}
+	go c.run(state.New(s.state), report)
+	return c, nil
+}
+
+func newController(cfg Config) *Controller {
+	return &Controller{log: cfg.Log, ending: cfg.Ending, done: make(chan struct{})}
+}
+
+// newSetup reads a Config, for a DVM of that name or else of a new one, and opens its socket.
+func newSetup(cfg Config, host, name string) (s *setup, tools *net.UnixListener, err error) {
+	if name == "" {
+		short, _, _ := strings.Cut(host, ".")
+		name, tools, err = claimName(cmp.Or(cfg.Tool, "prte") + "-" + short)
+	} else {
+		tools, err = reclaimName(name)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot open the socket for tools: %w", err)
+	}
+	s = &setup{Config: cfg, host: host}
 	s.state.Status = api.Status{
 		Name: name, Host: host, Pid: os.Getpid(), Version: build.Version(), Started: time.Now(),
 		BatchJob: batchvars.JobID(os.Getenv, ""),
@@ -64,14 +91,17 @@ func Start(cfg Config) (*Controller, error) {
 	if err := s.read(); err != nil {
 		tools.Close()
 		s.close()
-		return nil, err
+		return nil, nil, err
 	}
+	return s, tools, nil
+}
 
-	c.self, err = daemon.New(daemon.Options{
-		Node: s.ownName(), Settings: s.state.Settings, TmpDir: cfg.LocalTmpDir, Log: cfg.Log, Key: s.key, Ports: s.ports,
-		NewLauncher: registry.Login, Tools: tools, ToController: func(m wire.Message) { c.post(m) },
-	})
-	if err != nil {
+// open starts the controller's daemon, for which it completes o, and its launcher. It returns
+// that daemon's report.
+func (c *Controller) open(s *setup, o daemon.Options) (report *wire.Report, err error) {
+	o.Settings, o.TmpDir, o.Log, o.NewLauncher = s.state.Settings, s.LocalTmpDir, s.Log, registry.Login
+	o.Key, o.Ports = s.key, s.ports
+	if c.self, err = daemon.New(o); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -80,14 +110,13 @@ func Start(cfg Config) (*Controller, error) {
 		s.close()
 		return nil, err
 	}
-	c.self.Report(func(m wire.Message) { c.inbox.Put(state.Start{Report: m.(*wire.Report)}) })
-	if cfg.Purpose == wire.Persistent {
+	c.self.Report(func(m wire.Message) { report = m.(*wire.Report) })
+	if s.Purpose == wire.Persistent {
 		if _, err := c.URI(); err != nil {
 			c.log.Warn("PMIx tools cannot find this DVM", "error", err)
 		}
 	}
-	go c.run(state.New(s.state))
-	return c, nil
+	return report, nil
 }
 
 // claimName names the DVM by opening its socket. Containers on the host's network
@@ -123,10 +152,11 @@ func (c *Controller) Wait() error {
 	return c.err
 }
 
-func (c *Controller) run(machine *state.Machine) {
+func (c *Controller) run(machine *state.Machine, report *wire.Report) {
 	defer close(c.done)
 	l := &loop.Loop{Machine: machine, Clock: clock.System{}, Post: c.post, ToDaemon: c.self.Handle, Do: c.do}
 	l.Observe = c.manager.observe
+	l.Take(state.Start{Report: report})
 	for !l.Ended() {
 		input, _ := c.inbox.Take(nil)
 		l.Take(input)

@@ -46,7 +46,7 @@ func (s *setup) newManager(contact []string, inbox *mailbox.Box[any]) (*manager,
 		return nil, err
 	}
 	d.Args = append(d.Args, "--contact", strings.Join(contact, ","))
-	d.Secret = s.secret
+	d.Secret, d.Outlive = s.secret, s.Journal != ""
 	if s.enclosing != nil {
 		m.launcher = &nested{parent: s.enclosing, daemon: d}
 		return m, nil
@@ -93,10 +93,15 @@ func (m *manager) do(action state.Action) {
 // observe tells a launcher that paces itself of each daemon that dials in.
 func (m *manager) observe(event state.Event, _ []state.Action) {
 	if received, ok := event.(state.Received); ok {
-		request, dialled := received.Message.(*wire.JoinRequest)
-		if pacer, paces := m.launcher.(batchlaunch.Pacer); dialled && paces {
-			pacer.Arrived(request.Join.Node)
+		if request, dialled := received.Message.(*wire.JoinRequest); dialled {
+			m.arrived(request.Join.Node)
 		}
+	}
+}
+
+func (m *manager) arrived(node string) {
+	if pacer, paces := m.launcher.(batchlaunch.Pacer); paces {
+		pacer.Arrived(node)
 	}
 }
 

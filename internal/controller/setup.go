@@ -28,9 +28,10 @@ import (
 
 // Defaults for the zero values of a Config.
 const (
-	defaultRadix         = 64
-	defaultLinkTimeout   = 10 * time.Second
-	defaultLaunchTimeout = time.Minute
+	defaultRadix          = 64
+	defaultLinkTimeout    = 10 * time.Second
+	defaultLaunchTimeout  = time.Minute
+	defaultControllerWait = 10 * time.Minute
 )
 
 // A setup reads a Config and the world around it into the state machine's own.
@@ -63,6 +64,9 @@ func (s *setup) read() error {
 		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout),
 		SysfsRoot:   s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons, ClaimScope: s.ClaimScope,
 		TopologyFile: s.TopologyFile,
+	}
+	if s.Journal != "" {
+		s.state.Settings.ControllerWait = cmp.Or(s.ControllerWait, defaultControllerWait)
 	}
 	s.state.Radix = cmp.Or(s.Radix, defaultRadix)
 	s.state.LaunchTimeout = cmp.Or(s.LaunchTimeout, defaultLaunchTimeout) + s.SSH.WaitForHosts
@@ -114,10 +118,10 @@ func (s *setup) readPolicies() (err error) {
 			return api.Errorf(api.CodeInvalid,
 				"prte_set_default_slots is %q; use cores, hwthreads, packages, numas or a number", s.DefaultSlots)
 		}
-		s.state.SlotsOf = func(*topo.Topology) int { return count }
+		s.state.DefaultSlots = count
 		return nil
 	}
-	s.state.SlotsOf = func(t *topo.Topology) int { return len(t.Objects(level)) }
+	s.state.SlotLevel = &level
 	return nil
 }
 

@@ -30,10 +30,7 @@ func resultsResume(t *testing.T, r release) {
 	stored := e.Read("results")
 	require.Equal(t, 4, strings.Count(stored, "\n"), stored)
 
-	e.Write("tasks", strings.Replace(resumedTasks, "third", "changed", 1))
-	e.Sh(run+"--host a:3 --resume").Exits(2, "changed")
-
-	e.Write("tasks", resumedTasks)
+	e.Write("tasks", "# Each line has moved.\n"+resumedTasks)
 	e.Write("input", "")
 	resumed := e.Sh(run + "--host a:3 --resume").OK()
 	assert.Equal(t, []string{"fourth", "fourth", "fourth", "second"}, resumed.Sorted())

@@ -24,6 +24,11 @@ type audit struct {
 	// shares is how many nodes each job was sent to, and started on how many its
 	// ranks did start.
 	shares, started map[string]int
+	// untold says that a controller has run on without its journal.
+	untold bool
+	// launches has each job's, with a journal.
+	launches map[string]*wire.Launch
+	launched map[[2]string]bool
 	// outcomes has the status of each job that has ended, and retried the attempt that followed it.
 	outcomes map[string]int
 	retried  map[string]string
@@ -60,6 +65,7 @@ func newAudit(measure bool) audit {
 	return audit{
 		measure: measure, routed: map[wire.Vpid]wire.Vpid{}, owners: map[wire.Vpid]planned{},
 		shares: map[string]int{}, started: map[string]int{}, raised: map[raising]int{},
+		launches: map[string]*wire.Launch{}, launched: map[[2]string]bool{},
 		outcomes: map[string]int{}, retried: map[string]string{},
 		entered: map[round]int{}, missed: map[string]string{},
 	}
@@ -174,7 +180,7 @@ func (w *World) checkResult(c *Call) {
 	if (c.Result.Exit == 0) != (c.Result.Err == nil) {
 		w.violated("job %s has the status %d and the error %v", c.Job, c.Result.Exit, c.Result.Err)
 	}
-	if ok {
+	if ok && w.disk == nil { // Otherwise the events are read at the end.
 		w.checkOrder(spawn.Spec, c.Result)
 	}
 	if !ok || c.Result.Exit != 0 || spawn.Spec.DoNotLaunch || spawn.Spec.Recover {
@@ -213,7 +219,10 @@ func (w *World) checkOrder(spec *api.Spec, result *api.Result) {
 func (w *World) inject(tool uint64, request wire.Message) []state.Action {
 	call := &wire.Call{ID: 1, Request: wire.Any{Message: request}}
 	message := &wire.FromTool{Tool: tool, Message: wire.Any{Message: call}}
-	return w.loop.Machine.Apply(w.Now, state.Received{Message: message})
+	if w.disk != nil { // The user's tools are numbered, which the journal would not know of.
+		message.Job = "auditor"
+	}
+	return w.machine().Apply(w.Now, state.Received{Message: message})
 }
 
 // Ask puts a question straight to the controller, and lets no time pass.
@@ -224,7 +233,7 @@ func (w *World) Ask(topic wire.Topic) *wire.Facts {
 
 // checkState checks the DVM as its tools see it, after an event.
 func (w *World) checkState() {
-	if !w.watching {
+	if !w.watching && w.disk == nil {
 		w.watching = true
 		w.take(&wire.FromTool{Tool: listener, Message: wire.Any{Message: &wire.Call{
 			ID: 1, Request: wire.Any{Message: &wire.Subscribe{}},
@@ -278,7 +287,7 @@ func (w *World) CheckAtRest() {
 		const text = "at rest, %d slots are in use, %d jobs run, %d wait, and %v are starting"
 		w.violated(text, s.Used, s.Running, s.Waiting, s.Pending)
 	}
-	inDVM := map[string]bool{"head": true}
+	inDVM := map[string]bool{}
 	for _, n := range w.Ask(wire.TopicNodes).Nodes {
 		inDVM[n.Name] = inDVM[n.Name] || n.Vpid != nil
 		running := w.Host(n.Name).Running()
@@ -287,7 +296,10 @@ func (w *World) CheckAtRest() {
 		}
 	}
 	for name, h := range w.hosts {
-		if len(h.daemons) > 1 || h.Running() && !inDVM[name] {
+		others := slices.DeleteFunc(slices.Clone(h.daemons), func(d *daemon) bool {
+			return d == w.self || w.prte != nil && d == w.prte.controller.daemon
+		})
+		if len(others) > 1 || len(others) > 0 && !inDVM[name] {
 			w.violated("at rest, %s has a daemon that is not in the DVM", name)
 		}
 	}

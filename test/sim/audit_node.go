@@ -12,6 +12,9 @@ func (w *World) checkAbort(s *socket, cause error) {
 	if !errors.Is(cause, core.ErrSilent) || !s.severed.IsZero() {
 		return
 	}
+	if w.disk != nil && w.Now.Sub(s.peer.daemon.resumes) < LinkTimeout { // It was stopped with no warning.
+		return
+	}
 	// Spells of congestion at the two ends, or one after another, can add up.
 	for _, h := range []*Host{s.daemon.host, s.peer.daemon.host} {
 		if w.Now.Sub(h.clear) < LinkTimeout && (h.clear.Sub(h.congested) > LinkTimeout/2 || w.congestions > 1) {

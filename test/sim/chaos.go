@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -27,15 +28,24 @@ type chaos struct {
 // Chaos runs the history that a seed gives: requests of every kind from tools on
 // any node, with crashes, cuts, congestion and delays between. It then stops the faults and
 // checks that everything ends. trace may be nil.
-func Chaos(seed uint64, trace func(string)) *World {
+func Chaos(seed uint64, trace func(string)) *World { return runChaos(seed, false, trace) }
+
+// ChaosWithJournal is Chaos for a DVM with a journal, whose controllers and disk fail too.
+func ChaosWithJournal(seed uint64, trace func(string)) *World { return runChaos(seed, true, trace) }
+
+func runChaos(seed uint64, journal bool, trace func(string)) *World {
 	c := &chaos{dice: rand.New(rand.NewPCG(seed, 2)), names: []string{"a", "b", "c", "d", "e", "f", "g", "h"}}
-	c.World = New(c.options(seed))
+	options := c.options(seed)
+	options.Journal = journal
+	c.World = New(options)
 	c.Trace = trace
 	if c.chance(80) {
 		c.Settle()
 	}
 	for range 20 + c.dice.IntN(30) {
-		if c.chance(20) {
+		if journal && c.chance(15) {
+			c.controllerFault()
+		} else if c.chance(20) {
 			c.fault()
 		} else {
 			c.request()
@@ -50,6 +60,9 @@ func Chaos(seed uint64, trace func(string)) *World {
 		if h.Running() {
 			c.violated("a daemon on %s outlived the DVM", name)
 		}
+	}
+	if journal {
+		c.checkJournal()
 	}
 	return c.World
 }
@@ -116,6 +129,46 @@ func (c *chaos) fault() {
 		c.Suspend(pick(c, []time.Duration{time.Second, 15 * time.Second}))
 	case 11:
 		h.Sick = !h.Sick
+	}
+}
+
+// controllerFault may have its effect at any later step of the controller's, as it writes.
+func (c *chaos) controllerFault() {
+	host := c.self.host.Name
+	successor := pick(c, []string{"head", "spare", "a", "b"})
+	later := pick(c, []time.Duration{0, time.Second, 12 * time.Second, ControllerWait + 5*time.Second})
+	succeed := func() { c.after(later, func() { c.StartPrte(successor) }) }
+	switch c.dice.IntN(12) {
+	case 0, 1:
+		c.CrashController()
+	case 2, 3, 4:
+		c.disk.failAfter(c.dice.IntN(12), c.CrashController)
+	case 5:
+		c.disk.failAfter(c.dice.IntN(12), func() {
+			c.Crash(c.self.host.Name)
+			succeed()
+		})
+	case 6:
+		c.StopController(pick(c, []time.Duration{time.Second, 20 * time.Second}), false)
+	case 7:
+		c.disk.failAfter(c.dice.IntN(12), func() { c.StopController(20*time.Second, true) })
+		succeed()
+	case 8: // The first successor is stopped as it seeks out the daemons.
+		c.Crash(host)
+		c.StartPrte("spare")
+		c.Run(c.about(10 * time.Millisecond))
+		c.StopController(2*time.Second, true)
+		c.StartPrte("head")
+	case 9:
+		c.Cut(host)
+		succeed()
+	case 10:
+		for _, name := range slices.Sorted(maps.Keys(c.hosts)) {
+			c.Crash(name)
+		}
+		succeed()
+	case 11:
+		c.disk.full = !c.disk.full
 	}
 }
 
@@ -229,7 +282,7 @@ func (c *chaos) request() {
 	if c.chance(20) {
 		job = c.someJob()
 	}
-	t := c.Tool(pick(c, append(c.names, "head", "head", "head")), job)
+	t := c.Tool(pick(c, append(c.names, "head", "head", c.self.host.Name)), job)
 	if t == nil || c.Ended {
 		return
 	}
@@ -272,6 +325,16 @@ func (c *chaos) calm() {
 		h.Refusal = ""
 		h.Delay = 0
 	}
+	if c.disk != nil {
+		c.disk.full, c.disk.failure = false, nil
+		c.Run(2 * ControllerWait)
+		for _, h := range c.hosts { // A successor may have come meanwhile.
+			h.cut = false
+		}
+		if !c.self.alive {
+			c.StartPrte("head")
+		}
+	}
 	for again := true; again && c.Violations == nil; {
 		c.runUntilQuiet()
 		again = !c.Ended && c.undrain()
@@ -281,7 +344,7 @@ func (c *chaos) calm() {
 func (c *chaos) undrain() (found bool) {
 	for _, n := range c.Ask(wire.TopicNodes).Nodes {
 		if n.State == api.NodeDrained {
-			c.Tool("head", "").Send(&wire.Drain{Hosts: api.Hosts{Lists: []string{n.Name}}, Undo: true})
+			c.Tool(c.self.host.Name, "").Send(&wire.Drain{Hosts: api.Hosts{Lists: []string{n.Name}}, Undo: true})
 			found = true
 		}
 	}
@@ -294,13 +357,13 @@ func (c *chaos) runUntilQuiet() {
 	const quiet, limit = 75 * time.Second, 20 * time.Minute
 	for end := c.Now.Add(limit); c.Now.Before(end); {
 		c.Run(quiet)
-		if c.Now.Sub(c.lastInput) >= quiet && c.loop.Machine.Deadline().IsZero() {
+		if m := c.machine(); c.Now.Sub(c.lastInput) >= quiet && (m == nil || m.Deadline().IsZero()) {
 			return
 		}
 	}
 }
 
 // Replay says how to run a seed again.
-func Replay(seed uint64) string {
-	return fmt.Sprintf("go test ./test/sim -run TestChaos -v -args -seed %d", seed)
+func Replay(test string, seed uint64) string {
+	return fmt.Sprintf("go test ./test/sim -run '%s$' -v -args -seed %d", test, seed)
 }

@@ -16,15 +16,22 @@ var (
 	seed  = flag.Uint64("seed", 0, "run only this history, and trace it")
 )
 
-func TestChaos(t *testing.T) {
+// A history is Chaos or ChaosWithJournal.
+type history func(seed uint64, trace func(string)) *World
+
+func TestChaos(t *testing.T) { tell(t, Chaos) }
+
+func TestChaosWithJournal(t *testing.T) { tell(t, ChaosWithJournal) }
+
+func tell(t *testing.T, h history) {
 	if *seed != 0 {
-		require.Empty(t, Chaos(*seed, func(line string) { fmt.Println(line) }).Violations)
+		require.Empty(t, h(*seed, func(line string) { fmt.Println(line) }).Violations)
 		return
 	}
 	for s, failures := *first, 0; s < *first+*seeds && failures < 5; s++ {
-		if violations := violationsOf(s); len(violations) > 0 {
+		if violations := violationsOf(h, s); len(violations) > 0 {
 			failures++
-			t.Errorf("seed %d: %s\nreplay: %s", s, violations[0], Replay(s))
+			t.Errorf("seed %d: %s\nreplay: %s", s, violations[0], Replay(t.Name(), s))
 		}
 	}
 }
@@ -32,17 +39,17 @@ func TestChaos(t *testing.T) {
 // These histories once broke an invariant.
 func TestHistoriesThatFoundFaults(t *testing.T) {
 	for _, s := range []uint64{231, 599, 29802, 29985, 79283} {
-		require.Empty(t, violationsOf(s), Replay(s))
+		require.Empty(t, violationsOf(Chaos, s), Replay("TestChaos", s))
 	}
 }
 
-func violationsOf(seed uint64) (violations []string) {
+func violationsOf(h history, seed uint64) (violations []string) {
 	defer func() {
 		if r := recover(); r != nil {
 			violations = []string{fmt.Sprintf("panic: %v\n%s", r, debug.Stack())}
 		}
 	}()
-	return Chaos(seed, nil).Violations
+	return h(seed, nil).Violations
 }
 
 func TestASeedReplaysExactly(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/goprte/goprte/internal/controller/loop"
 	"github.com/goprte/goprte/internal/node/core"
 	"github.com/goprte/goprte/internal/rank/store"
 	"github.com/goprte/goprte/internal/resource/features"
@@ -20,6 +21,12 @@ type daemon struct {
 	// resumes is when it goes on, if it is suspended, and backlog what it then finds.
 	resumes time.Time
 	backlog []func()
+
+	// prte is set for vpid 0 of a DVM with a journal, and controller for the process of that name.
+	prte       *prte
+	controller *controller
+	// epoch is the highest that it has obeyed.
+	epoch uint32
 
 	// These are set once it has been welcomed.
 	id    wire.Identity
@@ -87,6 +94,10 @@ func (d *daemon) send(m wire.Message) { d.apply(core.FromNode{Message: m}) }
 
 func (d *daemon) apply(event core.Event) {
 	if !d.alive {
+		return
+	}
+	if d.controller != nil {
+		d.controller.receive(event)
 		return
 	}
 	var rest []core.Action
@@ -163,6 +174,9 @@ func (d *daemon) exit() {
 	}
 	d.alive = false
 	d.host.daemons = slices.DeleteFunc(slices.Clone(d.host.daemons), func(other *daemon) bool { return other == d })
+	if d.prte != nil {
+		d.prte.controller.exit()
+	}
 	for _, id := range slices.Sorted(maps.Keys(d.sockets)) {
 		d.sockets[id].close()
 	}
@@ -170,6 +184,8 @@ func (d *daemon) exit() {
 
 func (d *daemon) deliver(message wire.Message) {
 	switch m := message.(type) {
+	case *wire.Errand:
+		d.prte.runErrand(loop.Unwrap(m))
 	case *wire.AskLoad:
 		d.send(&wire.NodeLoad{Question: m.Question})
 	case *wire.Survey:

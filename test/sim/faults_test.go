@@ -58,9 +58,29 @@ var faults = []fault{
 	},
 }
 
+var faultsWithJournal = []fault{
+	{
+		"an answer before its fact is written", "internal/controller/loop/durable.go",
+		"err = d.writer.Append(", "for _, m := range d.held { d.Release(m) }; err = d.writer.Append(", "seed ",
+	},
+	{
+		"an answer before its fact is synced", "internal/controller/journal/writer.go",
+		"err = w.folder.Sync(w.name(logFile))", "", "seed ",
+	},
+	{
+		"a daemon that obeys an old epoch", "internal/node/core/parent.go",
+		"|| welcome.Epoch < d.epoch", "", "obeys epoch",
+	},
+}
+
 // The test puts each fault in through the compiler's overlay, and expects the histories
 // to find it.
 func TestChaosCatchesFaults(t *testing.T) {
+	catches(t, "TestChaos$", faults)
+	catches(t, "TestChaosWithJournal$", faultsWithJournal)
+}
+
+func catches(t *testing.T, test string, faults []fault) {
 	for _, f := range faults {
 		t.Run(f.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("..", "..", f.file))
@@ -73,7 +93,7 @@ func TestChaosCatchesFaults(t *testing.T) {
 			overlay := filepath.Join(t.TempDir(), "overlay.json")
 			require.NoError(t, os.WriteFile(faulty, []byte(strings.Replace(string(source), f.right, f.wrong, 1)), 0o600))
 			require.NoError(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace":{%q:%q}}`, original, faulty), 0o600))
-			chaos := exec.Command("go", "test", "-vet=off", "-timeout=2m", "-overlay", overlay, "-run", "TestChaos$", ".")
+			chaos := exec.Command("go", "test", "-vet=off", "-timeout=2m", "-overlay", overlay, "-run", test, ".")
 			out, err := chaos.CombinedOutput()
 			require.Error(t, err, "%s", out)
 			require.Contains(t, string(out), "replay: ")

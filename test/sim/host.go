@@ -50,6 +50,9 @@ func (h *Host) Running() bool { return len(h.daemons) > 0 }
 
 // Crash kills a host's daemons. Their peers learn of it at once.
 func (w *World) Crash(name string) {
+	if w.disk != nil {
+		w.disk.loseUnsynced(name)
+	}
 	for _, d := range w.Host(name).daemons {
 		d.exit()
 	}
@@ -62,7 +65,9 @@ func (w *World) Cut(name string) {
 	h.cut = true
 	for _, d := range h.daemons {
 		for _, id := range slices.Sorted(maps.Keys(d.sockets)) {
-			d.sockets[id].sever()
+			if s := d.sockets[id]; d.controller == nil && s.peer.daemon.controller == nil {
+				s.sever()
+			}
 		}
 	}
 }
@@ -86,7 +91,7 @@ func (w *World) Congest(name string, d time.Duration) {
 
 // Suspend stops the controller's process for a time, as Ctrl-Z does.
 func (w *World) Suspend(d time.Duration) {
-	if w.self.alive && !w.self.suspended() {
+	if w.self.alive && !w.self.suspended() && w.disk == nil {
 		w.self.apply(core.Suspending{})
 		w.self.resumes = w.Now.Add(d)
 	}

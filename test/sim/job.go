@@ -68,6 +68,7 @@ func (d *daemon) deliverToJob(message wire.Message) {
 
 func (d *daemon) start(l *wire.Launch) {
 	j := &job{Launch: l, Program: programOf(l.Spec), daemon: d, room: l.Window, exited: map[int]bool{}}
+	d.world.checkLaunch(d, l)
 	j.store = d.store.AddJob(l)
 	j.share = j.store.Share()
 	j.life = life.New(l, j.share)

@@ -22,6 +22,9 @@ func planOf(order *wire.StartDaemons) plm.Plan {
 // logIn is ssh.
 func (d *daemon) logIn(a core.LogIn) {
 	w := d.world
+	if w.disk != nil {
+		w.checkPlan(planOf(a.Order), a.Order.Rejoin)
+	}
 	if !a.Order.Rejoin {
 		w.Plans = append(w.Plans, planOf(a.Order))
 	}
@@ -34,7 +37,7 @@ func (d *daemon) logIn(a core.LogIn) {
 		case h.cut || d.host.cut:
 			delay = w.config.Settings.LoginTimeout()
 			refusal = "connection timed out"
-		case h.Shy && d != w.self:
+		case h.Shy && d.id.Vpid != 0:
 			refusal = "permission denied"
 		case !a.Order.Rejoin:
 			delay += h.Delay
@@ -110,24 +113,36 @@ func (h *Host) daemon(vpid wire.Vpid) *daemon {
 func (d *daemon) welcomed(s *socket, welcome *wire.Welcome) {
 	isNew := d.core == nil
 	if isNew {
+		d.supersede()
 		d.become(welcome.Identity)
 	}
 	d.apply(core.Welcomed{Link: s.id, Welcome: welcome})
+	d.world.checkEpoch(d, s, welcome)
 	if isNew {
 		d.send(d.report())
+	}
+}
+
+// supersede ends the daemons that a DVM with a journal had on the host before.
+func (d *daemon) supersede() {
+	for _, other := range d.host.daemons {
+		if d.world.disk != nil && other.core != nil && other.id.Vpid != 0 {
+			other.exit()
+		}
 	}
 }
 
 // launch is a resource manager, which starts daemons in any order.
 func (w *World) launch(plan plm.Plan) {
 	w.Plans = append(w.Plans, plan)
+	root := w.self
 	for _, t := range plan.Targets {
 		h := w.Host(t.Node)
 		w.after(w.about(50*time.Millisecond)+h.Delay, func() {
 			if h.Refusal != "" {
-				w.post(&wire.LaunchFailed{Launch: plan.ID, Vpids: []wire.Vpid{t.Vpid}, Reason: h.Refusal})
+				root.post(&wire.LaunchFailed{Launch: plan.ID, Vpids: []wire.Vpid{t.Vpid}, Reason: h.Refusal})
 			} else {
-				w.Dial(t.Node, wire.Join{Launch: plan.ID, Node: t.Node, Index: -1})
+				w.newDaemon(h).dial(root, wire.Join{Launch: plan.ID, Node: t.Node, Index: -1})
 			}
 		})
 	}

@@ -17,6 +17,8 @@ type socket struct {
 	// first, if set, takes the next message, or nil at the link's end. It stands for
 	// the code that reads a link before its daemon's core is told of it.
 	first func(wire.Message)
+	// onClose, if set, is called when this end closes.
+	onClose func()
 	// free holds, for each lane, when its last message arrives.
 	free          [2]time.Time
 	heard, closed bool
@@ -54,7 +56,11 @@ func (s *socket) send(lane wire.Lane, m wire.Message) {
 // pass calls arrive at the other end, after all that was sent before.
 func (s *socket) pass(lane wire.Lane, arrive func()) {
 	w := s.daemon.world
-	at := latest(w.Now, latest(s.daemon.host.clear, s.peer.daemon.host.clear)).Add(w.about(2 * time.Millisecond))
+	at := w.Now
+	if s.daemon.controller == nil && s.peer.daemon.controller == nil {
+		at = latest(at, latest(s.daemon.host.clear, s.peer.daemon.host.clear))
+	}
+	at = at.Add(w.about(2 * time.Millisecond))
 	for _, before := range s.free[:lane+1] {
 		at = latest(at, before)
 	}
@@ -86,6 +92,9 @@ func (s *socket) close() {
 	s.closed = true
 	delete(s.daemon.sockets, s.id)
 	s.pass(wire.Bulk, s.peer.ended)
+	if s.onClose != nil {
+		s.onClose()
+	}
 }
 
 func (s *socket) ended() {

@@ -24,7 +24,7 @@ type Tool struct {
 // nil if the host has no daemon.
 func (w *World) Tool(host, job string) *Tool {
 	for _, d := range w.Host(host).daemons {
-		if d.core != nil {
+		if d.core != nil && (d.prte == nil || d == w.self) {
 			d.serial++
 			t := &Tool{daemon: d, number: d.serial, job: job}
 			d.tools[t.number] = t

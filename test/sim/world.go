@@ -49,9 +49,12 @@ type World struct {
 	outbox []wire.Message
 	// lastInput is when the controller last had one.
 	lastInput time.Time
-	self      *daemon
-	hosts     map[string]*Host
-	agenda    agenda
+	// self is the controller's daemon, and prte its process if the DVM has a journal.
+	self   *daemon
+	prte   *prte
+	disk   *disk
+	hosts  map[string]*Host
+	agenda agenda
 	// decoded lets thousands of daemons share the work of reading one message.
 	decoded map[*byte]wire.Message
 	granted int
@@ -75,6 +78,8 @@ type Options struct {
 	// Config needs only its Nodes. With Callback, daemons dial in.
 	Config   state.Config
 	Callback bool
+	// Journal has the controller be a process apart, which keeps one.
+	Journal bool
 	// Measure counts Cost, and leaves out the checks whose own cost grows with the DVM.
 	Measure bool
 }
@@ -86,6 +91,11 @@ func New(o Options) *World {
 		hosts: map[string]*Host{}, decoded: map[*byte]wire.Message{}, audit: newAudit(o.Measure),
 	}
 	w.config = complete(o, w.Now)
+	if o.Journal {
+		w.disk = &disk{world: w, files: map[string]*file{}}
+		w.StartPrte("head")
+		return w
+	}
 	w.self = w.newDaemon(w.Host("head"))
 	w.self.become(wire.Identity{})
 	w.loop = loop.Loop{
@@ -101,6 +111,9 @@ func complete(o Options, now time.Time) state.Config {
 	settings := *cmp.Or(c.Settings, &wire.Settings{})
 	settings.DVM = "dvm"
 	settings.LinkTimeout = LinkTimeout
+	if o.Journal {
+		settings.ControllerWait = ControllerWait
+	}
 	if !o.Callback {
 		settings.Starter = wire.BySSH
 	}
@@ -127,7 +140,32 @@ func Nodes(slots int, names ...string) []ras.Node {
 func (w *World) Shutdown() { w.post(state.Shutdown{}) }
 
 // post is the controller's inbox.
-func (w *World) post(input loop.Input) { w.self.after(0, func() { w.take(input) }) }
+func (w *World) post(input loop.Input) { w.self.post(input) }
+
+// post is for the controller's daemon.
+func (d *daemon) post(input loop.Input) {
+	d.after(0, func() {
+		event, isEvent := input.(state.Event)
+		switch {
+		case d.prte == nil:
+			d.world.take(input)
+		case isEvent:
+			d.send(loop.Errand(event))
+		default:
+			d.send(input)
+		}
+	})
+}
+
+// machine returns the controller's, or nil while there is none.
+func (w *World) machine() *state.Machine {
+	if w.prte == nil {
+		return w.loop.Machine
+	} else if c := w.prte.controller; c != nil && c.alive && c.started {
+		return c.Machine()
+	}
+	return nil
+}
 
 func (w *World) take(input loop.Input) {
 	w.lastInput = w.Now
@@ -172,6 +210,7 @@ func (w *World) describe(e state.Event) string {
 
 // do is the resource manager, and the log.
 func (w *World) do(action state.Action) {
+	root := w.self
 	switch a := action.(type) {
 	case state.Launch:
 		w.launch(a.Plan)
@@ -181,7 +220,7 @@ func (w *World) do(action state.Action) {
 		for i := range a.Count {
 			allocation.Nodes = append(allocation.Nodes, ras.Grant{Name: fmt.Sprintf("more%d-%d", w.granted, i), Slots: 2})
 		}
-		w.after(w.about(100*time.Millisecond), func() { w.post(state.Granted{Ticket: a.Ticket, Allocation: allocation}) })
+		w.after(w.about(100*time.Millisecond), func() { root.post(state.Granted{Ticket: a.Ticket, Allocation: allocation}) })
 	case state.ReleaseNode:
 		w.Released = append(w.Released, a.Node)
 	case state.Log:

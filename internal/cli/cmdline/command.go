@@ -151,6 +151,10 @@ type Form struct {
 	Keepalive string
 	// Log is the file that takes the DVM's notable events.
 	Log string
+	// Journal is the absolute path of the DVM's, if it has one, and ControllerWait how long its
+	// daemons then wait for a controller.
+	Journal        string
+	ControllerWait time.Duration
 	// Rejoin is how long to keep trying to bring a lost node back.
 	Rejoin time.Duration
 	// Singleton is the PMIx name of the program that has started prte.

@@ -59,6 +59,8 @@ func (p *parser) finishCommand() {
 		c.Job.Stdin = api.StdinNone
 	}
 	switch {
+	case c.Form.ControllerWait > 0 && c.Form.Journal == "":
+		p.errorf("--controller-wait needs --journal DIR, without which no other controller comes")
 	case p.in.Tool&jobs == 0:
 	case c.Tasks.File != "":
 		p.finishTasks()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/params"
@@ -39,6 +40,12 @@ var formOptions = []Option{
 	{Names: []string{"wait-for-hosts"}, Args: "SECONDS", Tools: forming,
 		Help: "Keep trying hosts that are still coming up",
 		set:  func(p *parser, v string) { p.cmd.Form.WaitForHosts = p.seconds(v) }},
+	{Names: []string{"journal"}, Args: "DIR", Tools: Prte, whole: true,
+		Help: "Keep the DVM in this folder, so that it outlives its controller; or take over, or form afresh, the one there",
+		set:  func(p *parser, v string) { p.cmd.Form.Journal = p.path(v) }},
+	{Names: []string{"controller-wait"}, Args: "SECONDS", Tools: Prte, whole: true,
+		Help: "With --journal, how long daemons and tools wait for a new controller; the default is 600",
+		set:  func(p *parser, v string) { p.cmd.Form.ControllerWait = max(p.seconds(v), time.Nanosecond) }},
 	{Names: []string{"rejoin"}, Args: "SECONDS", Tools: forming, whole: true,
 		Help: "Keep trying to bring a lost node back for this long. Queued jobs and retries wait for it",
 		set:  func(p *parser, v string) { p.cmd.Form.Rejoin = p.seconds(v) }},

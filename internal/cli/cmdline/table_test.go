@@ -31,6 +31,7 @@ func TestEveryNameIsUsedOnce(t *testing.T) {
 var examples = map[string]string{
 	"app":                "apps",
 	"bind-to":            "core",
+	"controller-wait":    "--journal dir|1",
 	"cpu-set":            "0",
 	"disable-recovery":   "--enable-recovery|",
 	"display":            "allocation",

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -88,6 +89,17 @@ func Dial(ctx context.Context, to cmdline.Connect) (*client.Client, error) {
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+// NoteAway has the console say, once, that a client's controller is being waited for. The
+// result is set once it has.
+func (c *Console) NoteAway(dvm *client.Client) *atomic.Bool {
+	var away atomic.Bool
+	dvm.OnAway(func(wait time.Duration) {
+		away.Store(true)
+		go c.Notef("the DVM's controller is away; waiting up to %v for the next", wait) // It ends with the write.
+	})
+	return &away
 }
 
 // Report writes text to dest: a file, "-" for standard output, "+" for

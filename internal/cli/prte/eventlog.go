@@ -81,7 +81,7 @@ func (l *eventLog) close(status int, cause error) {
 			return
 		}
 	}
-	end := &api.Event{Type: "dvm_ended", Time: time.Now(), Exit: &status}
+	end := &api.Event{Type: api.EventDVMEnded, Time: time.Now(), Exit: &status}
 	if cause != nil {
 		end.Message = cause.Error()
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
 	"github.com/goprte/goprte/internal/cli/prun"
+	"github.com/goprte/goprte/internal/controller"
 	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/node/daemon"
 	"github.com/goprte/goprte/internal/transport/role"
@@ -61,6 +62,8 @@ func playRole(argv []string) (status int, played bool) {
 		return daemon.Main(argv, registry.Login), true
 	case role.StandsIn(argv):
 		return standIn(argv), true
+	case role.IsController(argv):
+		return controller.Main(), true
 	case role.IsCampaign(argv):
 		return prun.Campaign(), true
 	}

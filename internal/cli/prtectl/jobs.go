@@ -59,7 +59,10 @@ type jobFilter struct {
 // jobStates are those of api.JobState, and the two ways of having ended.
 var jobStates = []string{"waiting", "launching", "running", "stopping", "ended", "succeeded", "failed"}
 
-func (f *jobFilter) check() error {
+func (f *jobFilter) check(args []string) error {
+	if len(args) == 1 && (f.states != nil || f.name != "") {
+		return api.Errorf(api.CodeInvalid, "--state and --name choose from the list; leave out %s", args[0])
+	}
 	for _, state := range f.states {
 		if !slices.Contains(jobStates, state) {
 			return api.Errorf(api.CodeInvalid, "--state: %q is none of %s", state, strings.Join(jobStates, ", "))
@@ -89,37 +92,38 @@ func shorten(text string, width int) string {
 
 func (t *tool) jobs() *cobra.Command {
 	var filter jobFilter
+	var dir string
+	fromJournal := func(args []string) error { return t.jobsOfJournal(dir, args, &filter) }
 	verb := &cobra.Command{
 		Use: "jobs [JOB]", Short: "List the jobs, or show one job's ranks and history", Args: cobra.MaximumNArgs(1),
 		Long: "List the jobs that have not ended and the latest that have, or show one job's ranks and history.\n\n" +
 			"JOB is a job's id, the number after its @, or its name.",
-		RunE: t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
-			if len(args) == 1 && (filter.states != nil || filter.name != "") {
-				return api.Errorf(api.CodeInvalid, "--state and --name choose from the list; leave out %s", args[0])
-			} else if len(args) == 1 {
-				return t.printJob(ctx, c, args[0])
-			}
-			if err := filter.check(); err != nil {
+		RunE: t.orFromJournal(&dir, fromJournal, t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
+			if err := filter.check(args); err != nil {
 				return err
+			}
+			if len(args) == 1 {
+				job, err := c.Job(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				return t.printJob(job)
 			}
 			jobs, err := c.Jobs(ctx)
 			if err != nil {
 				return err
 			}
 			return list(t, slices.DeleteFunc(jobs, filter.rejects), jobHeadings, jobRow)
-		}),
+		})),
 	}
-	verb.Flags().
-		StringSliceVar(&filter.states, "state", nil, "only jobs in these `STATES`: "+strings.Join(jobStates, ", "))
+	states := strings.Join(jobStates, ", ")
+	verb.Flags().StringVar(&dir, "journal", "", "list every job of the journal in `DIR`, whether or not its DVM runs")
+	verb.Flags().StringSliceVar(&filter.states, "state", nil, "only jobs in these `STATES`: "+states)
 	verb.Flags().StringVar(&filter.name, "name", "", "only jobs whose name matches this `PATTERN`, as in a shell")
 	return verb
 }
 
-func (t *tool) printJob(ctx context.Context, c *client.Client, id string) error {
-	job, err := c.Job(ctx, id)
-	if err != nil {
-		return err
-	}
+func (t *tool) printJob(job *client.JobInfo) error {
 	if t.json {
 		return t.printJSON(job)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,8 @@ type tool struct {
 	json bool
 	// began is set once a verb runs. Earlier errors are faults of usage.
 	began bool
+	// away is set once the DVM's controller has been.
+	away *atomic.Bool
 }
 
 // Main runs prtectl, and returns its exit status.
@@ -108,6 +111,7 @@ func (t *tool) unbounded(work action) func(*cobra.Command, []string) error {
 			return err
 		}
 		defer c.Close()
+		t.away = t.con.NoteAway(c)
 		return work(ctx, c, args)
 	})
 }
@@ -115,9 +119,14 @@ func (t *tool) unbounded(work action) func(*cobra.Command, []string) error {
 // bounded makes a verb of work that a healthy DVM answers at once.
 func (t *tool) bounded(work action) func(*cobra.Command, []string) error {
 	return t.unbounded(func(ctx context.Context, c *client.Client, args []string) error {
-		ctx, cancel := context.WithTimeoutCause(ctx, queryBound,
-			api.Errorf(api.CodeTimeout, "the DVM has not answered in %v; it may be suspended", queryBound))
-		defer cancel()
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		limit := time.AfterFunc(queryBound, func() {
+			if !t.away.Load() { // Then the daemon bounds the wait.
+				cancel(api.Errorf(api.CodeTimeout, "the DVM has not answered in %v; it may be suspended", queryBound))
+			}
+		})
+		defer limit.Stop()
 		return work(ctx, c, args)
 	})
 }

@@ -61,6 +61,9 @@ func (t *tool) printStatus(ctx context.Context, c *client.Client, _ []string) er
 	}
 	line("DVM", "%s, %s, up %v", s.Name, readiness(s), uptime(s, time.Now()))
 	line("Controller", "pid %d on %s, goprte %s", s.Pid, s.Host, s.Version)
+	if s.Journal != "" {
+		line("Journal", "%s, held by pid %d", s.Journal, s.PrtePid)
+	}
 	line("Launcher", "%s", s.Launcher)
 	if s.Allocation != "" {
 		line("Allocation", "%s", s.Allocation)

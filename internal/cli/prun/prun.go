@@ -45,6 +45,7 @@ func Run(con *command.Console, cmd *cmdline.Command) int {
 		if err != nil {
 			return err
 		}
+		con.NoteAway(c)
 		if err := s.introduce(ctx, c); err != nil {
 			return err
 		}

@@ -209,6 +209,11 @@ func (r *taskRun) finish(task *client.Task, err error) *client.Task {
 	if err != nil {
 		task.Err = api.Errorf(api.CodeInvalid, "%s:%d: %v", r.name, task.Line, err)
 	}
+	if r.key != "" {
+		task.Spec.Origin = r.key + strconv.Itoa(task.Line)
+		before := r.submitted[task.Spec.Origin]
+		task.Job, task.Result = before.Job, before.Result
+	}
 	out := &task.Spec.Output
 	if !out.Pattern && !out.Style.JSONL {
 		return task

@@ -31,6 +31,9 @@ type taskRun struct {
 	log  *taskfile.Log // nil without --results
 	// total is the number of tasks, or -1 if they come through a pipe.
 	total int
+	// key and submitted are those of a campaign.
+	key       string
+	submitted map[string]client.Task
 	// lookahead is as in client.TaskOptions.
 	lookahead int
 

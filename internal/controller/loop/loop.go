@@ -31,6 +31,8 @@ type Loop struct {
 	Observe func(state.Event, []state.Action)
 
 	root tree.Root
+	// apart says that vpid 0 is in another process, and has streams as any daemon does.
+	apart bool
 	// alarm posts a Tick at due, unless that is zero.
 	alarm clock.Timer
 	due   time.Time
@@ -52,13 +54,16 @@ func (l *Loop) Take(input Input) {
 	case state.Event:
 		l.apply(input)
 	case *wire.Up:
-		l.receive(input)
+		if event := l.receive(input); event != nil {
+			l.apply(event)
+		}
 	default:
 		l.apply(state.Received{Message: input})
 	}
 }
 
-func (l *Loop) receive(up *wire.Up) {
+// receive returns the event that an Up brings, or nil.
+func (l *Loop) receive(up *wire.Up) state.Event {
 	message, back, err := l.root.Receive(up)
 	for _, down := range back {
 		l.ToDaemon(down)
@@ -66,9 +71,12 @@ func (l *Loop) receive(up *wire.Up) {
 	if err != nil {
 		l.Do(state.Log{Level: slog.LevelWarn, Text: fmt.Sprintf("dropped a message from daemon %d: %v", up.From.Vpid, err)})
 	}
-	if message != nil {
-		l.apply(state.Received{From: up.From.Vpid, Message: message})
+	if errand, ok := message.(*wire.Errand); ok {
+		return eventOf(errand)
+	} else if message != nil {
+		return state.Received{From: up.From.Vpid, Message: message}
 	}
+	return nil
 }
 
 func (l *Loop) apply(event state.Event) {
@@ -115,7 +123,7 @@ func (l *Loop) send(s state.Send) {
 		l.ToDaemon(down)
 	}
 	for _, vpid := range s.To {
-		if vpid == 0 {
+		if vpid == 0 && !l.apart {
 			l.ToDaemon(s.Message)
 		}
 	}

@@ -83,7 +83,10 @@ func (s *launch) spawn(c Command) (*proc.Process, *os.File, error) {
 	env := batchsys.Without(slices.Clone(s.env), func(name string) bool {
 		return slices.ContainsFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") })
 	})
-	p, err := proc.Start(&proc.Command{Path: c.Args[0], Args: c.Args, Env: slices.Concat(env, c.Env), Files: files})
+	p, err := proc.Start(&proc.Command{
+		Path: c.Args[0], Args: c.Args, Env: slices.Concat(env, c.Env), Files: files,
+		Outlive: s.daemon.Outlive, KeepSession: true,
+	})
 	if err != nil {
 		out.Close()
 		return nil, nil, err

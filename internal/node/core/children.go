@@ -134,6 +134,10 @@ func (d *Daemon) admit(a *wire.Admit) {
 
 // adopt makes l the link to a child, and welcomes it.
 func (d *Daemon) adopt(l Link, welcome *wire.Welcome) {
+	if d.epoch != 0 {
+		welcome = new(*welcome)
+		welcome.Epoch = d.epoch
+	}
 	child := &peer{link: l, id: welcome.Identity}
 	d.link(child, d.children[child.id.Vpid])
 	d.children[child.id.Vpid] = child

@@ -18,8 +18,8 @@ import (
 type phase uint8
 
 const (
-	// joining is before the first link to a parent. The controller's own daemon needs
-	// none, and begins attached.
+	// joining is before the first link to a parent. The daemon in the controller's process
+	// needs none, and begins attached.
 	joining phase = iota
 	attached
 	orphaned
@@ -58,7 +58,10 @@ type Daemon struct {
 	actions  []Action
 
 	branch tree.Branch
-	// parent is nil for an orphan, and for the controller's own daemon.
+	// epoch is the highest of any controller that it has heard of.
+	epoch uint32
+	// parent is nil for an orphan, and for the daemon in the controller's process. With a
+	// journal, the parent of vpid 0 is the controller.
 	parent   *peer
 	children map[wire.Vpid]*peer
 	// peers has both, by their links.
@@ -88,7 +91,7 @@ func New(id wire.Identity, node string, settings *wire.Settings) *Daemon {
 		node: node, settings: settings, branch: tree.Branch{Identity: id},
 		children: map[wire.Vpid]*peer{}, peers: map[Link]*peer{}, arrivals: newArrivals(),
 	}
-	if d.isRoot() {
+	if d.inController() {
 		d.phase = attached
 	}
 	return d
@@ -136,7 +139,7 @@ func (d *Daemon) Deadline() time.Time {
 	switch {
 	case d.phase == ending:
 		return time.Time{}
-	case d.phase == orphaned && d.orphanhood.until.Before(d.heartbeat.due):
+	case d.phase == orphaned && !d.isRoot() && d.orphanhood.until.Before(d.heartbeat.due):
 		return d.orphanhood.until
 	}
 	return d.orGatheringDue(d.heartbeat.due)
@@ -154,6 +157,8 @@ func (d *Daemon) Children() []Link {
 func (d *Daemon) Paused(l Link) bool { return d.peers[l] != nil && d.peers[l].paused }
 
 func (d *Daemon) isRoot() bool { return d.branch.Identity.Vpid == 0 }
+
+func (d *Daemon) inController() bool { return d.isRoot() && !d.settings.Journalled() }
 
 func (d *Daemon) do(a Action) { d.actions = append(d.actions, a) }
 
@@ -183,6 +188,10 @@ func (d *Daemon) obey(message wire.Message) {
 		d.dropChild(m.Child)
 	case *wire.AskStacks:
 		d.gatherStacks(m)
+	case *wire.Succession:
+		d.epoch = max(d.epoch, m.Epoch)
+	case *wire.Away:
+		d.away(m)
 	case *wire.Dismiss:
 		d.end(End{})
 	case *wire.Farewell:

@@ -16,23 +16,24 @@ type orphanhood struct {
 
 func (d *Daemon) welcomed(l Link, welcome *wire.Welcome) {
 	first := d.phase == joining
-	if d.isRoot() || welcome.Identity != d.branch.Identity || !d.move(welcomed) {
+	if d.inController() || welcome.Identity != d.branch.Identity || welcome.Epoch < d.epoch || !d.move(welcomed) {
 		d.do(Close{l})
 		return
 	}
+	d.epoch = welcome.Epoch
 	parent := &peer{link: l, id: wire.Identity{Vpid: welcome.Parent}}
 	d.link(parent, d.parent)
 	d.parent = parent
-	if !first {
+	if !first || d.isRoot() {
 		d.replay()
 		d.send(&wire.Rejoined{Parent: welcome.Parent})
 	}
 }
 
 // parentLost ends the daemon if its parent was the controller's, above which there is
-// nobody to adopt it. Otherwise it waits for that.
+// nobody to adopt it, unless a journal may bring another. Otherwise it waits for that.
 func (d *Daemon) parentLost(parent wire.Vpid, cause error) {
-	if parent == 0 {
+	if parent == 0 && !d.settings.Journalled() {
 		// It may be only the link that has gone, and then the controller will adopt
 		// the children. They are sent off at once only if the job is doomed anyway.
 		doomed := d.settings.Purpose == wire.OneJob && !errors.Is(cause, ErrSilent)
@@ -44,8 +45,19 @@ func (d *Daemon) parentLost(parent wire.Vpid, cause error) {
 	}
 	timeout := d.settings.OrphanTimeout()
 	d.orphanhood = orphanhood{until: d.now.Add(timeout), cause: cause}
-	if !d.settings.Starter.LogsIn() { // Otherwise an ancestor logs in again.
+	if d.settings.Journalled() {
+		d.away(&wire.Away{Wait: d.settings.ControllerWait})
+	}
+	if !d.settings.Adopts() {
 		d.do(Redial{wire.Join{Identity: d.branch.Identity, Node: d.node, Lost: &parent}, timeout})
+	}
+}
+
+// away tells the tools here and below that they will have to wait.
+func (d *Daemon) away(notice *wire.Away) {
+	d.do(ToNode{notice})
+	for _, child := range d.Children() {
+		d.do(Send{child, wire.Control, notice})
 	}
 }
 
@@ -55,8 +67,9 @@ func (d *Daemon) redialFailed(err error) {
 	}
 }
 
+// checkOrphanhood spares vpid 0, whose own process is to start the next controller.
 func (d *Daemon) checkOrphanhood() {
-	if d.phase == orphaned && !d.now.Before(d.orphanhood.until) {
+	if d.phase == orphaned && !d.isRoot() && !d.now.Before(d.orphanhood.until) {
 		const text = "lost its parent (%w), and was not adopted within %v"
 		d.end(End{Farewell: true, Err: fmt.Errorf(text, d.orphanhood.cause, d.settings.OrphanTimeout())})
 	}

@@ -17,7 +17,12 @@ func (d *Daemon) send(message wire.Message) {
 		d.stacksCame(d.branch.Identity.Vpid, stacks)
 		return
 	}
-	if d.isRoot() {
+	d.stream(message)
+}
+
+// stream is send for what is not merged on the way.
+func (d *Daemon) stream(message wire.Message) {
+	if d.inController() {
 		d.do(ToController{message})
 		return
 	}
@@ -31,7 +36,7 @@ func (d *Daemon) send(message wire.Message) {
 
 func (d *Daemon) sendUp(up *wire.Up) {
 	switch {
-	case d.isRoot():
+	case d.inController():
 		d.do(ToController{up})
 	case d.parent != nil:
 		d.do(Send{d.parent.link, up.Lane, d.parent.packer.Pack(up)})
@@ -49,6 +54,9 @@ func (d *Daemon) forward(down *wire.Down) {
 
 // replay makes good what a broken link above may have lost, for the whole subtree.
 func (d *Daemon) replay() {
+	if d.settings.Journalled() {
+		d.do(ToNode{&wire.Replay{}})
+	}
 	for _, up := range d.branch.Resume() {
 		d.sendUp(up)
 	}

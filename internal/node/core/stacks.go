@@ -70,7 +70,7 @@ func (d *Daemon) closeGatherings() {
 		}
 		answer := &wire.Stacks{Question: g.question, Classes: wire.MergeStacks(g.classes)}
 		if d.isRoot() {
-			d.do(ToController{answer})
+			d.stream(answer)
 		} else if d.parent != nil {
 			d.do(Send{d.parent.link, wire.Bulk, answer})
 		}

@@ -38,7 +38,9 @@ type Options struct {
 	NewLauncher LauncherMaker
 	// Tools is its socket for tools, if that is open already.
 	Tools *net.UnixListener
-	// ToController is set for the controller's own daemon. It takes that daemon's
+	// Errand is set for vpid 0 if the controller is a process apart, and must not block.
+	Errand func(*wire.Errand)
+	// ToController is set for the daemon in the controller's process. It takes that daemon's
 	// messages, and the *wire.Up of all others, and must not block.
 	ToController func(wire.Message)
 
@@ -94,6 +96,9 @@ func New(o Options) (*Daemon, error) {
 		options: o, log: o.Log, ending: make(chan core.End, 1),
 		core: core.New(o.Identity, o.Node, o.Settings), links: map[core.Link]*link.Link{},
 	}
+	if o.Identity.Vpid == 0 { // Replies may be on their way to the tools of the last vpid 0.
+		d.tools.last = uint64(o.Identity.Incarnation) << 32
+	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	d.hardware = hardware{ctx: d.ctx, log: d.log, root: o.Settings.SysfsRoot, node: o.Node, changed: d.devicesChanged}
 	d.runner = runner.New(runner.Config{
@@ -131,6 +136,9 @@ func (d *Daemon) listen() (err error) {
 
 // Handle takes a message from the controller, or a *wire.Down for other daemons.
 func (d *Daemon) Handle(message wire.Message) { d.apply(core.FromController{Message: message}) }
+
+// Send sends a message to the controller, as this daemon's.
+func (d *Daemon) Send(message wire.Message) { d.send(message) }
 
 // send sends a message to the controller. It never blocks.
 func (d *Daemon) send(message wire.Message) {
@@ -178,6 +186,12 @@ func (d *Daemon) deliver(message wire.Message) {
 	switch m := message.(type) {
 	case *wire.ToTool:
 		d.tools.reply(m)
+	case *wire.Errand:
+		d.options.Errand(m)
+	case *wire.Away:
+		d.tools.tellAway(m)
+	case *wire.Replay:
+		d.tools.tellAway(nil)
 	case *wire.Survey:
 		d.hardware.watch()
 	case *wire.AskLoad:
@@ -204,6 +218,12 @@ func (d *Daemon) Close() {
 	d.finish(<-d.ending)
 }
 
+// Leave is Close for a daemon whose children are to wait for another parent.
+func (d *Daemon) Leave() {
+	d.apply(core.Quit{})
+	d.finish(<-d.ending)
+}
+
 // HangUp ends the tools' connections, which tells them that all is over.
 func (d *Daemon) HangUp() { d.tools.close() }
 
@@ -220,7 +240,7 @@ func (d *Daemon) finish(end core.End) {
 	d.runner.Close()
 	children := d.linksOf((*core.Daemon).Children)
 	awaitEnds(children, d.options.Settings.FarewellTimeout())
-	if d.options.ToController == nil {
+	if d.options.Identity.Vpid != 0 {
 		d.HangUp()
 	}
 	abortAll(children)

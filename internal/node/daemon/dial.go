@@ -14,6 +14,7 @@ import (
 	"github.com/goprte/goprte/internal/transport/link"
 	"github.com/goprte/goprte/internal/transport/secure"
 	"github.com/goprte/goprte/internal/transport/wire"
+	"github.com/goprte/goprte/plm"
 )
 
 const (
@@ -80,7 +81,19 @@ func (d *Daemon) redial(a core.Redial) {
 		d.apply(core.RedialFailed{Err: err})
 		return
 	}
-	d.attach(l, welcome)
+	d.Attach(l, welcome)
+}
+
+// dialOrphan takes the place of a login to an orphan's node.
+func (d *Daemon) dialOrphan(ctx context.Context, addresses []string, orphan plm.Target, r plm.Reporter) {
+	ctx, cancel := context.WithTimeout(ctx, d.options.Settings.LoginTimeout())
+	defer cancel()
+	addresses = slices.DeleteFunc(slices.Clone(addresses), func(a string) bool { return slices.Contains(d.addresses, a) })
+	if conn, err := d.options.Key.Dial(ctx, addresses); err != nil {
+		r.Failed([]plm.Target{orphan}, fmt.Errorf("cannot reach its daemon: %w", err))
+	} else {
+		r.Connected(orphan, conn)
+	}
 }
 
 // answer serves a connection that another daemon of this DVM has dialled.
@@ -88,7 +101,9 @@ func (d *Daemon) answer(conn net.Conn) {
 	l := link.New(conn)
 	message, _ := firstMessage(l, firstMessageLimit) // One that dialled two addresses drops one.
 	join, isJoin := message.(*wire.Join)
-	switch {
+	switch _, adopts := message.(*wire.Rejoin); {
+	case adopts && d.options.Identity.Vpid != 0:
+		d.rejoin(l)
 	case !isJoin:
 		l.Close()
 	case join.Build != wire.Source():

@@ -19,8 +19,8 @@ func (d *Daemon) register(l *link.Link) core.Link {
 	return d.lastLink
 }
 
-// attach makes l the link to the parent, and starts the goroutine that reads it.
-func (d *Daemon) attach(l *link.Link, welcome *wire.Welcome) {
+// Attach makes l the link to the parent, and starts the goroutine that reads it.
+func (d *Daemon) Attach(l *link.Link, welcome *wire.Welcome) {
 	id := d.register(l)
 	d.apply(core.Welcomed{Link: id, Welcome: welcome})
 	go d.read(id, l, func(event core.Event) {

@@ -28,6 +28,13 @@ func (d *Daemon) logIn(a core.LogIn) {
 		plan.Targets = append(plan.Targets, plm.Target{Node: l.Node, Vpid: l.Daemon.Vpid, User: l.User, Port: l.Port})
 	}
 	reporter := loginReporter{d, a.Login}
+	if !d.options.Settings.Starter.LogsIn() {
+		ctx := d.logins.context(d.ctx, a.Login)
+		for i, orphan := range a.Order.Logins {
+			go d.dialOrphan(ctx, orphan.Addresses, plan.Targets[i], reporter)
+		}
+		return
+	}
 	launcher, err := d.logins.open(&d.options)
 	if err != nil {
 		reporter.Failed(plan.Targets, err)
@@ -47,7 +54,6 @@ func (l *logins) open(o *Options) (plm.Launcher, error) {
 		return nil, err
 	}
 	l.launcher = launcher
-	l.cancels = map[core.Login]context.CancelFunc{}
 	return launcher, nil
 }
 
@@ -56,6 +62,9 @@ func (l *logins) context(parent context.Context, id core.Login) context.Context 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	ctx, cancel := context.WithCancel(parent)
+	if l.cancels == nil {
+		l.cancels = map[core.Login]context.CancelFunc{}
+	}
 	l.cancels[id] = cancel
 	return ctx
 }

@@ -67,13 +67,16 @@ func serve(parent *link.Link, welcome *wire.Welcome, o Options) error {
 	o.TmpDir = settings.TmpDir
 	o.Ports = settings.Ports
 	o.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})).With("node", welcome.Node)
+	if settings.Journalled() {
+		supersede(settings, welcome.Node)
+	}
 	d, err := New(o)
 	if err != nil {
 		return err
 	}
 	d.log.Debug("daemon started", "vpid", o.Identity.Vpid, "parent", welcome.Parent, "pid", os.Getpid())
 	// The link is attended to meanwhile, since a feature's helper can take its time.
-	d.attach(parent, welcome)
+	d.Attach(parent, welcome)
 	if settings.Purpose == wire.Persistent { // Its files must be there by the time the DVM is said to be ready.
 		if _, err := d.Advertise(); err != nil {
 			d.log.Warn("PMIx tools cannot find this daemon", "error", err)

@@ -28,6 +28,8 @@ type tools struct {
 	conns  map[uint64]toolConn
 	last   uint64
 	closed bool
+	// away is set while there is no way to the controller.
+	away *wire.Away
 }
 
 // A toolConn is the daemon's end of a tool's connection.
@@ -50,6 +52,9 @@ func (ts *tools) add(conn toolConn) uint64 {
 	}
 	ts.last++
 	ts.conns[ts.last] = conn
+	if socket, ok := conn.(socketTool); ok && ts.away != nil {
+		socket.link.Send(ts.away)
+	}
 	return ts.last
 }
 
@@ -59,6 +64,18 @@ func (ts *tools) reply(to *wire.ToTool) {
 	ts.mu.Unlock()
 	if conn != nil {
 		conn.reply(to.Reply)
+	}
+}
+
+// tellAway tells the tools, and those that come, to wait. With nil those that come need not.
+func (ts *tools) tellAway(notice *wire.Away) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.away = notice
+	for _, conn := range ts.conns {
+		if socket, ok := conn.(socketTool); ok && notice != nil {
+			socket.link.Send(notice)
+		}
 	}
 }
 
@@ -117,7 +134,7 @@ func refuseTool(l *link.Link, err *api.Error) {
 
 func (d *Daemon) serveTool(l *link.Link) {
 	first, _ := firstMessage(l, firstMessageLimit) // A tool that says nothing needs no answer.
-	if _, isRelay := first.(*wire.Rejoin); isRelay && d.options.ToController == nil {
+	if _, isRelay := first.(*wire.Rejoin); isRelay && d.options.Identity.Vpid != 0 {
 		d.rejoin(l)
 		return
 	}
@@ -126,6 +143,10 @@ func (d *Daemon) serveTool(l *link.Link) {
 			l.Send(&wire.PMIxAddress{URI: uri})
 		}
 		l.Close()
+		return
+	}
+	if notice, ok := first.(*wire.Supersede); ok {
+		d.superseded(l, notice)
 		return
 	}
 	hello, ok := first.(*wire.Hello)
@@ -153,11 +174,11 @@ func (d *Daemon) serveTool(l *link.Link) {
 	}
 }
 
-// rejoin takes a link that an ancestor has made by logging in again.
+// rejoin takes a link that an ancestor has made by logging in again, or by dialling.
 func (d *Daemon) rejoin(l *link.Link) {
 	message, _ := firstMessage(l, d.options.Settings.LinkTimeout) // Without it the orphan's time runs out.
 	if welcome, ok := message.(*wire.Welcome); ok {
-		d.attach(l, welcome)
+		d.Attach(l, welcome)
 	} else {
 		l.Close()
 	}

@@ -164,3 +164,6 @@ func (l cpuList) pin(t *topo.Topology, ranks int) ([]cpuset.Set, error) {
 	}
 	return cpus, nil
 }
+
+// Pinnings has a value of each type of Pinning, for writing them down.
+func Pinnings() []any { return []any{strides{}, byOSNumber{}, cpuList{}, domains{}} }

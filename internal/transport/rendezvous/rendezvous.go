@@ -51,28 +51,37 @@ func Dial(a Address) (*net.UnixConn, error) {
 // CheckPeer fails, wrapping os.ErrPermission, unless the other end of conn is a
 // process of this user's.
 func CheckPeer(conn *net.UnixConn) error {
+	peer, err := Peer(conn)
+	if err == nil && int(peer.Uid) != os.Geteuid() {
+		return fmt.Errorf("%w: a DVM belongs to one user, and uid %d is not uid %d", os.ErrPermission, peer.Uid, os.Geteuid())
+	}
+	return err
+}
+
+// Peer says who is at the other end of conn.
+func Peer(conn *net.UnixConn) (*syscall.Ucred, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var peer *syscall.Ucred
 	var failure error
 	err = raw.Control(func(fd uintptr) {
 		peer, failure = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
 	})
-	if err = errors.Join(err, failure); err != nil {
-		return err
-	}
-	if int(peer.Uid) != os.Geteuid() {
-		return fmt.Errorf("%w: a DVM belongs to one user, and uid %d is not uid %d", os.ErrPermission, peer.Uid, os.Geteuid())
-	}
-	return nil
+	return peer, errors.Join(err, failure)
 }
 
 // List returns an address for each DVM of this user that has a daemon on this
 // host: that of its lowest vpid. Others maps the DVMs of other users to their
 // uids, so that an error can say why one cannot be had.
 func List() (ours []Address, others map[string]int, err error) {
+	ours, others, err = All()
+	return slices.CompactFunc(ours, func(a, b Address) bool { return a.DVM == b.DVM }), others, err
+}
+
+// All is List with every daemon of each DVM.
+func All() (ours []Address, others map[string]int, err error) {
 	table, err := os.ReadFile("/proc/net/unix")
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot list this host's sockets: %w", err)
@@ -98,5 +107,5 @@ func List() (ours []Address, others map[string]int, err error) {
 		}
 	}
 	slices.SortFunc(ours, func(a, b Address) int { return cmp.Or(cmp.Compare(a.DVM, b.DVM), cmp.Compare(a.Vpid, b.Vpid)) })
-	return slices.CompactFunc(ours, func(a, b Address) bool { return a.DVM == b.DVM }), others, nil
+	return slices.Compact(ours), others, nil
 }

@@ -11,6 +11,13 @@ const StandIn = "--stand-in"
 // Campaign takes the place of Flag for the rank that runs the tasks of a detached prun.
 const Campaign = "--campaign"
 
+// Controller takes the place of Flag for the controller of a DVM with a journal, whose standard
+// input is its link to the prte that started it.
+const Controller = "--controller"
+
+// IsController reports whether a whole argument list is such a controller's.
+func IsController(argv []string) bool { return len(argv) == 2 && argv[1] == Controller }
+
 // IsCampaign reports whether a whole argument list is a campaign's.
 func IsCampaign(argv []string) bool { return len(argv) > 1 && argv[1] == Campaign }
 

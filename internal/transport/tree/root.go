@@ -17,7 +17,8 @@ type peer struct {
 	parent      wire.Vpid
 }
 
-// Route notes a daemon's parent. A new incarnation starts new streams.
+// Route notes a daemon's parent. A new incarnation starts new streams. Vpid 0 has them too,
+// once it is routed, which is for a controller that is a process apart from its daemon.
 func (r *Root) Route(id wire.Identity, parent wire.Vpid) {
 	if r.peers == nil {
 		r.peers = map[wire.Vpid]*peer{}
@@ -83,6 +84,9 @@ func (r *Root) Receive(up *wire.Up) (m wire.Message, back []*wire.Down, err erro
 
 func (r *Root) address(vpid wire.Vpid, k kept) wire.Address {
 	p := r.peers[vpid]
+	if vpid == 0 {
+		return wire.Address{Incarnation: p.incarnation, Stamp: p.stamp(k)}
+	}
 	path := []wire.Vpid{vpid}
 	for above := p; above != nil && above.parent != 0; above = r.peers[above.parent] {
 		path = append(path, above.parent)

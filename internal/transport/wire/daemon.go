@@ -22,7 +22,7 @@ func daemonKinds() []kind {
 		{"drop-child", new(DropChild)}, {"survey", new(Survey)}, {"assume", new(Assume)},
 		{"launch", new(Launch)}, {"signal", new(Signal)},
 		{"stop", new(Stop)}, {"stdin", new(Stdin)}, {"credit", new(Credit)}, {"files-claimed", new(FilesClaimed)},
-		{"proceed", new(Proceed)},
+		{"proceed", new(Proceed)}, {"succession", new(Succession)}, {"errand", new(Errand)},
 		{"ask-ranks", new(AskRanks)}, {"set-features", new(SetFeatures)}, {"to-tool", new(ToTool)},
 	}
 }
@@ -34,6 +34,10 @@ func LaneOf(m Message) Lane {
 		return Bulk
 	case *Warning, *Done, *ToTool: // They must not overtake output.
 		return Bulk
+	case *Errand:
+		if m.Last {
+			return Bulk
+		}
 	case *FromTool:
 		if call, ok := m.Message.Message.(*Call); ok {
 			if _, ok := call.Request.Message.(*WriteStdin); ok {
@@ -42,6 +46,13 @@ func LaneOf(m Message) Lane {
 		}
 	}
 	return Control
+}
+
+// An Errand passes between a controller that is a process apart and the prte that started it,
+// either way. Package loop knows what is in it. The Last must not overtake anything.
+type Errand struct {
+	Body []byte
+	Last bool
 }
 
 // From a daemon, about the DVM.
@@ -185,7 +196,11 @@ type (
 		Daemon     Identity
 		Node, User string
 		Port       int
+		// Addresses are where an orphan that no login can reach is dialled.
+		Addresses []string `msgpack:",omitempty"`
 	}
+	// Succession says that the controller of that epoch has taken the DVM over.
+	Succession struct{ Epoch uint32 }
 	// Abandon cancels the logins of a launch.
 	Abandon struct{ Launch uint32 }
 	// Admit answers a JoinRequest with a Welcome, or else a reason to refuse.

@@ -1,11 +1,14 @@
 package wire
 
+import "time"
+
 // Messages that cross one link of the tree and go no further.
 func hopKinds() []kind {
 	return []kind{
 		{"join", new(Join)}, {"welcome", new(Welcome)}, {"rejoin", new(Rejoin)},
 		{"up", new(Up)}, {"down", new(Down)}, {"replay", new(Replay)},
 		{"heartbeat", new(Heartbeat)}, {"pause", new(Pause)},
+		{"away", new(Away)}, {"supersede", new(Supersede)},
 		{"dismiss", new(Dismiss)}, {"farewell", new(Farewell)},
 		{"ask-stacks", new(AskStacks)}, {"stacks", new(Stacks)},
 	}
@@ -42,6 +45,8 @@ type Welcome struct {
 	Parent    Vpid
 	Addresses []string
 	Settings  *Settings
+	// Epoch is the latest that the sender knows of. A daemon obeys only the highest.
+	Epoch uint32 `msgpack:",omitempty"`
 }
 
 // Rejoin tells a daemon that a login has just started that it is to be no
@@ -113,6 +118,12 @@ type Address struct {
 type (
 	// Replay tells a child that messages may have been lost above it.
 	Replay struct{}
+	// Away tells a child, or a tool, that the way to the controller of a DVM with a journal is
+	// broken, and how long it will be waited for. For a child, Replay takes that back.
+	Away struct{ Wait time.Duration }
+	// Supersede tells a daemon that was cut off, through its socket for tools, that a node has a
+	// new one. If that is its node, it ends.
+	Supersede struct{ Node string }
 	// Heartbeat shows that a link is alive.
 	Heartbeat struct{}
 	// Pause warns a child that the controller is about to be suspended, and will

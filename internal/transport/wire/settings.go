@@ -23,10 +23,12 @@ type Settings struct {
 	Ports            string
 	// LinkTimeout is how long a link may be silent.
 	LinkTimeout time.Duration
-	SysfsRoot   string
-	TmpDir      string
-	Features    *features.Config
-	Debug       bool
+	// ControllerWait is how long a daemon waits for a new controller. It is 0 without a journal.
+	ControllerWait time.Duration
+	SysfsRoot      string
+	TmpDir         string
+	Features       *features.Config
+	Debug          bool
 	// TopologyFile describes each node that has a file of that name.
 	TopologyFile string
 	// ClaimScope is the same for the DVMs that keep off each other's cores.
@@ -67,6 +69,13 @@ const (
 
 // LogsIn reports whether daemons start their own children.
 func (s Starter) LogsIn() bool { return s == BySSH || s == ByFork }
+
+// Journalled reports whether the controller is a process apart, which others may follow.
+func (s *Settings) Journalled() bool { return s.ControllerWait > 0 }
+
+// Adopts reports whether an orphan is sought out by its new parent. Otherwise it dials the
+// controller, which with a journal it might not find where it was.
+func (s *Settings) Adopts() bool { return s.Starter.LogsIn() || s.Journalled() }
 
 // SurveysAtStart reports whether daemons read their devices for their first report.
 // Otherwise they do when something asks, since it takes as long as a small launch.

@@ -21,8 +21,15 @@ func (s *Settings) LoginTimeout() time.Duration { return s.LinkTimeout * loginPe
 // AdoptionTimeout is how long the controller waits for an orphan to rejoin.
 func (s *Settings) AdoptionTimeout() time.Duration { return s.LinkTimeout * adoptionPercent / 100 }
 
-// OrphanTimeout is how long an orphan waits to be adopted before it ends.
-func (s *Settings) OrphanTimeout() time.Duration { return s.LinkTimeout * orphanPercent / 100 }
+// OrphanTimeout is how long an orphan waits to be adopted before it ends. With a journal it
+// cannot tell being cut off from the loss of the controller.
+func (s *Settings) OrphanTimeout() time.Duration {
+	return max(s.LinkTimeout*orphanPercent/100, s.ControllerWait)
+}
+
+// CatchUpTime is how long a new controller lets daemons tell what it has missed, before it acts
+// on any time limit.
+func (s *Settings) CatchUpTime() time.Duration { return s.LinkTimeout / 10 }
 
 // FarewellTimeout is how long a daemon that ends waits for its children to.
 func (s *Settings) FarewellTimeout() time.Duration { return s.LinkTimeout / 2 }

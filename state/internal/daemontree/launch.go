@@ -139,6 +139,9 @@ func Logins[N Node](daemons []*Daemon[N], newID func() uint64) (batches []LoginB
 		}
 		target := d.Node.Target()
 		login := wire.Login{Daemon: d.Identity, Node: target.Node, User: target.User, Port: target.Port}
+		if d.phase == Orphaned {
+			login.Addresses = d.Addresses
+		}
 		start.Logins = append(start.Logins, login)
 	}
 	return batches
@@ -153,7 +156,7 @@ func (t *Tree[N]) Failed(from *Daemon[N], f *wire.LaunchFailed, logins bool) (fa
 			continue
 		}
 		current := d.launch != nil && d.launch.Plan.ID == f.Launch
-		if logins {
+		if logins || d.phase == Orphaned {
 			current = d.parent == from && d.login == f.Launch
 		}
 		if current {

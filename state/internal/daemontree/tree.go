@@ -56,6 +56,17 @@ func (t *Tree[N]) FindExactly(id wire.Identity) *Daemon[N] {
 	return nil
 }
 
+// All lists the daemons but the root, by vpid.
+func (t *Tree[N]) All() (daemons []*Daemon[N]) {
+	for _, vpid := range slices.Sorted(maps.Keys(t.daemons))[1:] {
+		daemons = append(daemons, t.daemons[vpid])
+	}
+	return daemons
+}
+
+// LastVpid returns the highest that has been given or reserved.
+func (t *Tree[N]) LastVpid() wire.Vpid { return t.lastVpid }
+
 // Launches lists those that are under way, by id.
 func (t *Tree[N]) Launches() (launches []*Launch[N]) {
 	for _, id := range slices.Sorted(maps.Keys(t.launches)) {
