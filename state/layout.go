@@ -18,6 +18,8 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 	spec := j.specForDaemons(config)
 	launch := &wire.Launch{Job: j.id, Namespace: j.name, Parent: j.parent, Spec: spec}
 	j.group.describeAttempt(launch)
+	how := f.summarize(j)
+	launch.Policies = wire.Policies{Mapping: how.Mapping, Ranking: how.Ranking, Binding: how.Binding}
 	for _, n := range f.nodes {
 		launch.Universe += n.slots()
 	}
@@ -142,13 +144,19 @@ func osNames(devices []topo.Device) (names []string) {
 	return names
 }
 
-// describe returns a fit as tools see it.
-func (f *fit) describe(j *job) *api.Map {
-	described := &api.Map{Job: j.name, Nodes: make([]api.MapNode, len(f.nodes)), Ranks: make([]api.MapRank, len(f.Ranks))}
+// summarize names the policies that a fit was made by.
+func (f *fit) summarize(j *job) place.Summary {
 	how := j.request.Summarize(f.Map)
 	if f.dictated {
 		how.Mapping, how.Ranking = "BYUSER", "BYUSER"
 	}
+	return how
+}
+
+// describe returns a fit as tools see it.
+func (f *fit) describe(j *job) *api.Map {
+	described := &api.Map{Job: j.name, Nodes: make([]api.MapNode, len(f.nodes)), Ranks: make([]api.MapRank, len(f.Ranks))}
+	how := f.summarize(j)
 	described.Mapping, described.Ranking = how.Mapping, how.Ranking
 	described.Binding, described.CPUType = how.Binding, how.CPU
 	topologies := map[*topo.Topology]int{}

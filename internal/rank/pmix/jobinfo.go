@@ -116,6 +116,9 @@ func jobKeys(j *store.Job) pack.Infos {
 		pack.KV("pmix.job.napps", u32(len(j.Spec.Apps))),
 		pack.KV("pmix.num.nodes", u32(len(j.Layout.Shares))),
 		pack.KV("pmix.offset", rankValue(0)),
+		pack.KV("pmix.mapby", pack.Text(j.Policies.Mapping)),
+		pack.KV("pmix.rankby", pack.Text(j.Policies.Ranking)),
+		pack.KV("pmix.bindto", pack.Text(j.Policies.Binding)),
 	}
 	if len(j.Layout.Shares) <= maxNodesUpFront {
 		keys = append(keys, pack.KV("pmix.nlist", pack.Text(nodeList(j))))

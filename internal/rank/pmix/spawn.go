@@ -29,7 +29,7 @@ func (c *conn) spawn(r *request) {
 		if job != nil {
 			defer job.Close()
 		}
-		if job != nil && (c.job == nil || infos.Flag("pmix.notecomp") || infos.Flag("pmix.note.jev")) {
+		if job != nil && (c.job == nil || wantsNews(infos)) {
 			f = c.startFollowing(job, infos)
 		}
 		if err != nil {
@@ -42,6 +42,12 @@ func (c *conn) spawn(r *request) {
 			c.follow(f, early)
 		}
 	})
+}
+
+// wantsNews reports whether a rank is to hear of the job that it spawns, as it is unless it declines.
+func wantsNews(directives pack.Infos) bool {
+	completion, given := directives.Get("pmix.notecomp")
+	return !given || completion.Bool() || directives.Flag("pmix.note.jev")
 }
 
 func statusOfSpawn(err error) status {

@@ -17,8 +17,9 @@ type Launch struct {
 	Parent string
 	// Spec is the job as submitted, less what only placement needs. Every
 	// App's Procs is the number that was placed.
-	Spec   *api.Spec
-	Layout Layout
+	Spec     *api.Spec
+	Layout   Layout
+	Policies Policies
 	// Universe is the number of slots on the nodes that the job may use.
 	Universe int
 	// Window is how many bytes of output each daemon may have unread.
@@ -36,6 +37,13 @@ func (l *Launch) ForTorch() bool { return l.Spec.Personality == "torch" }
 // ActivityPeriod is how often a daemon says that a job with that StallTimeout is Active.
 func ActivityPeriod(stallTimeout time.Duration) time.Duration {
 	return max(stallTimeout/20, 10*time.Millisecond)
+}
+
+// Policies name how a job was placed, in PRRTE's words, for ranks that ask.
+type Policies struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+
+	Mapping, Ranking, Binding string
 }
 
 // AppOf returns the index of a rank's app, and that app's first rank.

@@ -33,6 +33,8 @@ static void start(char **args) {
     CHECK(get(all, PMIX_AVAIL_PHYS_MEMORY)->data.uint64 == (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     CHECK(get(&me, PMIX_GLOBAL_RANK)->data.rank == me.rank + get(all, PMIX_NPROC_OFFSET)->data.rank);
     CHECK(get(far, PMIX_REINCARNATION)->data.uint32 == 0 && !strcmp(get(far, PMIX_PSET_NAMES)->data.string, "sea"));
+    CHECK(strstr(get(all, PMIX_MAPBY)->data.string, "BY") && *get(all, PMIX_RANKBY)->data.string);
+    CHECK(!strcmp(get(all, PMIX_BINDTO)->data.string, "CORE:OVERLOAD-ALLOWED"));
     CHECK(!get(all, PMIX_HOSTNAME_KEEP_FQDN)->data.flag);
     CHECK(strstr(get(all, PMIX_LOCAL_TOPO)->data.string, "<topology"));
     CHECK(strstr(get(far, PMIX_LOCALITY_STRING)->data.string, "CR"));
@@ -62,6 +64,8 @@ static void offspring(char **args) {
     } else if (me.rank == 1) {
         pmix_app_t again = app(1, (char *[]){self, "offspring", me.nspace, NULL});
         OK(PMIx_Spawn(NULL, 0, &again, 1, child));
+        listen_for(PMIX_EVENT_JOB_END);
+        CHECK(!strcmp(detail(next_event(PMIX_EVENT_JOB_END), PMIX_EVENT_AFFECTED_PROC)->data.proc->nspace, child));
     }
 }
 
