@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/goprte/goprte/client"
 	"github.com/goprte/goprte/test/harness"
 )
 
@@ -24,14 +25,24 @@ const counter = `i=0; while [ $i -lt 200 ]; do echo $PMI_RANK $i; i=$((i+1)); ` 
 	`[ $((i%50)) != 0 ] || sleep 0.3; done; ` +
 	`echo $PMI_RANK total $i`
 
-func TestJobsUnderRandomFaults(t *testing.T) {
+func TestJobsUnderRandomFaults(t *testing.T) { runUnderFaults(t, false) }
+
+func TestJobsUnderRandomFaultsWithAJournal(t *testing.T) { runUnderFaults(t, true) }
+
+// runUnderFaults kills the controller too if there is a journal.
+func runUnderFaults(t *testing.T, journal bool) {
 	seed := rand.Uint64()
 	dice := rand.New(rand.NewPCG(seed, 0))
 	c := harness.NewCluster(t, *soakNodes)
 	hosts := harness.Nodes(*soakNodes)
-	d := c.With(shortLinkTimeout, ownTmp).StartDVM(
+	args := []string{
 		"--prtemca", "routed_radix", "3", "--prtemca", "plm_ssh_connect_timeout", "3",
-		"--host", strings.Join(hosts, ":4,")+":4")
+		"--host", strings.Join(hosts, ":4,") + ":4",
+	}
+	if journal {
+		args = append(args, "--journal", "journal")
+	}
+	d := c.With(shortLinkTimeout, ownTmp).StartDVM(args...)
 	tally := map[string]int{}
 	broken := map[string]func(string){}
 	// Every command that is started must end, which is its one answer.
@@ -65,6 +76,12 @@ func TestJobsUnderRandomFaults(t *testing.T) {
 			c.Cut(host)
 			broken[host] = c.Mend
 			tally["cuts"]++
+		}
+		if journal && dice.IntN(6) == 0 {
+			var status client.Status
+			d.JSON(&status, "status")
+			d.Sh(fmt.Sprint("kill -KILL ", status.Pid))
+			tally["controllers killed"]++
 		}
 		for ; len(pending) > 6; pending = pending[1:] {
 			pending[0]()
