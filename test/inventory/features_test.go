@@ -173,3 +173,18 @@ func TestFaultyConfIsRefused(t *testing.T) {
 	require.NotZero(t, out.Status)
 	require.Contains(t, out.Stderr, `helpers.conf:3: unknown key "BootTme"`)
 }
+
+func TestARebootOutlivesTheController(t *testing.T) {
+	c := harness.NewCluster(t, 3)
+	site(t, c.Env, rebooting, "nps1", "--host", "node1", "--journal", "journal")
+	const crash = `kill -KILL $(prtectl status | sed -n 's/^Controller *pid \([0-9]*\).*/\1/p')`
+	job := c.Start("prun", "--constraint", "nps4", "-n", "1", "sh", "-c", "cat $(hostname).mode")
+	job.Await("the reboot", func() bool { return c.Read("log") == "node1 nps4\nnode1 reboot\n" })
+	c.Sh(crash).OK()
+	c.Crash("node1")
+	require.NoError(t, os.Rename(c.Path("node1.next"), c.Path("node1.mode")))
+	c.Sh(crash).OK()
+	c.Boot("node1")
+	require.Equal(t, "nps4\n", job.Wait().OK().Stdout)
+	require.Equal(t, "node1 nps4\nnode1 reboot\n", c.Read("log"))
+}

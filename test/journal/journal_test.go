@@ -247,3 +247,14 @@ func TestTheFolderMustBePrivate(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(e.Dir, "victim"))
 	e.Run("prte", "--controller-wait", "5").Exits(2, "needs --journal")
 }
+
+// The log in testdata was written by the first release that had journals. It has one job that has
+// ended, one that ran with a retry left, and one that waited for that.
+func TestAJournalOfVersion1Opens(t *testing.T) {
+	e := harness.New(t)
+	e.Sh("mkdir -m 700 j && install -m 600 " + filepath.Join(harness.Root(t), "test/journal/testdata/log.1") + " j").OK()
+	d := start(t, e)
+	assert.Equal(t, "kept 1\n", d.Run("prtectl", "attach", "queued").OK().Stdout)
+	d.end()
+	assert.Equal(t, []string{"done ended 3", "running ended 1", "queued ended 0", "running ended 0"}, d.history())
+}
