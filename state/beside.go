@@ -23,8 +23,8 @@ func (t *jobTable) vetBeside(j *job, by *tool) *api.Error {
 	switch {
 	case beside == nil && !debuggers:
 		return nil
-	case j.spec.Queue || j.spec.Within || j.constraint != nil:
-		return api.Errorf(api.CodeInvalid, "a job beside other ranks can have no queue, constraint or outer job")
+	case j.spec.Queue || j.spec.Within || j.constraint != nil || j.spec.Retries > 0 || j.spec.After != nil:
+		return api.Errorf(api.CodeInvalid, "a job beside other ranks cannot wait, be retried, or have an outer job")
 	case beside == nil:
 		return nil
 	case len(beside.Ranks) == 0 || min(beside.PerNode, beside.PerRank) < 0 || min(beside.PerNode, beside.PerRank) > 0:

@@ -68,7 +68,7 @@ func TestOtherRanksBesideAJobTakeSlotsInItsReservation(t *testing.T) {
 	s.ranksOn(s.user.Do(job(lasting, 0, beside(target, 0, 1))), "b", "c")
 	s.refused(s.user.Do(job(brief, 0, beside(target, 1, 1))), api.CodeInvalid, "not both")
 	s.refused(s.user.Do(job(brief, 0, beside(target, 1, 0, 2))), api.CodeInvalid, "only the ranks 0 to 1")
-	s.refused(s.user.Do(job(brief, 0, beside(target, 1, 0), queued)), api.CodeInvalid, "queue")
+	s.refused(s.user.Do(job(brief, 0, beside(target, 1, 0), queued)), api.CodeInvalid, "cannot wait")
 	stranger := s.Tool("a", s.user.Do(job(lasting, 1)).Job)
 	s.refused(stranger.Do(job(brief, 0, debugger, beside(target, 1, 0))), api.CodeNoPermission, "no permission")
 }

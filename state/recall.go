@@ -123,10 +123,12 @@ func (t *jobTable) recallEnded(e *fact.Ended) {
 	t.ended.Add(j.id, j)
 }
 
+// partOfAnother reports whether a job makes no sense without one that runs. No later DVM runs it.
+func partOfAnother(spec *api.Spec) bool { return spec.Joined || spec.Within || spec.Beside != nil }
+
 // recallJob makes a job that had not ended wait, with no tool. It has an error if it is to end.
 func (m *Machine) recallJob(old *fact.Job, user *tool) *job {
 	spec := *old.Spec
-	partOfAnother := spec.Joined || spec.Within || spec.Beside != nil
 	spec.Detach, spec.Queue = true, true
 	spec.Joined, spec.Within, spec.Beside = false, false, nil
 	spec.AddHosts, spec.Activate, spec.After = api.Hosts{}, api.Hosts{}, nil
@@ -134,7 +136,7 @@ func (m *Machine) recallJob(old *fact.Job, user *tool) *job {
 		spec.Stdin = api.StdinNone
 	}
 	j, refusal := m.placer.vet(&spec, user, nil)
-	if refusal != nil || partOfAnother || spec.Task && spec.Origin == "" {
+	if refusal != nil || partOfAnother(old.Spec) || spec.Task && spec.Origin == "" {
 		// A task of a prun that has gone is left to that's --resume, and would otherwise run twice.
 		spec = api.Spec{Name: spec.Name, Origin: spec.Origin, Apps: []api.App{{Command: old.Info.Command}}}
 		j = &job{state: api.JobWaiting, submission: &submission{spec: &spec}, size: old.Info.Size}

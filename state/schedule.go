@@ -85,7 +85,7 @@ func (m *Machine) decide(j *job, idle *estimate, claimed map[*node]bool) (d deci
 	if !m.formed {
 		return decision{waitsFor: "the DVM to form"}
 	}
-	if m.journalFault != "" && j.parent == "" {
+	if m.journalFault != "" && !partOfAnother(j.spec) {
 		return decision{waitsFor: "the journal to be writable again"}
 	}
 	d.refusal = contained(func() *api.Error {

@@ -17,7 +17,7 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	if err := m.jobs.vetBeside(j, c.tool); err != nil {
 		return err
 	}
-	if m.journalFault != "" && parent == nil {
+	if m.journalFault != "" && !partOfAnother(spec) {
 		return api.Errorf(api.CodeNoRoom, "no new job is taken while the journal cannot be written: %s", m.journalFault)
 	}
 	hosts, err := m.pool.additions(api.Change{Hosts: spec.AddHosts, Activate: spec.Activate})

@@ -83,7 +83,7 @@ type Log struct {
 	file *os.File // nil unless the Log opened it
 	// size is the length of the whole lines of a regular file, and otherwise -1.
 	size int64
-	past
+	past past
 }
 
 // NewLog returns a Log that writes to out, and has no past.
@@ -188,9 +188,16 @@ func (l *Log) remember(line []byte) error {
 	case r.Version < 1 || r.Line < 1 || r.Exit < 0:
 		return errors.New("it lacks a version, a line or an exit status")
 	}
-	l.add(&r)
+	l.past.add(&r)
 	return nil
 }
+
+// Pin shows the log a task ahead. If it is shown all of them, Succeeded is exact.
+func (l *Log) Pin(line int, digest Digest) { l.past.pin(line, digest) }
+
+// Succeeded reports whether an earlier run has a successful result for a task. It is to be asked
+// once about each task, in their order.
+func (l *Log) Succeeded(line int, digest Digest) bool { return l.past.succeeded(line, digest) }
 
 // Append records a result with one write, so that a crash loses none that
 // Append has returned from.

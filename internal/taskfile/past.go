@@ -47,18 +47,16 @@ func (p *past) claim(line int, digest Digest) bool {
 	return true
 }
 
-// Pin shows the log a task ahead. If it is shown all of them, Succeeded is exact.
-func (p *past) Pin(line int, digest Digest) {
+func (p *past) pin(line int, digest Digest) {
 	p.loose = true
 	if p.claim(line, digest) {
 		p.pinned[line] = true
 	}
 }
 
-// Succeeded reports whether an earlier run has a successful result for a task, which it is to be
-// asked once about each task, in their order. Without Pin it cannot tell a task that has moved up
-// from its twin further down, and so takes the list to be unchanged until it sees otherwise.
-func (p *past) Succeeded(line int, digest Digest) bool {
+// Without pin, succeeded cannot tell a task that has moved up from its twin further down, and so
+// takes the list to be unchanged until it sees otherwise.
+func (p *past) succeeded(line int, digest Digest) bool {
 	for p.line++; !p.loose && p.line <= min(line, p.last); p.line++ {
 		before, seen := p.recorded[p.line]
 		p.loose = seen && (p.line < line || before != digest)

@@ -276,7 +276,10 @@ func (w *World) CheckAtRest() {
 			_, subscribes := c.Request.(*wire.Subscribe)
 			_, acquires := c.Request.(*wire.Acquire)
 			if t.daemon.alive && !t.closed && !c.cancelled && (!c.Answered || !c.Over && !subscribes && !acquires) {
-				w.violated("a %T (job %q) was left waiting: %+v", c.Request, c.Job, c.Events)
+				if w.Trace != nil && !w.Ended {
+					w.Trace(fmt.Sprintf("nodes: %+v\njobs: %+v", w.Ask(wire.TopicNodes).Nodes, w.Ask(wire.TopicJobs).Jobs))
+				}
+				w.violated("a %T (job %q) was left waiting: %+v", c.Request, c.Job, c.Events[max(len(c.Events)-1, 0):])
 			}
 		}
 	}

@@ -41,6 +41,9 @@ func TestHistoriesThatFoundFaults(t *testing.T) {
 	for _, s := range []uint64{231, 599, 29802, 29985, 79283} {
 		require.Empty(t, violationsOf(Chaos, s), Replay("TestChaos", s))
 	}
+	for _, s := range []uint64{129, 568, 636} {
+		require.Empty(t, violationsOf(ChaosWithJournal, s), Replay("TestChaosWithJournal", s))
+	}
 }
 
 func violationsOf(h history, seed uint64) (violations []string) {
