@@ -28,7 +28,6 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 	launch.Window = output.Window(shareCount)
 
 	layout := &launch.Layout
-	layout.Size = len(f.Ranks)
 	layout.Shares = make([]wire.Share, shareCount)
 	r := &run{
 		launch: launch, byVpid: make(map[wire.Vpid]*share, shareCount), began: now,
@@ -39,15 +38,17 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 	for _, where := range f.Ranks {
 		counts[where.Node]++
 	}
-	for rank, where := range f.Ranks {
+	shareOf := make([]int, len(f.nodes))
+	for _, where := range f.Ranks {
 		if byNode[where.Node] == nil {
+			shareOf[where.Node] = len(r.shares)
 			byNode[where.Node] = r.addShare(j, f.nodes[where.Node], counts[where.Node])
 		}
 		s := byNode[where.Node]
-		s.Add(rank)
 		s.placement = append(s.placement, where)
 		spec.Apps[where.App].Procs++
 	}
+	layout.Deal(len(f.Ranks), func(rank int) int { return shareOf[f.Ranks[rank].Node] })
 	for _, i := range f.Oversubscribed {
 		if byNode[i] != nil {
 			byNode[i].Oversubscribed = true

@@ -30,9 +30,9 @@ func measure(t *testing.T, client string, size int) (start, get int) {
 	for node := range size / ranksPerNode {
 		launch.Layout.Shares = append(launch.Layout.Shares, wire.Share{
 			Node: fmt.Sprintf("n%04d", node), Vpid: wire.Vpid(node),
-			Runs: []wire.Run{{First: node * ranksPerNode, Stride: 1, Count: ranksPerNode}},
 		})
 	}
+	launch.Layout.Deal(size, func(rank int) int { return rank / ranksPerNode })
 	dir := t.TempDir()
 	var server *service.Server
 	server, err := service.New(service.Config{

@@ -258,7 +258,7 @@ func (w *World) decode(body []byte) wire.Message {
 	}
 	m, err := wire.Decode(body)
 	w.check(err)
-	if len(body) > 4096 {
+	if _, isLaunch := m.(*wire.Launch); isLaunch && w.measure || len(body) > 4096 {
 		w.decoded[&body[0]] = m
 	}
 	return m

@@ -21,9 +21,7 @@ type rig struct {
 
 func launch(spec api.Spec) *rig {
 	spec.Apps = []api.App{{Command: []string{"app"}, Procs: 2}}
-	share := &wire.Share{Node: "n"}
-	share.Add(0)
-	share.Add(1)
+	share := &wire.Share{Node: "n", Runs: []wire.BlockRun{{Count: 2, Block: 2, Stride: 2}}}
 	r := &rig{Job: New(&wire.Launch{Spec: &spec}, share)}
 	r.apply(RankStarted{0}, RankStarted{1}, Launched{})
 	r.record = nil

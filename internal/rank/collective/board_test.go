@@ -20,8 +20,8 @@ func board(spec api.Spec) *Board {
 		launch := &wire.Launch{Job: wire.JobID(i + 1), Namespace: name, Spec: &spec, Layout: wire.Layout{Size: 3}}
 		for rank := range 3 {
 			launch.Layout.Shares = append(launch.Layout.Shares, wire.Share{Vpid: wire.Vpid(rank)})
-			launch.Layout.Shares[rank].Add(rank)
 		}
+		launch.Layout.Deal(3, func(rank int) int { return rank })
 		b.JobStarted(launch)
 	}
 	return b

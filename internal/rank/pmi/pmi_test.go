@@ -86,8 +86,8 @@ func layout(size int, nodeOf func(rank int) int) *wire.Layout {
 		if nodeOf(rank) == len(l.Shares) {
 			l.Shares = append(l.Shares, wire.Share{})
 		}
-		l.Shares[nodeOf(rank)].Add(rank)
 	}
+	l.Deal(size, nodeOf)
 	return l
 }
 

@@ -54,12 +54,12 @@ func newCluster(t *testing.T, spec api.Spec, nodes ...int) *cluster {
 		Job: 1, Namespace: namespace, Spec: &spec, Layout: wire.Layout{Size: len(nodes), Bindings: [][]wire.Binding{nil}},
 	}}
 	layout := &c.launch.Layout
-	for rank, node := range nodes {
+	for _, node := range nodes {
 		if node == len(layout.Shares) {
 			layout.Shares = append(layout.Shares, wire.Share{Node: fmt.Sprint("n", node), Vpid: wire.Vpid(node)})
 		}
-		layout.Shares[node].Add(rank)
 	}
+	layout.Deal(len(nodes), func(rank int) int { return nodes[rank] })
 	for _, share := range layout.Shares {
 		c.addNode(share)
 	}

@@ -196,3 +196,17 @@ func (s Set) Without(t Set) Set {
 	}
 	return out.trim()
 }
+
+// Shift returns the set with each CPU's number higher by n, which is not negative.
+func (s Set) Shift(n int) Set {
+	if n == 0 || len(s) == 0 {
+		return s
+	}
+	words, within := n/64, n%64
+	shifted := make(Set, len(s)+words+1)
+	for i, word := range s {
+		shifted[i+words] |= word << within
+		shifted[i+words+1] = word >> (64 - within)
+	}
+	return shifted.trim()
+}

@@ -46,6 +46,12 @@ type (
 		Note          string
 		Positions     []Run
 	}
+	// A Run is Count positions, from First, that are Stride apart. Stride is positive.
+	Run struct {
+		_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+
+		First, Stride, Count int
+	}
 )
 
 // SampleLimit is how long a node may take over its own ranks' stacks.
@@ -75,9 +81,11 @@ func (c *StackClass) Add(position int) {
 // Each yields the class's positions.
 func (c *StackClass) Each() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for _, position := range (&Share{Runs: c.Positions}).Ranks() {
-			if !yield(position) {
-				return
+		for _, run := range c.Positions {
+			for i := range run.Count {
+				if !yield(run.First + i*run.Stride) {
+					return
+				}
 			}
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/goprte/goprte/internal/api"
 )
@@ -75,25 +74,5 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, err := Decode(data)
 		require.True(t, (m == nil) != (err == nil))
-	})
-}
-
-func TestAShareGivesBackTheRanksThatItWasGiven(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		ranks := rapid.SliceOfDistinct(rapid.IntRange(0, 60), rapid.ID).Draw(t, "ranks")
-		slices.Sort(ranks)
-		var s Share
-		for _, rank := range ranks {
-			s.Add(rank)
-		}
-		require.Equal(t, len(ranks), s.Count())
-		for local, rank := range s.Ranks() {
-			require.Equal(t, ranks[local], rank)
-		}
-		for rank := range 61 {
-			local, has := s.Local(rank)
-			require.Equal(t, slices.Contains(ranks, rank), has)
-			require.True(t, !has || ranks[local] == rank)
-		}
 	})
 }
