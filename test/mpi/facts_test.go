@@ -39,6 +39,13 @@ func TestWhatARankIsTold(t *testing.T) {
 	})
 }
 
+func TestARankMonitorsResourceUsage(t *testing.T) {
+	each(t, everyPMIx, func(t *testing.T, library string) {
+		assert.Equal(t, []string{"0 on a is light", "1 on b is heavy", "2 on b is light"},
+			prterun(harness.New(t), "--launcher local --host a:1,b:2", build(t, library, "usage")).OK().Lines())
+	})
+}
+
 func TestWhatMPICHIsTold(t *testing.T) {
 	program := build(t, mpich5, "mourner")
 	const options = "-n 3 --oversubscribe --enable-recovery --memory-alloc-kinds mpi:alloc_mem"

@@ -54,7 +54,7 @@ type conn struct {
 
 	// Used only by request handlers, and by end after the last of them.
 	initialized  bool
-	monitors     []*monitor
+	monitors     []runningMonitor
 	cleanupPaths []string      // files that a tool wants removed
 	lastStdin    chan struct{} // closed when the latest push is done
 

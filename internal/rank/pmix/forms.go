@@ -66,6 +66,7 @@ func (cmd command) forms(v version) (request, reply pack.Form) {
 		reply = pack.Form{code, infos}
 	case cmdMonitor:
 		request = pack.Form{one(pack.TypeInfo), code, infos}
+		reply = pack.Form{code, infos}
 	case cmdIOFPull:
 		request = pack.Form{procs, infos, one(pack.TypeIOFChannel), size}
 		reply = pack.Form{code, size}

@@ -14,8 +14,24 @@ import (
 
 const keyMonitorID = "pmix.monitor.id"
 
-// A monitor looks for a peer's signs of life, and raises an event when they stop. Its
-// goroutine ends when it is cancelled, or the peer finalizes or leaves.
+// A runningMonitor is one of any kind. Its goroutine ends with its context, when it is
+// cancelled, or the peer finalizes or leaves.
+type runningMonitor struct {
+	id     string
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+// await lets a period pass, and reports whether the monitor still runs.
+func (m runningMonitor) await(period time.Duration) bool {
+	select {
+	case <-m.ctx.Done():
+	case <-time.After(period):
+	}
+	return m.ctx.Err() == nil
+}
+
+// A monitor looks for a peer's signs of life, and raises an event when they stop.
 type monitor struct {
 	id     string
 	period time.Duration
@@ -27,8 +43,6 @@ type monitor struct {
 	code       status
 	eventRange byte
 	infos      pack.Infos
-
-	cancel context.CancelFunc
 }
 
 // A sign is a count of heartbeats, or what is watched of a file.
@@ -54,7 +68,7 @@ func (c *conn) monitor(r *request) {
 	case "pmix.monitor.fmon":
 		m = c.fileMonitor(what.Value.Text(), directives)
 	default:
-		r.finish(statusNotSupported)
+		c.monitorUsage(r, what, status(code), directives)
 		return
 	}
 	if m == nil || m.period == 0 || m.drops < 0 {
@@ -118,17 +132,27 @@ func (c *conn) fileMonitor(path string, directives pack.Infos) *monitor {
 	return m
 }
 
-func (c *conn) startMonitor(m *monitor) status {
-	if m.id != "" && slices.ContainsFunc(c.monitors, func(other *monitor) bool { return other.id == m.id }) {
-		return statusDuplicateKey
+// addMonitor lists one, unless another that runs has its id.
+func (c *conn) addMonitor(id string) (m runningMonitor, fresh bool) {
+	c.monitors = slices.DeleteFunc(c.monitors, func(m runningMonitor) bool { return m.ctx.Err() != nil })
+	if id != "" && slices.ContainsFunc(c.monitors, func(other runningMonitor) bool { return other.id == id }) {
+		return m, false
 	}
+	m.id = id
+	m.ctx, m.cancel = context.WithCancel(c.ctx)
+	c.monitors = append(c.monitors, m)
+	return m, true
+}
+
+func (c *conn) startMonitor(m *monitor) status {
 	if _, ok := c.addressed(m.code, m.eventRange, m.infos); !ok {
 		return statusBadParameter
 	}
-	var ctx context.Context
-	ctx, m.cancel = context.WithCancel(c.ctx)
-	c.monitors = append(c.monitors, m)
-	c.background(func() { m.watch(ctx, func() { c.alert(m) }) })
+	running, fresh := c.addMonitor(m.id)
+	if !fresh {
+		return statusDuplicateKey
+	}
+	c.background(func() { m.watch(running.ctx, func() { c.alert(m) }) })
 	return statusOK
 }
 
@@ -166,7 +190,7 @@ func (c *conn) alert(m *monitor) {
 // cancelMonitors stops the monitor with an id, or all if that is empty.
 func (c *conn) cancelMonitors(id string) status {
 	before := len(c.monitors)
-	c.monitors = slices.DeleteFunc(c.monitors, func(m *monitor) bool {
+	c.monitors = slices.DeleteFunc(c.monitors, func(m runningMonitor) bool {
 		chosen := id == "" || m.id == id
 		if chosen {
 			m.cancel()

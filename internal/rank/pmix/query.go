@@ -167,7 +167,7 @@ func (c *conn) processTable(qualifiers pack.Infos, node string) (pack.Value, err
 	ranks := slices.DeleteFunc(slices.Clone(j.Ranks), func(r api.RankInfo) bool { return node != "" && r.Node != node })
 	return pack.Array(pack.TypeProcInfo, ranks, func(w *pack.Writer, r api.RankInfo) {
 		w.Proc(pack.Proc{Namespace: j.ID, Rank: uint32(r.Rank)}).Text(r.Node).Text(r.Program)
-		w.Uint(uint64(pack.TypeUint32)).Uint(uint64(r.Pid)).Byte(processState(r.State))
+		w.Raw(pack.Pid(r.Pid).Payload).Byte(processState(r.State))
 	}), nil
 }
 

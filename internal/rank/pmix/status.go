@@ -37,6 +37,7 @@ const (
 	eventPsetDefined     status = -55
 	eventHeartbeatMissed status = -109
 	eventFileUnchanged   status = -110
+	eventUsageUpdate     status = -114
 	eventRankTerminated  status = -111
 	eventJobEnd          status = -145
 	eventGroupInvited    status = -159

@@ -7,6 +7,11 @@
 // unknown type makes the rest of its message unreadable.
 package pack
 
+import (
+	"strconv"
+	"time"
+)
+
 // Ranks with a special meaning. Every rank above MaxRank is special.
 const (
 	RankUndefined uint32 = 0xffffffff
@@ -207,6 +212,21 @@ func Uint[N int | uint32 | uint64](t Type, n N) Value {
 
 // Int makes a number of one of the signed types that are wider than a byte.
 func Int(t Type, n int) Value { return Build(t, func(w *Writer) { w.Int(int64(n)) }) }
+
+// Float makes a number of single precision, which travels as text.
+func Float(f float64) Value {
+	return Build(TypeFloat, func(w *Writer) { w.Text(strconv.FormatFloat(f, 'f', 6, 32)) })
+}
+
+// Timeval makes a span of time.
+func Timeval(d time.Duration) Value {
+	return Build(TypeTimeval, func(w *Writer) { w.Int(int64(d / time.Second)).Int((d % time.Second).Microseconds()) })
+}
+
+// Pid makes a process id, which says how wide it is.
+func Pid(pid int) Value {
+	return Build(TypePid, func(w *Writer) { w.Uint(uint64(TypeUint32)).Uint(uint64(pid)) })
+}
 
 // ProcValue makes a process name.
 func ProcValue(p Proc) Value { return Build(TypeProc, func(w *Writer) { w.Proc(p) }) }
