@@ -29,7 +29,7 @@ func (m *Machine) rankFailed(s *share, f *wire.RankFailed) {
 		return
 	}
 	m.out.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: f.Err.Message})
-	m.applyEffects(m.board.RanksGone(j.id, []int{f.Rank}, wire.Cause{How: f.How, Status: f.Err.Status}))
+	m.applyEffects(m.board.RanksGone(j.id, []int{f.Rank}, wire.Cause{How: f.How, Status: f.Err.Status}, m.now))
 }
 
 // failWithBlame fails a job for what befell its ranks. If it has failed already, of
@@ -60,7 +60,7 @@ func (m *Machine) shareLost(s *share, cause string) {
 	if s.started && !wire.NodeLost.Ends(j.spec) {
 		j.tolerated = cmp.Or(j.tolerated, err)
 		m.out.raise(j, api.Event{Type: api.EventRankFailed, Node: s.Node, Message: err.Message})
-		m.applyEffects(m.board.RanksGone(j.id, ranks, wire.Cause{How: wire.NodeLost}))
+		m.applyEffects(m.board.RanksGone(j.id, ranks, wire.Cause{How: wire.NodeLost}, m.now))
 	} else {
 		m.failWithBlame(j, wire.NodeLost, err)
 	}

@@ -93,6 +93,7 @@ func (m *Machine) lose(d *daemon, cause string) {
 	orphans := d.Children()
 	m.reparent(parent, orphans)
 	m.out.do(Forget{Vpid: d.Vpid})
+	m.applyEffects(m.board.DaemonGone(d.Vpid))
 	for _, orphan := range orphans {
 		if n.departure != nil && orphan.Phase() == daemontree.Orphaned {
 			m.changes.AwaitOrphan(n.departure, orphan.Identity)

@@ -248,6 +248,9 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 		if !m.isEvictionsEcho(d, message) {
 			m.applyEffects(m.board.Handle(d.Vpid, message, m.now))
 		}
+		if fetch, ok := message.(*wire.Fetch); ok && m.tree.Find(fetch.To) == nil {
+			m.applyEffects(m.board.DaemonGone(fetch.To))
+		}
 	case *wire.Report:
 		m.reported(d, message)
 	case *wire.Devices:

@@ -90,6 +90,8 @@ type Config struct {
 	// LinkTimeout is how long a link may be silent. Zero means ten seconds.
 	LinkTimeout time.Duration
 	Network     Network
+	// Broadcast is the most bytes that a fence hands to every node. Zero means the default.
+	Broadcast int
 
 	// DoNotLaunch starts no daemon, resolves no name and runs no rank. Each
 	// node is taken to have its entry of Topologies, else that of "", else

@@ -63,7 +63,7 @@ func (s *setup) read() error {
 		Include: s.Network.Include, Exclude: s.Network.Exclude, Ports: s.Network.Ports,
 		LinkTimeout: cmp.Or(s.LinkTimeout, defaultLinkTimeout),
 		SysfsRoot:   s.SysfsRoot, TmpDir: s.RemoteTmpDir, Debug: s.DebugDaemons, ClaimScope: s.ClaimScope,
-		TopologyFile: s.TopologyFile,
+		TopologyFile: s.TopologyFile, Broadcast: s.Broadcast,
 	}
 	if s.Journal != "" {
 		s.state.Settings.ControllerWait = cmp.Or(s.ControllerWait, defaultControllerWait)

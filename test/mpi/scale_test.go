@@ -47,7 +47,7 @@ func measure(t *testing.T, client string, size int) (start, get int) {
 				for rank := size - 1000; rank < size; rank++ { // more than a client is sent at once
 					card := new(pack.Writer).Value(pack.Uint(pack.TypeUint32, rank)).Bytes()
 					entries := []wire.Entry{{Key: "card", Value: card}}
-					answer.Data = append(answer.Data, wire.RankData{Job: "dvm@1", Rank: rank, Entries: entries})
+					answer.Data = wire.AppendRecord(answer.Data, rank, entries)
 				}
 				go server.Deliver(answer)
 			}

@@ -91,7 +91,8 @@ func (c *chaos) options(seed uint64) Options {
 	} else if c.chance(50) {
 		o.Config.Nodes = append(o.Config.Nodes, Nodes(2, "head")...)
 	}
-	o.Config.Settings = &wire.Settings{Features: &features.Config{
+	// In half of the histories, fences leave all data where it is.
+	o.Config.Settings = &wire.Settings{Broadcast: int(seed % 2), Features: &features.Config{
 		Features:  []features.Feature{{Name: "quick", Helper: "/h", Rebootless: true}, {Name: "slow", Helper: "/h"}},
 		Exclusive: [][]string{{"quick", "slow"}},
 		ExecTime:  time.Second, BootTime: 20 * time.Second, RebootProgram: []string{"/r"},

@@ -56,7 +56,9 @@ func (w *World) newDaemon(h *Host) *daemon {
 func (d *daemon) become(id wire.Identity) {
 	d.id = id
 	d.core = core.New(id, d.host.Name, d.world.config.Settings)
-	d.store = store.New(store.Config{Vpid: id.Vpid, Clock: processClock{d}, Send: d.send})
+	d.store = store.New(store.Config{
+		Vpid: id.Vpid, Clock: processClock{d}, Send: d.send, Broadcast: d.world.config.Settings.Broadcast,
+	})
 }
 
 // after has the process do something later, if it lives until then.

@@ -53,8 +53,8 @@ var faults = []fault{
 		"len(op.missing) > 0", "len(op.missing) > 1", "let ranks go when",
 	},
 	{
-		"a fetch that brings nothing", "internal/rank/store/store.go",
-		"answer.Data = j.exportFrom(w.Rank)", "", "did not get",
+		"a fetch that brings nothing", "internal/rank/store/fetch.go",
+		"answer.Data = j.exportFrom(w.Rank, m.Neighbours)", "", "did not get",
 	},
 }
 

@@ -68,9 +68,8 @@ func (j *job) get(rank, number int, fence wire.Outcome) {
 	w := j.daemon.world
 	other := w.random.IntN(j.Layout.Size)
 	want := entryOf(other, number)
-	j.store.Await(store.Want{Rank: other, Wait: true, Key: want.Key}, func(wire.Outcome, []wire.Entry) {
-		entries, _ := j.store.Committed(other)
-		found := slices.ContainsFunc(entries, func(e wire.Entry) bool { return string(e.Value) == string(want.Value) })
+	j.store.Await(store.Want{Rank: other, Wait: true, Key: want.Key}, func(a store.Answer) {
+		found := slices.ContainsFunc(a.Committed, func(e wire.Entry) bool { return string(e.Value) == string(want.Value) })
 		if !found && !j.exited[rank] {
 			w.missed[j.Namespace] = fmt.Sprintf("rank %d did not get %q", rank, want.Value)
 		}

@@ -57,6 +57,7 @@ const (
 	Ports
 	Radix
 	LinkTimeout
+	FenceBroadcast
 	Verbose
 
 	// Count is the number of IDs.
@@ -195,6 +196,8 @@ var Table = [Count]Param{
 		Help: "How many children a daemon has in the tree"},
 	LinkTimeout: {Names: "prte_link_timeout", Kind: Seconds, Default: "10",
 		Help: "How long a link may be silent before its node counts as lost"},
+	FenceBroadcast: {Names: "prte_fence_broadcast", Kind: Number, Default: "4194304",
+		Help: "The most bytes that a fence hands to every node. Above it, or with 0, nodes fetch what their ranks ask for"},
 	Verbose: {Names: "plm_base_verbose ras_base_verbose rmaps_base_verbose oob_base_verbose", Kind: Number, Default: "0",
 		Help: "From 1, say what was chosen and why, as -v does; from 10, log every step. " +
 			"The runtime's other names that end in _verbose do the same"},

@@ -111,6 +111,7 @@ func Configure(cmd *cmdline.Command) (controller.Config, error) {
 		LaunchTimeout: r.Seconds(params.LaunchTimeout),
 		Radix:         r.Number(params.Radix),
 		NoTreeSpawn:   r.Bool(params.SSHNoTreeSpawn, false),
+		Broadcast:     max(r.Number(params.FenceBroadcast), 1), // in which nothing fits
 		LinkTimeout:   r.Seconds(params.LinkTimeout),
 		Network: controller.Network{
 			Include: r.list(params.IncludeInterfaces), Exclude: r.list(params.ExcludeInterfaces), Ports: r.Text(params.Ports),

@@ -66,6 +66,8 @@ type Daemon struct {
 	children map[wire.Vpid]*peer
 	// peers has both, by their links.
 	peers map[Link]*peer
+	// routes has, for each daemon further below, the child through which it was last heard.
+	routes map[wire.Vpid]wire.Vpid
 
 	orphanhood orphanhood
 	arrivals   arrivals
@@ -90,6 +92,7 @@ func New(id wire.Identity, node string, settings *wire.Settings) *Daemon {
 	d := &Daemon{
 		node: node, settings: settings, branch: tree.Branch{Identity: id},
 		children: map[wire.Vpid]*peer{}, peers: map[Link]*peer{}, arrivals: newArrivals(),
+		routes: map[wire.Vpid]wire.Vpid{},
 	}
 	if d.inController() {
 		d.phase = attached

@@ -17,6 +17,10 @@ func (d *Daemon) send(message wire.Message) {
 		d.stacksCame(d.branch.Identity.Vpid, stacks)
 		return
 	}
+	if to, direct := wire.DirectTo(message); direct {
+		d.sendDirect(to, message)
+		return
+	}
 	d.stream(message)
 }
 
@@ -63,12 +67,15 @@ func (d *Daemon) replay() {
 	for _, child := range d.Children() {
 		d.do(Send{child, wire.Control, &wire.Replay{}})
 	}
+	d.do(ToNode{&wire.Rerouted{}})
 }
 
 func (d *Daemon) received(from *peer, message wire.Message) {
-	switch from {
-	case nil:
-	case d.parent:
+	switch relay, isRelay := message.(*wire.Relay); {
+	case from == nil:
+	case isRelay:
+		d.relay(from, relay)
+	case from == d.parent:
 		d.fromParent(message)
 	default:
 		d.fromChild(from, message)
@@ -110,6 +117,7 @@ func (d *Daemon) fromChild(child *peer, message wire.Message) {
 		d.abort(child, err)
 		return
 	}
+	d.learnRoute(up.From.Vpid, child)
 	d.sendUp(up)
 }
 

@@ -104,7 +104,7 @@ func New(o Options) (*Daemon, error) {
 	d.runner = runner.New(runner.Config{
 		DVM: o.Settings.DVM, Node: o.Node, Vpid: o.Identity.Vpid, Starter: o.Settings.Starter, TmpDir: o.TmpDir,
 		KeeperArgs: []string{role.Keeper}, Hardware: &d.hardware, Send: d.send, Connect: d.Connect, Log: d.log,
-		ClaimScope: o.claimScope(), Networks: d.networks,
+		ClaimScope: o.claimScope(), Networks: d.networks, Broadcast: o.Settings.Broadcast,
 	})
 	if err := d.listen(); err != nil {
 		d.Close()

@@ -39,6 +39,8 @@ type Config struct {
 	DVM, Node string
 	Vpid      wire.Vpid
 	Starter   wire.Starter
+	// Broadcast is as in wire.Settings.
+	Broadcast int
 	// TmpDir replaces $TMPDIR as the place for the session folder.
 	TmpDir string
 	// ClaimScope is the same for the daemons that keep off each other's cores.
@@ -121,7 +123,7 @@ func New(c Config) *Node {
 }
 
 func (n *Node) newServer() (*service.Server, error) {
-	return service.New(service.Config{Send: n.Send, Starter: n.Starter, Daemon: service.Daemon{
+	return service.New(service.Config{Send: n.Send, Starter: n.Starter, Broadcast: n.Broadcast, Daemon: service.Daemon{
 		Node: n.Node, Vpid: n.Vpid, DVM: n.DVM, Logger: n.Log,
 		Dial:       func(job string) *client.Client { return client.New(n.Connect(job)) },
 		SessionDir: n.sessionDir.get, Topology: n.Hardware.Topology, Devices: n.Hardware.Devices,

@@ -7,6 +7,7 @@
 package collective
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -39,12 +40,18 @@ type Failure struct {
 
 // A Board holds everything that is under way between nodes.
 type Board struct {
-	jobs    map[string]*job
-	byID    map[wire.JobID]*job
-	pending []*collective // oldest first
-	lastID  uint64
-	names   names
-	tools   map[string]wire.Vpid
+	jobs map[string]*job
+	byID map[wire.JobID]*job
+	// pending has the collectives of each key, oldest first, and opened counts all there have been.
+	pending map[string][]*collective
+	opened  uint64
+	// due is no later than the first deadline of anything. Only Expire puts it back.
+	due time.Time
+	// askers has, for each daemon, those whose fetches the board has passed to it.
+	askers map[wire.Vpid]set[wire.Vpid]
+	lastID uint64
+	names  names
+	tools  map[string]wire.Vpid
 	// bootstraps holds the leaders that have come so far, by their group's name.
 	bootstraps map[string][]*wire.Enrolment
 
@@ -74,10 +81,29 @@ type job struct {
 	// absent ranks will enter no more collectives; dead are those that failed.
 	absent  set[int]
 	dead    []int
-	left    map[uint64]set[int] // by the ID of a group, the ranks that have left it
-	watched set[wire.Vpid]      // nodes with a WatchExits that they have not answered
-	holders set[wire.Vpid]      // nodes that wait for ForgetNamespace
-	held    set[wire.Vpid]      // nodes whose ranks wait for a debugger
+	left    map[uint64]set[int]    // by the ID of a group, the ranks that have left it
+	watched set[wire.Vpid]         // nodes with a WatchExits that they have not answered
+	holders set[wire.Vpid]         // nodes that wait for ForgetNamespace
+	held    set[wire.Vpid]         // nodes whose ranks wait for a debugger
+	pending map[uint64]*collective // those that it has members in, by serial
+	// untold are deaths that wait for others to be announced with, until quietUntil.
+	untold     []wire.RanksDead
+	quietUntil time.Time
+}
+
+// collectives lists those that wait with members of the job, oldest first.
+func (j *job) collectives() []*collective {
+	return slices.SortedFunc(maps.Values(j.pending), bySerial)
+}
+
+func bySerial(a, b *collective) int { return cmp.Compare(a.serial, b.serial) }
+
+// absentAmong returns, in order, the absent ones of ranks, or of the whole job if there are none.
+func (j *job) absentAmong(ranks []int) []int {
+	if len(ranks) == 0 {
+		return slices.Sorted(maps.Keys(j.absent))
+	}
+	return slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool { return !j.absent.has(rank) })
 }
 
 // nodeOf returns the daemon of a rank that exists.
@@ -89,25 +115,16 @@ func (j *job) nodeOf(rank int) wire.Vpid {
 // countByNode calls add with each node that has any of ranks, or of the whole
 // job if there are none, and how many. A node may come up more than once.
 func (j *job) countByNode(ranks []int, add func(node wire.Vpid, count int)) {
-	if len(ranks) > 0 && len(ranks)*len(j.Layout.Shares) < j.Layout.Size { // a few ranks of a large job
-		for _, rank := range ranks {
-			if share, _ := j.Layout.Find(rank); share >= 0 {
-				add(j.Layout.Shares[share].Vpid, 1)
-			}
+	for _, rank := range ranks {
+		if share, _ := j.Layout.Find(rank); share >= 0 {
+			add(j.Layout.Shares[share].Vpid, 1)
 		}
+	}
+	if len(ranks) > 0 {
 		return
 	}
 	for i := range j.Layout.Shares {
-		share := &j.Layout.Shares[i]
-		if len(ranks) == 0 {
-			add(share.Vpid, share.Count())
-			continue
-		}
-		for _, rank := range share.Ranks() {
-			if _, ok := slices.BinarySearch(ranks, rank); ok {
-				add(share.Vpid, 1)
-			}
-		}
+		add(j.Layout.Shares[i].Vpid, j.Layout.Shares[i].Count())
 	}
 }
 
@@ -115,7 +132,8 @@ func (j *job) countByNode(ranks []int, add func(node wire.Vpid, count int)) {
 func New() *Board {
 	return &Board{
 		jobs: map[string]*job{}, byID: map[wire.JobID]*job{}, tools: map[string]wire.Vpid{},
-		bootstraps: map[string][]*wire.Enrolment{},
+		bootstraps: map[string][]*wire.Enrolment{}, pending: map[string][]*collective{},
+		askers: map[wire.Vpid]set[wire.Vpid]{},
 	}
 }
 
@@ -132,43 +150,15 @@ func (b *Board) JobEnded(id wire.JobID) Effects {
 	if j == nil {
 		return Effects{}
 	}
+	b.announceDeaths(j)
 	delete(b.byID, id)
 	delete(b.jobs, j.Namespace)
-	for _, c := range slices.Clone(b.pending) {
-		if _, ok := c.membersOf(j); ok {
-			b.complete(c, wire.OutcomeUnreachable)
-		}
+	for _, c := range j.collectives() {
+		b.complete(c, wire.OutcomeUnreachable)
 	}
 	b.abandonBootstraps(j.Namespace)
 	b.names.ownerEnded(j.Namespace)
 	b.send(&wire.ForgetNamespace{Job: j.Namespace}, sorted(j.holders)...)
-	return b.take()
-}
-
-// RanksGone tells of ranks that have failed for good, in a job that goes on. If it
-// outlives failures, the survivors are told and no collective waits for them. If
-// it only ignores how its ranks end, they count as having exited.
-func (b *Board) RanksGone(id wire.JobID, ranks []int, cause wire.Cause) Effects {
-	j := b.byID[id]
-	if j == nil {
-		return Effects{}
-	}
-	failed := j.Spec.Recover
-	ranks = slices.Sorted(slices.Values(ranks))
-	if ranks = slices.DeleteFunc(ranks, j.absent.has); len(ranks) == 0 {
-		return Effects{}
-	}
-	var to set[wire.Vpid]
-	add := func(node wire.Vpid, _ int) { to.add(node) }
-	if failed {
-		j.dead = append(j.dead, ranks...)
-		to = maps.Clone(j.holders)
-		j.countByNode(nil, add)
-	} else {
-		j.countByNode(ranks, add)
-	}
-	b.send(&wire.RanksDead{Job: j.Namespace, Ranks: ranks, Excused: !failed, Cause: cause}, sorted(to)...)
-	b.markAbsent(j, ranks)
 	return b.take()
 }
 
@@ -188,6 +178,9 @@ func (b *Board) Handle(from wire.Vpid, m wire.ExchangeMessage, now time.Time) Ef
 	case *wire.DescribeJob:
 		b.describe(from, m.Job)
 	case *wire.Fetch:
+		askers := b.askers[m.To]
+		askers.add(m.From)
+		b.askers[m.To] = askers
 		b.send(m, m.To)
 	case *wire.Fetched:
 		b.send(m, m.To)
@@ -196,6 +189,7 @@ func (b *Board) Handle(from wire.Vpid, m wire.ExchangeMessage, now time.Time) Ef
 	case *wire.Publish:
 		b.publish(from, m)
 	case *wire.Lookup:
+		b.due = earlier(b.due, after(now, m.Timeout))
 		b.lookup(from, m, now)
 	case *wire.Unpublish:
 		b.unpublish(from, m)
@@ -215,26 +209,42 @@ func (b *Board) Handle(from wire.Vpid, m wire.ExchangeMessage, now time.Time) Ef
 }
 
 // Deadline returns when Expire must next be called, or the zero time.
-func (b *Board) Deadline() time.Time {
-	var first time.Time
-	for _, c := range b.pending {
-		first = earlier(first, c.deadline)
-	}
-	for _, w := range b.names.waiting {
-		first = earlier(first, w.deadline)
-	}
-	return first
-}
+// What it was for may have ended meanwhile.
+func (b *Board) Deadline() time.Time { return b.due }
 
 // Expire ends the requests whose time is up.
 func (b *Board) Expire(now time.Time) Effects {
-	for _, c := range slices.Clone(b.pending) {
-		if due(c.deadline, now) {
-			b.complete(c, wire.OutcomeTimeout)
+	if !due(b.due, now) {
+		return Effects{}
+	}
+	b.due = time.Time{}
+	// isDue keeps a deadline that is still to come.
+	isDue := func(deadline time.Time) bool {
+		if !due(deadline, now) {
+			b.due = earlier(b.due, deadline)
+		}
+		return due(deadline, now)
+	}
+	for _, id := range sorted(b.byID) {
+		if j := b.byID[id]; len(j.untold) > 0 && isDue(j.quietUntil) {
+			j.quietUntil = now.Add(deathInterval)
+			b.announceDeaths(j)
 		}
 	}
+	var late []*collective
+	for _, queue := range b.pending {
+		for _, c := range queue {
+			if isDue(c.deadline) {
+				late = append(late, c)
+			}
+		}
+	}
+	slices.SortFunc(late, bySerial)
+	for _, c := range late {
+		b.complete(c, wire.OutcomeTimeout)
+	}
 	b.names.waiting = slices.DeleteFunc(b.names.waiting, func(w waiter) bool {
-		if due(w.deadline, now) {
+		if isDue(w.deadline) {
 			b.send(&wire.NameAnswer{ID: w.ID, Outcome: wire.OutcomeTimeout}, w.node)
 		}
 		return due(w.deadline, now)

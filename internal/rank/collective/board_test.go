@@ -80,8 +80,8 @@ func TestNoFenceWaitsForALostNode(t *testing.T) {
 	assert.Equal(t, []Send{
 		{[]wire.Vpid{0, 1, 2}, &wire.RanksDead{Job: "a", Ranks: []int{2}, Cause: lost}},
 		{[]wire.Vpid{0, 1}, &wire.Completion{Key: "k", Outcome: wire.OutcomePartial}},
-	}, b.RanksGone(1, []int{2}, lost).Sends)
-	assert.Zero(t, b.RanksGone(1, []int{2}, lost))
+	}, b.RanksGone(1, []int{2}, lost, epoch).Sends)
+	assert.Zero(t, b.RanksGone(1, []int{2}, lost, epoch))
 }
 
 func TestNames(t *testing.T) {
@@ -116,4 +116,14 @@ func TestNames(t *testing.T) {
 
 	huge := &wire.Publish{From: b1, Entries: []wire.Entry{{Key: "huge", Value: make([]byte, maxPublished)}}}
 	assert.Equal(t, wire.OutcomeFull, outcome(b.Handle(1, huge, epoch)))
+}
+
+func TestRanksThatFailTogetherAreAnnouncedTogether(t *testing.T) {
+	b := board(api.Spec{Recover: true})
+	dead := func(ranks ...int) Effects { return sends(&wire.RanksDead{Job: "a", Ranks: ranks}, 0, 1, 2) }
+	assert.Equal(t, dead(1), b.RanksGone(1, []int{1}, wire.Cause{}, epoch))
+	assert.Zero(t, b.RanksGone(1, []int{2}, wire.Cause{}, epoch))
+	assert.Zero(t, b.RanksGone(1, []int{0}, wire.Cause{}, epoch))
+	assert.Equal(t, dead(0, 2), b.Expire(b.Deadline()))
+	assert.Zero(t, b.Deadline())
 }

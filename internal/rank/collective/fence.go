@@ -1,7 +1,6 @@
 package collective
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -9,12 +8,13 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// maxCollected is the most rank data that one completion carries. Beyond it
-// nodes fetch what their ranks ask for.
-const maxCollected = 256 << 20
+// maxKeyHashes is the most that one barrier hands out in place of PMI's pairs. Nodes keep all
+// else within bounds by themselves.
+const maxKeyHashes = 64 << 20
 
 // A collective is one fence, connect or group operation that waits for nodes.
 type collective struct {
+	serial  uint64 // its place among all that were opened
 	members []wire.Members
 	// missing counts, for each node yet to contribute, its members that still could.
 	missing  map[wire.Vpid]int
@@ -22,7 +22,7 @@ type collective struct {
 	wantID   bool
 	partial  bool
 	deadline time.Time
-	size     int // of result.Data
+	hashes   int // bytes of wire.KeyHashes
 	result   *wire.Completion
 	group    uint64           // whose collective it is, or 0
 	terms    *wire.GroupTerms // of a construct
@@ -54,22 +54,22 @@ func (c *collective) add(from wire.Vpid, m *wire.Contribution, now time.Time) {
 		c.terms.Merge(m.Terms)
 	}
 	c.deadline = earlier(c.deadline, after(now, m.Timeout))
-	c.result.Pairs = append(c.result.Pairs, m.Pairs...)
-	for _, data := range m.Data {
-		for _, e := range data.Entries {
-			c.size += len(e.Key) + len(e.Value)
+	c.result.Withheld = c.result.Withheld || m.Withheld
+	for _, p := range m.Parcels {
+		if p.Kind == wire.KeyHashes {
+			c.hashes += len(p.Data)
 		}
 	}
-	c.result.Data = append(c.result.Data, m.Data...)
-	if c.size > maxCollected {
-		c.result.Data = nil
-		c.result.Overflow = true
+	c.result.Parcels = append(c.result.Parcels, m.Parcels...)
+	if c.hashes > maxKeyHashes {
+		c.result.Parcels = nil
 	}
 }
 
 func (b *Board) contribute(from wire.Vpid, m *wire.Contribution, now time.Time) {
-	for _, c := range b.pending {
-		if c.result.Key == m.Key && c.missing[from] > 0 {
+	b.due = earlier(b.due, after(now, m.Timeout))
+	for _, c := range b.pending[m.Key] {
+		if c.missing[from] > 0 {
 			c.add(from, m, now)
 			if len(c.missing) == 0 {
 				b.complete(c, wire.OutcomeOK)
@@ -87,32 +87,39 @@ func (b *Board) open(from wire.Vpid, m *wire.Contribution, now time.Time) {
 		c.terms = &wire.GroupTerms{}
 	}
 	var jobs []*job
-	for _, members := range m.Members {
+	nodes := make([][]wire.Vpid, len(m.Members)) // of each job's members
+	for i, members := range m.Members {
 		j := b.jobs[members.Job]
 		if j == nil {
 			b.send(&wire.Completion{Key: m.Key, Outcome: wire.OutcomeUnreachable}, from)
 			return
 		}
 		jobs = append(jobs, j)
-		j.countByNode(members.Ranks, func(node wire.Vpid, count int) { c.missing[node] += count })
+		j.countByNode(members.Ranks, func(node wire.Vpid, count int) {
+			c.missing[node] += count
+			nodes[i] = append(nodes[i], node)
+		})
 		for rank := range j.left[c.group] {
 			c.expectOneFewer(j.nodeOf(rank))
 		}
 	}
 	c.add(from, m, now)
-	b.pending = append(b.pending, c)
+	b.opened++
+	c.serial = b.opened
+	b.pending[m.Key] = append(b.pending[m.Key], c)
 	for _, j := range jobs {
-		if b.applyAbsence(c, j, slices.Sorted(maps.Keys(j.absent))) {
+		if j.pending == nil {
+			j.pending = map[uint64]*collective{}
+		}
+		j.pending[c.serial] = c
+	}
+	for i, j := range jobs {
+		if b.applyAbsence(c, j, j.absentAmong(m.Members[i].Ranks)) {
 			return
 		}
 	}
-	for _, j := range jobs {
-		var ask []wire.Vpid
-		j.countByNode(nil, func(node wire.Vpid, _ int) {
-			if c.missing[node] > 0 && j.watched.add(node) {
-				ask = append(ask, node)
-			}
-		})
+	for i, j := range jobs {
+		ask := slices.DeleteFunc(nodes[i], func(node wire.Vpid) bool { return c.missing[node] == 0 || !j.watched.add(node) })
 		b.send(&wire.WatchExits{Job: j.Namespace}, ask...)
 	}
 }
@@ -156,6 +163,9 @@ func (b *Board) applyAbsence(c *collective, j *job, absent []int) (ended bool) {
 
 func (b *Board) complete(c *collective, outcome wire.Outcome) {
 	b.remove(c)
+	if outcome == wire.OutcomeOK && c.hashes > maxKeyHashes {
+		outcome = wire.OutcomeFull
+	}
 	if c.terms != nil {
 		outcome = b.formGroup(c, outcome)
 	}
@@ -168,11 +178,44 @@ func (b *Board) complete(c *collective, outcome wire.Outcome) {
 		c.result.ID = b.newID()
 	}
 	slices.Sort(c.arrived)
+	pieces := inPieces(c.result.Parcels)
+	if len(pieces) == 1 {
+		pieces = nil
+	} else {
+		c.result.Parcels = nil
+	}
+	c.result.Pieces = len(pieces)
 	b.send(c.result, c.arrived...)
+	for _, piece := range pieces {
+		b.send(piece, c.arrived...)
+	}
+}
+
+func inPieces(parcels []wire.Parcel) (pieces []*wire.Parcels) {
+	const perParcel = 16
+	start, size := 0, 0
+	for i, p := range parcels {
+		cost := perParcel + len(p.Job) + len(p.Data)
+		if i > start && size+cost > wire.PieceSize {
+			pieces = append(pieces, &wire.Parcels{Parcels: parcels[start:i]})
+			start, size = i, 0
+		}
+		size += cost
+	}
+	return append(pieces, &wire.Parcels{Parcels: parcels[start:]})
 }
 
 func (b *Board) remove(c *collective) {
-	b.pending = slices.DeleteFunc(b.pending, func(other *collective) bool { return other == c })
+	key := c.result.Key
+	b.pending[key] = slices.DeleteFunc(b.pending[key], func(other *collective) bool { return other == c })
+	if len(b.pending[key]) == 0 {
+		delete(b.pending, key)
+	}
+	for _, m := range c.members {
+		if j := b.jobs[m.Job]; j != nil {
+			delete(j.pending, c.serial)
+		}
+	}
 }
 
 const (
@@ -191,7 +234,7 @@ func (b *Board) markAbsent(j *job, ranks []int) {
 			fresh = append(fresh, rank)
 		}
 	}
-	for _, c := range slices.Clone(b.pending) {
+	for _, c := range j.collectives() {
 		b.applyAbsence(c, j, fresh)
 	}
 }
@@ -209,6 +252,7 @@ func (b *Board) cleanExits(from wire.Vpid, m *wire.CleanExits) {
 	}
 	ranks := m.Ranks
 	if m.All {
+		b.announceDeaths(j) // or those of this node would pass for clean exits
 		ranks = nil
 		if share := j.Layout.On(from); share >= 0 {
 			for _, rank := range j.Layout.Shares[share].Ranks() {
@@ -221,8 +265,8 @@ func (b *Board) cleanExits(from wire.Vpid, m *wire.CleanExits) {
 	if m.All || m.Keeps { // the node has no ranks left to tell of
 		j.watched.add(from)
 	}
-	for _, c := range b.pending {
-		if _, ok := c.membersOf(j); ok && c.missing[from] > 0 && j.watched.add(from) {
+	for _, c := range j.pending {
+		if c.missing[from] > 0 && j.watched.add(from) {
 			b.send(&wire.WatchExits{Job: j.Namespace}, from)
 		}
 	}

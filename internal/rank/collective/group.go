@@ -127,7 +127,7 @@ func (b *Board) memberLeft(group uint64, who wire.Proc) {
 	left := j.left[group]
 	left.add(who.Rank)
 	j.left[group] = left
-	for _, c := range slices.Clone(b.pending) {
+	for _, c := range j.collectives() {
 		if c.group == group {
 			c.expectOneFewer(j.nodeOf(who.Rank))
 			if len(c.missing) == 0 {

@@ -173,29 +173,32 @@ func (c *session) put(m message, store func(key, value string) bool) refusal {
 	return ""
 }
 
-// get reads the store of the rank's own job, which an empty name stands for.
-func (c *session) get(store, key string) (string, bool) {
+// get reads the store of the rank's own job, which an empty name stands for. The answer may have
+// to come from another node.
+func (c *session) get(store, key string, done func(value string, found bool)) {
 	if store != "" && store != c.job.Namespace {
-		return "", false
+		done("", false)
+		return
 	}
 	switch key {
 	case "PMI_process_mapping":
-		return c.mapping(), c.mapping() != ""
+		done(c.mapping(), c.mapping() != "")
 	case "PMI_hwloc_xmlfile":
 		// It spares each rank its own discovery. A value ends at a space.
 		name := c.topologyFile()
-		return name, name != "" && len(name) <= maxMapping && !strings.ContainsAny(name, " \t\n;")
+		done(name, name != "" && len(name) <= maxMapping && !strings.ContainsAny(name, " \t\n;"))
 	case "PMI_mpi_memory_alloc_kinds":
 		// This is the last that we hear from MPICH 5 before it waits for its
 		// neighbours in shared memory, where earlier versions use a barrier.
 		c.peer().AwaitNeighbours()
 		c.claimSharedMemory()
-		return c.job.Spec.MemoryKinds, c.job.Spec.MemoryKinds != ""
+		done(c.job.Spec.MemoryKinds, c.job.Spec.MemoryKinds != "")
 	case "PMI_dead_processes":
 		dead := c.deadProcesses()
-		return dead, dead != ""
+		done(dead, dead != "")
+	default:
+		c.job.Get(key, done)
 	}
-	return c.job.Get(key)
 }
 
 func (c *session) barrier(name string, ranks []int, done func(refusal)) {

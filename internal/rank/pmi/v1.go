@@ -48,11 +48,13 @@ func (c *session) serve1(m message) {
 	case "put":
 		answer(c.put(m, c.job.Put))
 	case "get":
-		if value, ok := c.get(m.text("kvsname"), m.text("key")); ok {
-			answer("", field{"value", value})
-		} else {
-			answer(notFound)
-		}
+		c.get(m.text("kvsname"), m.text("key"), func(value string, found bool) {
+			if found {
+				answer("", field{"value", value})
+			} else {
+				answer(notFound)
+			}
+		})
 	case "barrier_in":
 		c.barrier1(m.text("group"), answer)
 	case "publish_name":

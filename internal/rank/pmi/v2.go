@@ -39,12 +39,12 @@ func (c *session) serve2(m message) {
 	case "kvs-fence":
 		c.barrier("", nil, func(why refusal) { answer(why) })
 	case "kvs-get":
-		found(c.get(m.text("jobid"), m.text("key")))
+		c.get(m.text("jobid"), m.text("key"), found)
 	case "info-getjobattr":
 		if m.text("key") == "universeSize" {
 			found(strconv.Itoa(c.universe()), true)
 		} else {
-			found(c.get("", m.text("key")))
+			c.get("", m.text("key"), found)
 		}
 	case "info-putnodeattr":
 		answer(c.put(m, c.job.PutAttribute))

@@ -54,45 +54,54 @@ func (c *conn) get(r *request) {
 		return
 	}
 	c.withJob(r, namespace, func(j *store.Job) {
-		reserved := isReserved(key)
-		if rank == pack.RankUndefined && !reserved { // a key that only one rank puts
-			if holder, ok := j.Holder(key); ok {
-				rank = uint32(holder)
-			}
-		}
-		if rank > pack.MaxRank {
-			c.getJob(r, j, key, infos)
+		if rank != pack.RankUndefined || isReserved(key) {
+			c.getRank(r, j, rank, key, infos)
 			return
 		}
-		_, ofGroup := infos.Get(keyContextID) // see groupEntries
-		want := store.Want{
-			Rank:    int(rank),
-			Key:     key,
-			Wait:    !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
-			Timeout: seconds(infos, "pmix.timeout"),
-			Fresh:   ofGroup || infos.Flag("pmix.get.refresh"),
-			Devices: isDeviceKey(key) || key == keyCPUs || key == keyLocality || key == keyIncarnation,
-		}
-		c.await(r, j, want, func(devices []wire.Entry) { r.reply(c.rankReply(j, int(rank), devices)) })
+		j.Holder(key, func(holder int, found bool) { // a key that only one rank puts
+			if found {
+				rank = uint32(holder)
+			}
+			c.getRank(r, j, rank, key, infos)
+		})
 	})
 }
 
+func (c *conn) getRank(r *request, j *store.Job, rank uint32, key string, infos pack.Infos) {
+	reserved := isReserved(key)
+	if rank > pack.MaxRank {
+		c.getJob(r, j, key, infos)
+		return
+	}
+	_, ofGroup := infos.Get(keyContextID) // see groupEntries
+	want := store.Want{
+		Rank:      int(rank),
+		Key:       key,
+		Wait:      !reserved && !ofGroup && !infos.Flag("pmix.immediate"),
+		Timeout:   seconds(infos, "pmix.timeout"),
+		Collected: !reserved,
+		Fresh:     ofGroup || infos.Flag("pmix.get.refresh"),
+		Devices:   isDeviceKey(key) || key == keyCPUs || key == keyLocality || key == keyIncarnation,
+	}
+	c.await(r, j, want, func(a store.Answer) { r.reply(c.rankReply(j, int(rank), a)) })
+}
+
 // await refuses the request unless the rank exists and answers in time.
-func (c *conn) await(r *request, j *store.Job, w store.Want, then func(devices []wire.Entry)) {
+func (c *conn) await(r *request, j *store.Job, w store.Want, then func(store.Answer)) {
 	if w.Rank >= j.Layout.Size {
 		r.finish(statusNotFound)
 		return
 	}
-	j.Await(w, func(outcome wire.Outcome, devices []wire.Entry) {
-		if outcome != wire.OutcomeOK {
-			r.finish(statusOfOutcome(outcome))
+	j.Await(w, func(a store.Answer) {
+		if a.Outcome != wire.OutcomeOK {
+			r.finish(statusOfOutcome(a.Outcome))
 		} else {
-			then(devices)
+			then(a)
 		}
 	})
 }
 
-func (c *conn) rankReply(j *store.Job, rank int, devices []wire.Entry) *pack.Writer {
+func (c *conn) rankReply(j *store.Job, rank int, a store.Answer) *pack.Writer {
 	w := statusOK.begin()
 	write := func(rank int, committed, devices []wire.Entry) {
 		writeData(w, pack.Proc{Namespace: j.Namespace, Rank: uint32(rank)}, func(w *pack.Writer) {
@@ -103,13 +112,14 @@ func (c *conn) rankReply(j *store.Job, rank int, devices []wire.Entry) *pack.Wri
 			writeEntries(w, committed)
 		})
 	}
-	write(rank, c.visible(j, rank), devices)
+	write(rank, c.visible(j, rank, a.Committed), a.Devices)
 	b := batch{j.Job, rank - rank%batchRanks}
 	if !c.firstTime(b) {
 		return w
 	}
 	for other := b.first; other < min(b.first+batchRanks, j.Layout.Size); other++ {
-		committed := c.visible(j, other)
+		committed, _ := j.Committed(other)
+		committed = c.visible(j, other, committed)
 		size := w.Len()
 		for _, e := range committed {
 			size += len(e.Key) + len(e.Value)
@@ -123,8 +133,7 @@ func (c *conn) rankReply(j *store.Job, rank int, devices []wire.Entry) *pack.Wri
 
 // visible returns what a rank has committed for the peer. What the peer itself has
 // put is left out, since what it holds may be newer.
-func (c *conn) visible(j *store.Job, rank int) []wire.Entry {
-	entries, _ := j.Committed(rank)
+func (c *conn) visible(j *store.Job, rank int, entries []wire.Entry) []wire.Entry {
 	if j == c.job && rank == c.peer.Rank {
 		wasPut := func(e wire.Entry) bool { return !strings.HasPrefix(e.Key, groupEntryPrefix) }
 		return slices.DeleteFunc(slices.Clone(entries), wasPut)
@@ -202,9 +211,9 @@ func (c *conn) refresh(r *request) {
 			r.reply(w)
 			return
 		}
-		c.await(r, j, store.Want{Rank: int(rank), Fresh: true, Devices: true}, func(devices []wire.Entry) {
-			c.writeDevices(w, devices)
-			writeEntries(w, c.visible(j, int(rank)))
+		c.await(r, j, store.Want{Rank: int(rank), Fresh: true, Devices: true}, func(a store.Answer) {
+			c.writeDevices(w, a.Devices)
+			writeEntries(w, c.visible(j, int(rank), a.Committed))
 			r.reply(w)
 		})
 	})

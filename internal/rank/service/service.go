@@ -23,13 +23,15 @@ import (
 // Daemon is what the protocol servers need from the daemon that they run in.
 type Daemon = pmix.Daemon
 
-// Config connects a Server to its daemon. Only Logger may be left out.
+// Config connects a Server to its daemon. Only Logger and Broadcast may be left out.
 type Config struct {
 	Daemon
 	// Send queues a message for the controller. It must not block or call the Server.
 	Send func(wire.Message)
 	// Starter is what started this daemon, which often saves looking for another on its host.
 	Starter wire.Starter
+	// Broadcast is as in store.Config.
+	Broadcast int
 }
 
 // A Server serves one node.
@@ -50,7 +52,7 @@ func New(cfg Config) (*Server, error) {
 	s := &Server{cfg: cfg}
 	s.sharesHost = sync.OnceValue(s.hostHasEarlierDaemon)
 	s.node = store.New(store.Config{
-		Vpid: cfg.Vpid, Clock: clock.System{}, Send: cfg.Send, URI: s.URI,
+		Vpid: cfg.Vpid, Clock: clock.System{}, Send: cfg.Send, URI: s.URI, Broadcast: cfg.Broadcast,
 		Devices: func(j *store.Job, rank int) []wire.Entry { return s.pmix.DeviceKeys(j, rank) },
 	})
 	var err error

@@ -129,7 +129,9 @@ func TestAnExcusedFailureIsStillADesertion(t *testing.T) {
 	c := newCluster(t, api.Spec{IgnoreExitStatus: true}, 0, 0)
 	c.pmi(0).say("cmd=barrier_in")
 	c.job(1).RankExited(1, true)
-	c.work.Put(func(b *collective.Board) collective.Effects { return b.RanksGone(1, []int{1}, wire.Cause{}) })
+	c.work.Put(func(b *collective.Board) collective.Effects {
+		return b.RanksGone(1, []int{1}, wire.Cause{}, time.Now())
+	})
 	assert.Equal(t, "rank 1"+exitedBeforeFence, c.report())
 }
 
@@ -137,7 +139,9 @@ func TestSurvivorsGoOnAndHearOfItLate(t *testing.T) {
 	c := newCluster(t, api.Spec{Recover: true}, 0, 0, 1)
 	survivors := []pmixRank{c.pmix(0).fence(), c.pmix(2).fence()}
 	c.job(1).RankExited(1, true)
-	c.work.Put(func(b *collective.Board) collective.Effects { return b.RanksGone(1, []int{1}, wire.Cause{}) })
+	c.work.Put(func(b *collective.Board) collective.Effects {
+		return b.RanksGone(1, []int{1}, wire.Cause{}, time.Now())
+	})
 	for _, r := range survivors {
 		r.status(statusPartial)
 		r.send(command(cmdRegEvents).List(0).Infos(nil)).status(statusOK)

@@ -263,7 +263,9 @@ func (n *Node) advance(op *operation) {
 		n.finish(op, result)
 		return
 	}
-	n.cfg.Send(op.contribution(n.cfg.Clock.Now()))
+	m := op.contribution(n.cfg.Clock.Now())
+	n.pack(op, m)
+	n.cfg.Send(m)
 	op.leaveLocalStage()
 }
 
@@ -273,22 +275,6 @@ func (op *operation) contribution(now time.Time) *wire.Contribution {
 	m.Terms = op.Terms
 	if op.timer != nil {
 		m.Timeout = max(op.deadline.Sub(now), 1)
-	}
-	wholeJob := len(op.Members) == 1 && len(op.Members[0].Ranks) == 0
-	for _, p := range op.local {
-		// Without Collect, data still goes along if stale copies of it are about.
-		d := &p.data
-		if d.unshared && (op.Collect || d.copied) || d.committed && op.Collect && len(op.jobs) > 1 {
-			m.Data = append(m.Data, p.export())
-			d.unshared = d.unshared && !wholeJob
-		}
-	}
-	if op.Kind == Barrier {
-		store := &op.jobs[0].pairs
-		m.Pairs = slices.Clip(store.fresh)
-		if wholeJob {
-			store.fresh = nil
-		}
 	}
 	return m
 }
@@ -310,15 +296,7 @@ func (n *Node) completion(m *wire.Completion) {
 		return
 	}
 	op := n.operations[m.Key][i]
-	if m.Overflow {
-		for _, j := range op.jobs {
-			clear(j.remote)
-		}
-	}
-	n.store(m.Data)
-	for _, pair := range m.Pairs {
-		op.jobs[0].pairs.set(pair.Key, string(pair.Value))
-	}
+	n.unpack(op, m)
 	n.finish(op, Result{Outcome: m.Outcome, ID: m.ID, Group: m.Group, lost: m.Lost})
 }
 

@@ -16,8 +16,8 @@ type Job struct {
 	Here int
 
 	node   *Node
-	peers  map[int]*Peer        // local ranks, made on first mention
-	remote map[int][]wire.Entry // what other nodes' ranks have committed
+	peers  map[int]*Peer // local ranks, made on first mention
+	remote copies        // what other nodes' ranks have committed
 	dead   map[int]bool
 	failed []int // those of the dead that it outlives, in the order of their deaths
 	gets   []*pendingGet
@@ -58,7 +58,7 @@ func (n *Node) AddJob(launch *wire.Launch) *Job {
 func (n *Node) addJob(launch *wire.Launch) *Job {
 	j := &Job{
 		Launch: launch, Here: launch.Layout.On(n.cfg.Vpid), node: n,
-		peers: map[int]*Peer{}, remote: map[int][]wire.Entry{}, dead: map[int]bool{}, linked: map[string]bool{},
+		peers: map[int]*Peer{}, dead: map[int]bool{}, linked: map[string]bool{},
 	}
 	n.jobs[launch.Namespace] = j
 	return j
@@ -120,7 +120,7 @@ func (j *Job) drop() {
 		delete(n.jobs, j.Namespace)
 	}
 	j.settleGets()
-	n.failFetches(j, func(int) bool { return true })
+	n.failFetches(func(f *fetch) bool { return f.job == j })
 	for _, op := range n.allOperations() {
 		// The board answers the rest, in which other jobs wait.
 		if slices.Contains(op.jobs, j) && (!op.sent || len(op.jobs) == 1) {
@@ -170,7 +170,7 @@ func (j *Job) ranksDead(m *wire.RanksDead) {
 		return
 	}
 	j.failed = append(j.failed, ranks...)
-	n.failFetches(j, func(rank int) bool { return j.dead[rank] })
+	n.failFetches(func(f *fetch) bool { return f.job == j && j.dead[f.Rank] })
 	targets := []wire.Members{{Job: j.Namespace}}
 	for _, other := range n.jobs {
 		if other.linked[j.Namespace] {

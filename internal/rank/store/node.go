@@ -22,7 +22,9 @@ import (
 type Config struct {
 	Vpid  wire.Vpid
 	Clock clock.Clock
-	// Send queues a message for the controller. It is called with the Node locked.
+	// Broadcast is the most bytes that a collective hands to every node. Zero means DefaultBroadcast.
+	Broadcast int
+	// Send queues a message for the controller, or a direct one. It is called with the Node locked.
 	Send func(wire.Message)
 	// Devices returns a local rank's view of this node's devices.
 	Devices func(j *Job, rank int) []wire.Entry
@@ -36,6 +38,7 @@ type Node struct {
 
 	mu         sync.Mutex // guards every Job and Peer too
 	deferred   []func()   // to run once mu is released
+	inbox      inbox
 	jobs       map[string]*Job
 	describing map[string][]func() // who waits for each JobDescription
 	operations map[string][]*operation
@@ -98,9 +101,20 @@ func (n *Node) newID() uint64 {
 	return n.lastID
 }
 
-// Deliver takes a message from the controller.
+// Deliver takes a message from the controller, or a direct one from another node.
 func (n *Node) Deliver(m wire.ExchangeMessage) {
 	defer n.lock().unlock()
+	if _, direct := wire.DirectTo(m); direct {
+		n.handle(m)
+		return
+	}
+	n.inbox.put(m)
+	for next := n.inbox.take(); next != nil; next = n.inbox.take() {
+		n.handle(next)
+	}
+}
+
+func (n *Node) handle(m wire.ExchangeMessage) {
 	switch m := m.(type) {
 	case *wire.Completion:
 		n.completion(m)
@@ -128,6 +142,10 @@ func (n *Node) Deliver(m wire.ExchangeMessage) {
 		n.serveFetch(m)
 	case *wire.Fetched:
 		n.fetched(m)
+	case *wire.NodeGone:
+		n.failFetches(func(f *fetch) bool { return f.node == m.Vpid })
+	case *wire.Rerouted:
+		n.rerouted()
 	case *wire.ServerURI:
 		n.serverURI(m)
 	case *wire.NameAnswer:

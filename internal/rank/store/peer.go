@@ -142,7 +142,7 @@ func (p *Peer) Restarted() {
 	p.everInit = false
 	p.incarnation++
 	p.data.local = nil
-	p.data.remote = nil
+	p.data.setRemote(nil)
 	p.data.committed = false
 }
 

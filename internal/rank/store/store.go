@@ -1,7 +1,6 @@
 package store
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -9,16 +8,10 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-const (
-	// lateKeyWait is how long a get without a timeout waits for a further
-	// commit, when its target has committed but not that key. Callers probe
-	// for keys in this way, and OpenPMIx's own server gives up as soon.
-	lateKeyWait = 2 * time.Second
-
-	// A fetch brings the target's neighbours too, since they are asked for next.
-	maxNeighbours    = 64
-	maxNeighbourData = 256 << 10
-)
+// lateKeyWait is how long a get without a timeout waits for a further
+// commit, when its target has committed but not that key. Callers probe
+// for keys in this way, and OpenPMIx's own server gives up as soon.
+const lateKeyWait = 2 * time.Second
 
 // commits is what a local rank has committed. The slices are replaced, never changed.
 type commits struct {
@@ -26,11 +19,31 @@ type commits struct {
 	committed     bool
 	unshared      bool // remote is newer than what the whole job was last sent
 	copied        bool // some version of remote has left this node
+	// version counts the changes of remote, and record is that as it is sent, if it takes pieces.
+	version uint64
+	record  []byte
 }
 
-func (p *Peer) export() wire.RankData {
+func (d *commits) setRemote(entries []wire.Entry) {
+	d.remote = entries
+	d.record = nil
+	d.version++
+}
+
+// remoteSize is about the size of its record.
+func (d *commits) remoteSize() int {
+	const perRecord, perEntry = 5, 3
+	size := perRecord
+	for _, e := range d.remote {
+		size += perEntry + len(e.Key) + len(e.Value)
+	}
+	return size
+}
+
+// export appends the rank's record.
+func (p *Peer) export(records []byte) []byte {
 	p.data.copied = true
-	return wire.RankData{Job: p.Job, Rank: p.Rank, Entries: p.data.remote}
+	return wire.AppendRecord(slices.Grow(records, p.data.remoteSize()), p.Rank, p.data.remote)
 }
 
 func hasKey(entries []wire.Entry, key string) bool {
@@ -69,7 +82,7 @@ func (p *Peer) CommitMissing(entries []wire.Entry) {
 func (p *Peer) commit(local, remote []wire.Entry) {
 	d := &p.data
 	d.local = merge(d.local, local)
-	d.remote = merge(d.remote, remote)
+	d.setRemote(merge(d.remote, remote))
 	d.committed = true
 	d.unshared = true
 	if p.job != nil {
@@ -80,36 +93,58 @@ func (p *Peer) commit(local, remote []wire.Entry) {
 // Committed returns what this node has of a rank's data, as ranks here may see it.
 func (j *Job) Committed(rank int) (entries []wire.Entry, ok bool) {
 	defer j.node.lock().unlock()
+	return j.committed(rank)
+}
+
+func (j *Job) committed(rank int) (entries []wire.Entry, ok bool) {
 	if p := j.peers[rank]; p != nil {
 		return p.data.local, p.data.committed
 	}
-	entries, ok = j.remote[rank]
-	return entries, ok
+	written, ok := j.remote.byRank()[rank]
+	return wire.Entries(written), ok
 }
 
-// Holder returns the lowest rank that is known here to have committed key.
-func (j *Job) Holder(key string) (rank int, ok bool) {
+// Holder finds a rank that has committed key: the lowest that is known here, or else one whose
+// data a collective has left on its node.
+func (j *Job) Holder(key string, done func(rank int, ok bool)) {
 	defer j.node.lock().unlock()
-	consider := func(r int, entries []wire.Entry) {
-		if (!ok || r < rank) && hasKey(entries, key) {
-			rank, ok = r, true
+	lowest := anyRank
+	consider := func(rank int) {
+		if entries, _ := j.committed(rank); (lowest == anyRank || rank < lowest) && hasKey(entries, key) {
+			lowest = rank
 		}
 	}
-	for r, p := range j.peers {
-		consider(r, p.data.local)
+	for rank := range j.peers {
+		consider(rank)
 	}
-	for r, entries := range j.remote {
-		consider(r, entries)
+	for rank := range j.remote.byRank() {
+		consider(rank)
 	}
-	return rank, ok
+	if lowest == anyRank && j.remote.withheld {
+		j.seekHolder(key, 0, done)
+	} else {
+		j.node.later(func() { done(lowest, lowest != anyRank) })
+	}
 }
 
-func (n *Node) store(data []wire.RankData) {
-	for _, d := range data {
-		if j := n.jobs[d.Job]; j != nil && !j.isLocal(d.Rank) {
-			j.remote[d.Rank] = d.Entries
-		}
+// seekHolder asks the nodes in turn, from that of a share on.
+func (j *Job) seekHolder(key string, share int, done func(rank int, ok bool)) {
+	n := j.node
+	if share == j.Here {
+		share++
 	}
+	if share == len(j.Layout.Shares) || n.jobs[j.Namespace] != j {
+		n.later(func() { done(anyRank, false) })
+		return
+	}
+	wanted := subject{job: j, node: j.Layout.Shares[share].Vpid, Want: Want{Rank: anyRank, Key: key}}
+	n.fetch(wanted, func(m *wire.Fetched) {
+		for rank := range wire.Records(m.Data) {
+			n.later(func() { done(rank, true) })
+			return
+		}
+		j.seekHolder(key, share+1, done)
+	})
 }
 
 // A Want is what a get needs to be on this node.
@@ -119,41 +154,42 @@ type Want struct {
 	Wait    bool
 	Key     string
 	Timeout time.Duration
+	// Collected asks at least for what a collective would have brought, had that not been too much.
+	Collected bool
 	// Fresh does not trust a copy from another node.
 	Fresh bool
 	// Devices asks for the rank's view of its node's devices, as it is now.
 	Devices bool
 }
 
-// Await calls done once Committed has as much for a rank as it is going to,
-// which may be nothing. The outcome is OK unless the caller's timeout passed.
-func (j *Job) Await(w Want, done func(outcome wire.Outcome, devices []wire.Entry)) {
+// An Answer is what a get has found. Its outcome is OK unless the caller's timeout passed.
+type Answer struct {
+	Outcome            wire.Outcome
+	Committed, Devices []wire.Entry
+}
+
+// Await calls done once this node has as much of a rank's data as it is going to, which may
+// be nothing.
+func (j *Job) Await(w Want, done func(Answer)) {
 	n := j.node
 	defer n.lock().unlock()
 	if j.isLocal(w.Rank) {
 		j.await(w, false, func(outcome wire.Outcome) {
-			n.later(func() { done(outcome, j.devices(w)) })
+			entries, _ := j.committed(w.Rank)
+			n.later(func() { done(Answer{outcome, entries, j.devices(w)}) })
 		})
 		return
 	}
-	entries, have := j.remote[w.Rank]
-	enough := !w.Fresh && !w.Devices && (!w.Wait || have && hasKey(entries, w.Key))
-	if enough || j.dead[w.Rank] || n.jobs[j.Namespace] != j {
-		n.later(func() { done(wire.OutcomeOK, nil) })
+	entries, have := j.committed(w.Rank)
+	lacks := w.Wait && (!have || !hasKey(entries, w.Key)) || w.Collected && j.remote.withheld && !have
+	if !lacks && !w.Fresh && !w.Devices || j.dead[w.Rank] || n.jobs[j.Namespace] != j {
+		n.later(func() { done(Answer{Committed: entries}) })
 		return
 	}
-	for _, f := range n.fetches {
-		if f.job == j && f.want == w && !w.Fresh && !w.Devices {
-			f.waiters = append(f.waiters, done)
-			return
-		}
-	}
-	id := n.newID()
 	share, _ := j.Layout.Find(w.Rank)
-	n.fetches[id] = &fetch{job: j, want: w, waiters: []func(wire.Outcome, []wire.Entry){done}}
-	n.cfg.Send(&wire.Fetch{
-		ID: id, From: n.cfg.Vpid, To: j.Layout.Shares[share].Vpid, Proc: wire.Proc{Job: j.Namespace, Rank: w.Rank},
-		Devices: w.Devices, Wait: w.Wait, Key: w.Key, Timeout: w.Timeout,
+	n.fetch(subject{job: j, node: j.Layout.Shares[share].Vpid, Want: w}, func(m *wire.Fetched) {
+		entries, _ := j.committed(w.Rank)
+		n.later(func() { done(Answer{m.Outcome, entries, m.Devices}) })
 	})
 }
 
@@ -209,71 +245,4 @@ func (j *Job) settle(h *pendingGet) bool {
 		h.timer = j.node.after(lateKeyWait, func() { h.end(wire.OutcomeOK) })
 	}
 	return h.done == nil
-}
-
-// A fetch is a get that waits for another node.
-type fetch struct {
-	job     *Job
-	want    Want
-	waiters []func(wire.Outcome, []wire.Entry)
-}
-
-func (n *Node) serveFetch(m *wire.Fetch) {
-	answer := &wire.Fetched{ID: m.ID, To: m.From}
-	j := n.jobs[m.Proc.Job]
-	if j == nil || !j.isLocal(m.Proc.Rank) {
-		n.cfg.Send(answer)
-		return
-	}
-	j.shared = true
-	w := Want{Rank: m.Proc.Rank, Wait: m.Wait, Key: m.Key, Timeout: m.Timeout, Devices: m.Devices}
-	// Devices are read without the lock, and the data with it, so that answers
-	// and contributions leave in the order of the data that they carry.
-	j.await(w, true, func(outcome wire.Outcome) {
-		n.later(func() {
-			answer.Outcome = outcome
-			answer.Devices = j.devices(w)
-			defer n.lock().unlock()
-			answer.Data = j.exportFrom(w.Rank)
-			n.cfg.Send(answer)
-		})
-	})
-}
-
-// exportFrom returns the data of a local rank and of a few that follow it.
-func (j *Job) exportFrom(first int) (data []wire.RankData) {
-	size := 0
-	for _, rank := range j.Share().Ranks() {
-		p := j.peers[rank]
-		if rank < first || p == nil || !p.data.committed {
-			continue
-		}
-		for _, e := range p.data.remote {
-			size += len(e.Key) + len(e.Value)
-		}
-		if rank != first && (len(data) == maxNeighbours || size > maxNeighbourData) {
-			break
-		}
-		data = append(data, p.export())
-	}
-	return data
-}
-
-func (n *Node) fetched(m *wire.Fetched) {
-	n.store(m.Data)
-	if f := n.fetches[m.ID]; f != nil {
-		delete(n.fetches, m.ID)
-		for _, done := range f.waiters {
-			n.later(func() { done(m.Outcome, m.Devices) })
-		}
-	}
-}
-
-// failFetches ends, with no data, the fetches whose answers may never come.
-func (n *Node) failFetches(j *Job, gone func(rank int) bool) {
-	for _, id := range slices.Sorted(maps.Keys(n.fetches)) {
-		if f := n.fetches[id]; f.job == j && gone(f.want.Rank) {
-			n.fetched(&wire.Fetched{ID: id})
-		}
-	}
 }

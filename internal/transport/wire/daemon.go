@@ -30,7 +30,7 @@ func daemonKinds() []kind {
 // LaneOf returns the lane in which a message travels.
 func LaneOf(m Message) Lane {
 	switch m := m.(type) {
-	case *Output, *Stdin:
+	case *Output, *Stdin, *Parcels, *Fetched:
 		return Bulk
 	case *Warning, *Done, *ToTool: // They must not overtake output.
 		return Bulk

@@ -21,6 +21,7 @@ func exchangeKinds() []kind {
 		{"name-answer", new(NameAnswer)}, {"notification", new(Notification)},
 		{"tool-presence", new(ToolPresence)}, {"ranks-held", new(RanksHeld)},
 		{"enrolment", new(Enrolment)}, {"summons", new(Summons)}, {"server-uri", new(ServerURI)},
+		{"parcels", new(Parcels)}, {"node-gone", new(NodeGone)},
 	}
 }
 
@@ -75,15 +76,6 @@ type Entry struct {
 	Value []byte
 }
 
-// RankData is what a rank has committed for ranks on other nodes.
-type RankData struct {
-	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
-
-	Job     string
-	Rank    int
-	Entries []Entry
-}
-
 // Collectives. Those with the same Key complete in the order they were entered.
 type (
 	// A Contribution says that all of a node's members have entered a collective.
@@ -91,9 +83,9 @@ type (
 		Key string
 		// Members are sorted by job.
 		Members []Members
-		Data    []RankData
-		// Pairs are puts to the PMI store of the members' job.
-		Pairs []Entry
+		Parcels []Parcel
+		// Withheld says that its ranks have committed too much to send.
+		Withheld bool
 		// WantID asks for a number that no other collective of the DVM gets.
 		WantID bool
 		// Partial says that dead members were left out.
@@ -108,12 +100,12 @@ type (
 	Completion struct {
 		Key     string
 		Outcome Outcome
-		Data    []RankData
-		Pairs   []Entry
 		ID      uint64
-		// Overflow says that the ranks' data was too much to send, so that it
-		// must be fetched, and that copies of it may be stale.
-		Overflow bool
+		// Parcels is empty if they are many. They then follow, in that many Pieces.
+		Parcels []Parcel
+		Pieces  int
+		// Withheld says that some node's data must be fetched, and that copies of it may be stale.
+		Withheld bool
 		// Group is what a construct has formed, without Lost. If one succeeds and
 		// forms none, a Summons has come before.
 		Group *Group
@@ -170,12 +162,15 @@ type (
 	ForgetNamespace struct{ Job string }
 )
 
-// Gets on demand, which the board only passes along.
+// Gets on demand. They go in a Relay if they are Direct, and otherwise the board passes them along.
 type (
-	// Fetch asks the node To about one of its ranks.
+	// Fetch asks the node To about one of its ranks, or for pairs that were put there.
 	Fetch struct {
+		_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+
 		ID       uint64
 		From, To Vpid
+		Direct   bool
 		Proc     Proc
 		// Devices asks for the rank's view of its node's devices too.
 		Devices bool
@@ -183,15 +178,32 @@ type (
 		Wait    bool
 		Key     string
 		Timeout time.Duration
+		// Neighbours is how many of the ranks that follow it are wanted too.
+		Neighbours int
+		// Offset is how much the asker has of that Version of a long record.
+		Offset  int
+		Version uint64
+		// Pairs, unless it is empty, asks for that span, or only for its pair of Key.
+		Pairs Span
 	}
-	// Fetched answers a Fetch. Data may be about the rank's neighbours too.
+	// Fetched answers a Fetch with records, or with the entries of pairs.
 	Fetched struct {
+		_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+
 		ID      uint64
 		To      Vpid
+		Direct  bool
 		Outcome Outcome
-		Data    []RankData
+		Data    []byte
 		Devices []Entry
+		// Size, unless it is 0, is that of a long record, of which Data is the piece at Offset.
+		Size, Offset int
+		Version      uint64
 	}
+	// NodeGone says that a daemon will answer no Fetch.
+	NodeGone struct{ Vpid Vpid }
+	// Rerouted tells a node, from its own daemon, that a Relay may have been lost above it.
+	Rerouted struct{}
 	// ServerURI asks the node To for the address of its PMIx server, or answers with it.
 	ServerURI struct {
 		ID       uint64
@@ -317,6 +329,8 @@ func (*JobDescription) exchange()  {}
 func (*ForgetNamespace) exchange() {}
 func (*Fetch) exchange()           {}
 func (*Fetched) exchange()         {}
+func (*NodeGone) exchange()        {}
+func (*Rerouted) exchange()        {}
 func (*ServerURI) exchange()       {}
 func (*Publish) exchange()         {}
 func (*Lookup) exchange()          {}

@@ -10,7 +10,7 @@ func hopKinds() []kind {
 		{"heartbeat", new(Heartbeat)}, {"pause", new(Pause)},
 		{"away", new(Away)}, {"supersede", new(Supersede)},
 		{"dismiss", new(Dismiss)}, {"farewell", new(Farewell)},
-		{"ask-stacks", new(AskStacks)}, {"stacks", new(Stacks)},
+		{"ask-stacks", new(AskStacks)}, {"stacks", new(Stacks)}, {"relay", new(Relay)},
 	}
 }
 

@@ -33,6 +33,8 @@ type Settings struct {
 	TopologyFile string
 	// ClaimScope is the same for the DVMs that keep off each other's cores.
 	ClaimScope string
+	// Broadcast is the most bytes that a fence hands to every node. Zero means the default.
+	Broadcast int `msgpack:",omitempty"`
 }
 
 // A Purpose is what a DVM exists for.
