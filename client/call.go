@@ -21,23 +21,38 @@ type call struct {
 
 // start sends a request and waits for its answer.
 func (c *Client) start(ctx context.Context, request wire.Message) (*call, wire.Message, error) {
-	c.mu.Lock()
-	if c.lost != nil {
-		c.mu.Unlock()
-		return nil, nil, c.lost
-	}
-	c.last++
-	call := &call{client: c, id: c.last}
-	c.calls[call.id] = call
-	c.mu.Unlock()
-
-	c.conn.Send(&wire.Call{ID: call.id, Request: wire.Any{Message: request}})
-	answer, err := call.next(ctx)
+	call := c.open(request)
+	answer, err := call.answer(ctx)
 	if err != nil {
-		call.cancel(errCancelled)
 		return nil, nil, err
 	}
 	return call, answer, nil
+}
+
+// open sends a request, and does not wait.
+func (c *Client) open(request wire.Message) *call {
+	c.mu.Lock()
+	c.last++
+	call, lost := &call{client: c, id: c.last}, c.lost
+	if lost == nil {
+		c.calls[call.id] = call
+	}
+	c.mu.Unlock()
+	if lost != nil {
+		call.finish(lost)
+	} else {
+		c.conn.Send(&wire.Call{ID: call.id, Request: wire.Any{Message: request}})
+	}
+	return call
+}
+
+// answer waits for the first reply, and gives the call up if that fails.
+func (c *call) answer(ctx context.Context) (wire.Message, error) {
+	answer, err := c.next(ctx)
+	if err != nil {
+		c.cancel(errCancelled)
+	}
+	return answer, err
 }
 
 var errCancelled = &Error{Code: CodeStopped, Message: "the call was cancelled", Status: api.StatusFailure}
@@ -82,14 +97,20 @@ func (c *Client) do(ctx context.Context, request wire.Message) error {
 
 // ask makes a request whose answer is a T.
 func ask[T any](ctx context.Context, c *Client, request wire.Message) (*call, *T, error) {
-	call, body, err := c.start(ctx, request)
+	call := c.open(request)
+	answer, err := answerAs[T](ctx, call)
+	return call, answer, err
+}
+
+func answerAs[T any](ctx context.Context, call *call) (*T, error) {
+	body, err := call.answer(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	answer, ok := body.(*T)
 	if !ok {
 		call.cancel(errCancelled)
-		return nil, nil, api.Errorf(CodeFailed, "the DVM answered %T with %T", request, body)
+		return nil, api.Errorf(CodeFailed, "the DVM answered with a %T, where a %T was due", body, answer)
 	}
-	return call, answer, nil
+	return answer, nil
 }

@@ -31,6 +31,8 @@ type Client struct {
 	conn wire.Conn
 	done chan struct{}
 
+	pattern pattern
+
 	mu    sync.Mutex
 	calls map[uint64]*call
 	last  uint64

@@ -40,8 +40,8 @@ func (r *TaskRun) dispatch(list iter.Seq2[*Task, error], running *sync.WaitGroup
 		switch {
 		case s != nil:
 			nudge(r.taken)
-			job, refusal := r.submit(s)
-			running.Go(func() { r.see(s, job, refusal) })
+			asked := r.submit(s)
+			running.Go(func() { r.see(s, asked) })
 			continue
 		case halted:
 			return nil
@@ -129,6 +129,10 @@ func (r *TaskRun) awaitRoom(quit <-chan struct{}) bool {
 	}
 }
 
+// burst is how many tasks are submitted together once the DVM has enough, which saves both sides
+// waking for each.
+const burst = 6
+
 // admit returns the next task if there is room for it. Under HaltOnError none may wait
 // for slots, since the DVM would start it before we had heard of the failure.
 func (r *TaskRun) admit(slots int) *submission {
@@ -140,7 +144,9 @@ func (r *TaskRun) admit(slots int) *submission {
 	for _, app := range s.task.Spec.Apps {
 		s.ranks += cmp.Or(app.Procs, slots)
 	}
-	full := len(r.submissions) >= 2*slots+8
+	room := 2*slots + 8 - len(r.submissions)
+	r.full = room <= 0 || r.full && room < burst
+	full := r.full
 	if r.opts.HaltOnError {
 		full = len(r.submissions) > 0 && r.ranks+s.ranks > slots
 	}

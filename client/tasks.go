@@ -46,6 +46,9 @@ type TaskOptions struct {
 	// with a higher Priority can go first. If it is negative, the whole list is read before
 	// any task starts. Zero reads none but those that wait for other tasks.
 	Lookahead int
+	// Terse spares Update the ends of jobs, and their waits for anything but a node. False gives
+	// it every event.
+	Terse bool
 	// Log takes the results. Nil records none, and skips no task.
 	Log *TaskLog
 	// Update is given the output and events of tasks, and Done the last result
@@ -80,6 +83,7 @@ type TaskRun struct {
 	progress    TaskProgress
 	backlog     backlog
 	listed      bool // the list has ended
+	full        bool // no task is submitted until a burst of them can be
 	submissions map[*submission]struct{}
 	ranks       int   // the sum of their ranks
 	halted      bool  // no more tasks are to start

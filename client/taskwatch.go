@@ -11,22 +11,33 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
-// submit makes a task's job, or returns why there is none. It returns neither if the task has a Result.
-func (r *TaskRun) submit(s *submission) (*Job, error) {
+// submit asks for a task's job, and does not wait. It returns nil if the task is to have none.
+func (r *TaskRun) submit(s *submission) *call {
+	switch task := s.task; {
+	case task.Err != nil || s.refusal != nil || task.Result != nil:
+		return nil
+	case task.Job != "":
+		return r.client.open(&wire.Follow{Job: task.Job, Output: true})
+	}
+	return r.client.spawnTask(&s.task.Spec, r.opts.Terse || r.opts.Update == nil)
+}
+
+// await returns the job that submit has asked for, or why there is none. It returns neither if
+// the task has a Result.
+func (r *TaskRun) await(s *submission, asked *call) (*Job, error) {
 	if refusal := cmp.Or(s.task.Err, s.refusal); refusal != nil {
 		return nil, refusal
-	}
-	if s.task.Result != nil {
+	} else if asked == nil {
 		return nil, nil
 	}
-	var request wire.Message = &wire.Spawn{Spec: &s.task.Spec}
-	if s.task.Job != "" {
-		request = &wire.Follow{Job: s.task.Job, Output: true}
-	}
-	job, err := r.client.follow(context.Background(), request)
+	accepted, err := answerAs[wire.Accepted](context.Background(), asked)
 	if err != nil {
 		return nil, err
 	}
+	if accepted.Respawns {
+		r.client.pattern.understood.Store(true)
+	}
+	job := &Job{ID: accepted.Job, call: asked}
 	r.mu.Lock()
 	s.job = job.ID
 	late := s.withdrawn
@@ -41,7 +52,7 @@ func (r *TaskRun) submit(s *submission) (*Job, error) {
 }
 
 // see sees a task through to its result, and reports that.
-func (r *TaskRun) see(s *submission, job *Job, err error) {
+func (r *TaskRun) see(s *submission, asked *call) {
 	failed := s.task
 	defer func() {
 		r.mu.Lock()
@@ -51,6 +62,7 @@ func (r *TaskRun) see(s *submission, job *Job, err error) {
 		r.mu.Unlock()
 		r.wakeDispatch()
 	}()
+	job, err := r.await(s, asked)
 	result := s.task.Result
 	if job != nil {
 		result, err = r.watch(s, job)

@@ -129,8 +129,10 @@ func (o *outbox) announce(err *api.Error) *api.Event {
 
 // tell sends news of a job to those who follow it.
 func (o *outbox) tell(j *job, news wire.Message) {
+	event, _ := news.(*api.Event)
+	routine := event != nil && api.Routine(event)
 	for _, f := range j.group.flow.Followers() {
-		if f.Sees(j.id) {
+		if f.Sees(j.id) && (!routine || !f.Call.terse) {
 			o.notify(f.Call, news)
 		}
 	}

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/session"
@@ -50,6 +52,18 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	return nil
 }
 
+func (m *Machine) respawn(c *call, r *wire.Respawn) *api.Error {
+	pattern := c.tool.pattern
+	if pattern == nil || c.tool.patternID != r.Like || pattern.Spec == nil || len(pattern.Spec.Apps) != 1 {
+		return api.Errorf(api.CodeInvalid, "the job is to be like that of call %d, which was not kept", r.Like)
+	}
+	spec := *pattern.Spec
+	spec.Name, spec.Origin, spec.Apps = r.Name, r.Origin, slices.Clone(spec.Apps)
+	spec.Apps[0].Command = r.Command
+	c.terse = pattern.Terse
+	return m.spawn(c, &spec)
+}
+
 // enqueue puts an accepted job in the queue, unless it has been stopped meanwhile.
 func (m *Machine) enqueue(j *job) {
 	if j.Waiting() {
@@ -63,7 +77,7 @@ func (m *Machine) accept(j *job, c *call, parent *job) {
 	j.descendFrom(c.tool, parent)
 	j.allowRetries(c.tool.Requester)
 	m.enter(j, c.tool.Requester, j.lineage)
-	m.out.notify(c, &wire.Accepted{Job: j.name})
+	m.out.notify(c, &wire.Accepted{Job: j.name, Respawns: c.tool.patternID == c.id})
 	detached := j.spec.Detach || j.spec.Joined
 	c.follow(j, !detached, !detached)
 }

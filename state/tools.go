@@ -30,6 +30,9 @@ type tool struct {
 	// calls are those that are owed an answer or notices.
 	calls map[uint64]*call
 	files *fileclaims.Group
+	// pattern is the Spawn of the call patternID, for Respawn.
+	pattern   *wire.Spawn
+	patternID uint64
 }
 
 // A toolTable holds the tools that are connected.
@@ -52,6 +55,8 @@ type call struct {
 	ended bool
 	// change is set once it is owed the one event that ends a change.
 	change bool
+	// terse spares it the routine events of its job.
+	terse bool
 
 	// The rest says what to undo if the tool gives the call up or goes away.
 
@@ -147,7 +152,13 @@ func (m *Machine) serve(c *call, request wire.Message) *api.Error {
 	}
 	switch r := request.(type) {
 	case *wire.Spawn:
+		if r.Pattern {
+			c.tool.pattern, c.tool.patternID = r, c.id
+		}
+		c.terse = r.Terse
 		return m.spawn(c, r.Spec)
+	case *wire.Respawn:
+		return m.respawn(c, r)
 	case *wire.Acquire:
 		m.attempt(pendingAcquire{c})
 		return nil

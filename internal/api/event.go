@@ -34,6 +34,12 @@ func Notable(e *Event) bool {
 	return true
 }
 
+// Routine reports whether an event tells the owner of a queued job only what it expects, or what
+// the job's result will.
+func Routine(e *Event) bool {
+	return e.Type == EventJobEnded || e.Type == EventJobWaiting && e.Node == ""
+}
+
 // An EventType is the kind of an Event. Later versions may add more.
 type EventType string
 

@@ -140,3 +140,17 @@ func TestTheManualsPythonPassesAwkwardArguments(t *testing.T) {
 		assert.Equal(t, text, e.Read(fmt.Sprint(i, ".txt")))
 	}
 }
+
+// Tasks that are alike are sent as their differences, which must not blur them.
+func TestEachOfManyLikeTasksKeepsItsOwnOptions(t *testing.T) {
+	e, _ := startDVM(harness.New(t), "--host", "localhost:1")
+	var tasks strings.Builder
+	var want []string
+	for i := range 120 {
+		fmt.Fprintf(&tasks, "--name t%d -x RUN=%d sh -c 'echo %[1]d $RUN'\n", i, i/30%3)
+		want = append(want, fmt.Sprint(i, i/30%3))
+	}
+	e.Write("tasks", tasks.String())
+	assert.ElementsMatch(t, want, e.Run("prun", "--tasks", "tasks").OK().Lines())
+	assert.Contains(t, e.Run("prtectl", "jobs", "t119").OK().Stdout, "echo 119")
+}

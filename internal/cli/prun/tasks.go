@@ -58,6 +58,7 @@ func (r *taskRun) run(ctx context.Context, c *client.Client, supervisor *command
 	}
 	run := c.RunTasks(r.read(true), client.TaskOptions{
 		Lookahead:   r.lookahead,
+		Terse:       true,
 		HaltOnError: r.cmd.Tasks.Halt,
 		Log:         (*client.TaskLog)(r.log),
 		Update:      r.update,

@@ -13,7 +13,8 @@ func toolKinds() []kind {
 		{"hello", new(Hello)}, {"call", new(Call)}, {"reply", new(Reply)},
 		{"consumed", new(Consumed)}, {"cancel", new(Cancel)},
 
-		{"spawn", new(Spawn)}, {"follow", new(Follow)}, {"wait-all", new(WaitAll)}, {"signal-job", new(SignalJob)},
+		{"spawn", new(Spawn)}, {"respawn", new(Respawn)}, {"follow", new(Follow)}, {"wait-all", new(WaitAll)}, {"signal-job",
+			new(SignalJob)},
 		{"stop-job", new(StopJob)}, {"write-stdin", new(WriteStdin)}, {"query", new(Query)},
 		{"show-stacks", new(ShowStacks)},
 		{"subscribe", new(Subscribe)}, {"acquire", new(Acquire)}, {"grow", new(Grow)},
@@ -68,7 +69,20 @@ type Cancel struct{ ID uint64 }
 // Requests, each with its answer and then its notices.
 type (
 	// Spawn: Accepted; then api.Map, api.Event and Output, up to api.Result.
-	Spawn struct{ Spec *api.Spec }
+	Spawn struct {
+		Spec *api.Spec
+		// Pattern has the Spec kept for Respawn, in place of any that the tool gave before.
+		Pattern bool `msgpack:",omitempty"`
+		// Terse leaves out the events that are api.Routine.
+		Terse bool `msgpack:",omitempty"`
+	}
+	// Respawn: as the Spawn of the call Like, with these in its Spec, which has one App. It saves
+	// each of a million tasks from bringing its environment.
+	Respawn struct {
+		Like         uint64
+		Command      []string
+		Name, Origin string `msgpack:",omitempty"`
+	}
 	// Follow: as Spawn, for a job that exists.
 	Follow struct {
 		Job    string
@@ -145,7 +159,11 @@ type (
 )
 
 // Accepted gives a job's id.
-type Accepted struct{ Job string }
+type Accepted struct {
+	Job string
+	// Respawns says, to a Spawn with Pattern, that the DVM knows Respawn.
+	Respawns bool `msgpack:",omitempty"`
+}
 
 // A Topic is what a Query asks about.
 type Topic string
