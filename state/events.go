@@ -79,6 +79,9 @@ type (
 	Send struct {
 		To      []wire.Vpid
 		Message wire.Message
+		// Hasty lets a Launch go once the journal is written, and before it is synced. It also says
+		// that more jobs wait, so that nothing is lost by syncing a little later.
+		Hasty bool
 	}
 	// Route says who a daemon's parent is from now on.
 	Route struct {

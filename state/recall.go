@@ -18,6 +18,9 @@ func (m *Machine) noteAccepted(j *job) {
 	}
 	accepted := &fact.Accepted{Number: j.id, Spec: j.spec, Info: j.describe()}
 	accepted.Info.Reason = ""
+	if partOfAnother(j.spec) || leftToResume(j.spec) {
+		accepted.Spec = nil
+	}
 	for _, g := range j.after {
 		if len(g.live) > 0 {
 			accepted.After = append(accepted.After, g.head.Arrival())
@@ -126,23 +129,31 @@ func (t *jobTable) recallEnded(e *fact.Ended) {
 // partOfAnother reports whether a job makes no sense without one that runs. No later DVM runs it.
 func partOfAnother(spec *api.Spec) bool { return spec.Joined || spec.Within || spec.Beside != nil }
 
+// leftToResume reports whether a job is a task of a prun that is not detached. If that is lost with
+// the controller, its --resume runs the task, so the DVM must not.
+func leftToResume(spec *api.Spec) bool { return spec.Task && spec.Origin == "" }
+
+// diesWithItsHost reports whether a job that is being placed would leave nothing to run again or to
+// go on, were the controller's host lost: it runs only there, for a prun that does too.
+func (j *job) diesWithItsHost() bool {
+	followers := j.group.flow.Followers()
+	local := len(followers) > 0 && followers[0].Owner && followers[0].Call.tool.daemon == 0
+	return local && leftToResume(j.spec) && len(j.shares) == 1 && j.shares[0].Vpid == 0
+}
+
 // recallJob makes a job that had not ended wait, with no tool. It has an error if it is to end.
 func (m *Machine) recallJob(old *fact.Job, user *tool) *job {
-	spec := *old.Spec
-	spec.Detach, spec.Queue = true, true
-	spec.Joined, spec.Within, spec.Beside = false, false, nil
-	spec.AddHosts, spec.Activate, spec.After = api.Hosts{}, api.Hosts{}, nil
-	if spec.Input == nil {
-		spec.Stdin = api.StdinNone
+	var j *job
+	var refusal *api.Error
+	bare := &api.Spec{Name: old.Info.Name, Apps: []api.App{{Command: old.Info.Command}}}
+	if old.Spec != nil {
+		bare.Origin = old.Spec.Origin
+		j, refusal = m.placer.vet(unattended(*old.Spec), user, nil)
 	}
-	j, refusal := m.placer.vet(&spec, user, nil)
-	if refusal != nil || partOfAnother(old.Spec) || spec.Task && spec.Origin == "" {
-		// A task of a prun that has gone is left to that's --resume, and would otherwise run twice.
-		spec = api.Spec{Name: spec.Name, Origin: spec.Origin, Apps: []api.App{{Command: old.Info.Command}}}
-		j = &job{state: api.JobWaiting, submission: &submission{spec: &spec}, size: old.Info.Size}
-		j.err = api.Errorf(api.CodeNodeLost, "the job was lost with its DVM")
+	if j == nil || refusal != nil {
+		j = &job{state: api.JobWaiting, submission: &submission{spec: bare}, size: old.Info.Size}
 	}
-	if old.Placed != nil {
+	if old.Placed != nil || old.Spec == nil {
 		j.err = api.Errorf(api.CodeNodeLost, "the job was lost with its DVM")
 	} else if refusal != nil {
 		j.err = api.Errorf(refusal.Code, "the job cannot run in the DVM that was formed afresh: %s", refusal.Message)
@@ -159,6 +170,16 @@ func (m *Machine) recallJob(old *fact.Job, user *tool) *job {
 		m.jobs.recallAttempts(r, j.group, old.Retry)
 	}
 	return j
+}
+
+// unattended returns a job's spec for a DVM that has neither its tool nor the nodes that it added.
+func unattended(spec api.Spec) *api.Spec {
+	spec.Detach, spec.Queue = true, true
+	spec.AddHosts, spec.Activate, spec.After = api.Hosts{}, api.Hosts{}, nil
+	if spec.Input == nil {
+		spec.Stdin = api.StdinNone
+	}
+	return &spec
 }
 
 // recallAttempts has a group's first attempt stand for its latest again.

@@ -97,16 +97,19 @@ func (m *Machine) takeOver(host *NewHost) {
 	m.reparent(root, root.Children())
 }
 
-// disown ends the tools of a daemon that was lost with the controller, and lets their jobs go on.
+// disown ends the tools of a daemon that was lost with the controller, and lets their jobs go on,
+// but for the tasks that are leftToResume and have not started.
 func (m *Machine) disown(d *daemon) {
 	for _, t := range m.tools.where(func(t *tool) bool { return t.daemon == d.Vpid }) {
 		for _, c := range inOrder(t.calls) {
-			if j := c.followed; c.follower != nil && c.follower.Owner && j.state != api.JobEnded {
+			j := c.followed
+			if c.follower == nil || !c.follower.Owner || j.Waiting() && leftToResume(j.spec) {
+				continue
+			}
+			c.follower.Owner = false
+			if j.state != api.JobEnded {
 				j.endInput()
 				j.feedInput(&m.out)
-			}
-			if c.follower != nil {
-				c.follower.Owner = false
 			}
 		}
 		m.toolGone(t)

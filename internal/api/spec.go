@@ -9,7 +9,10 @@ package api
 
 import (
 	"path/filepath"
+	"sync"
 	"time"
+
+	"github.com/goprte/goprte/internal/sparse"
 )
 
 // A File is a file's name and content. Tools read files and send them whole,
@@ -418,6 +421,11 @@ type Style struct {
 	Task     string `msgpack:",omitempty"`
 	TaskLine int    `msgpack:",omitempty"`
 }
+
+// EncodeSparsely has the types that each job brings encoded without their zero fields.
+var EncodeSparsely = sync.OnceFunc(func() {
+	sparse.Register(Spec{}, App{}, OutputOptions{}, Limits{}, Event{}, Result{}, Phase{}, Usage{}, JobInfo{})
+})
 
 // A Tag is a way to mark each line with its rank.
 type Tag uint8

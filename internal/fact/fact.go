@@ -34,6 +34,7 @@ type Accepted struct {
 	Number uint32
 	// Info describes it as it then was.
 	Info api.JobInfo
+	// Spec is nil for a job that no later DVM is to run.
 	Spec *api.Spec
 	// SameEnv is for the file alone, where it stands for the Env of the Spec before.
 	SameEnv bool
@@ -73,7 +74,7 @@ type Drained struct{ Node, Reason string }
 // Whole reports whether a fact that was read has the fields that are never left out.
 func (f *Fact) Whole() bool {
 	if job := f.Accepted; job != nil {
-		return job.Spec != nil && job.Info.Submitted != nil && (job.Retry == nil || len(job.Retry.Earlier) > 0)
+		return job.Info.Submitted != nil && (job.Retry == nil || len(job.Retry.Earlier) > 0)
 	}
 	job := f.Ended
 	return job == nil || job.Info.Exit != nil && job.Info.Submitted != nil && job.Info.Ended != nil

@@ -65,7 +65,7 @@ var faultsWithJournal = []fault{
 	},
 	{
 		"an answer before its fact is synced", "internal/controller/journal/writer.go",
-		"err = w.folder.Sync(w.name(logFile))", "", "seed ",
+		"err := w.folder.Sync(w.name(logFile))", "var err error", "seed ",
 	},
 	{
 		"a daemon that obeys an old epoch", "internal/node/core/parent.go",

@@ -141,7 +141,7 @@ func submittedBefore(ctx context.Context, c *client.Client, key string) (map[str
 		return nil, err
 	}
 	for _, job := range ledger.Live {
-		if strings.HasPrefix(job.Spec.Origin, key) {
+		if job.Spec != nil && strings.HasPrefix(job.Spec.Origin, key) {
 			tasks[job.Spec.Origin] = client.Task{Job: job.Info.ID}
 		}
 	}

@@ -196,7 +196,10 @@ func (d *Dir) Cut(name string, size int64) error {
 
 // Sync implements Folder.
 func (d *Dir) Sync(name string) error {
-	return d.change(name, func(f *os.File) error { return d.fault("sync", name, unix.Fdatasync(int(f.Fd()))) })
+	if f := d.writing[name]; f != nil {
+		return d.fault("sync", name, unix.Fdatasync(int(f.Fd())))
+	}
+	return nil
 }
 
 // Rename implements Folder.

@@ -16,10 +16,13 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/fact"
+	"github.com/goprte/goprte/internal/sparse"
 )
 
 // Version is that of the format. It rises only if an older release would misread the files.
@@ -33,6 +36,8 @@ const (
 
 // A record is written whole or not at all.
 type record struct {
+	_msgpack struct{} `msgpack:",omitempty"` //nolint:unused // read by the encoder
+
 	Facts []fact.Fact
 	// Inputs are the controller's since the record before.
 	Inputs []byte
@@ -44,6 +49,8 @@ type record struct {
 
 // Running is what another controller of the same Build needs to carry on a running DVM.
 type Running struct {
+	_msgpack struct{} `msgpack:",omitempty"` //nolint:unused // read by the encoder
+
 	Build             string
 	Setup, Checkpoint []byte
 }
@@ -56,6 +63,11 @@ type extent struct {
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
+var encodeSparsely = sync.OnceFunc(func() {
+	api.EncodeSparsely()
+	sparse.Register(fact.Fact{}, fact.Accepted{}, fact.Ended{})
+})
+
 // A packer makes the records of one file.
 type packer struct {
 	// env is that of the last job in the file.
@@ -66,7 +78,7 @@ func (p *packer) append(file []byte, r record) ([]byte, error) {
 	r.Facts = slices.Clone(r.Facts)
 	for i, f := range r.Facts {
 		switch {
-		case f.Accepted == nil:
+		case f.Accepted == nil || f.Accepted.Spec == nil:
 		case len(p.env) > 0 && slices.Equal(f.Accepted.Spec.Env, p.env):
 			short := *f.Accepted
 			short.Spec = new(*short.Spec)
@@ -81,7 +93,7 @@ func (p *packer) append(file []byte, r record) ([]byte, error) {
 	defer msgpack.PutEncoder(e)
 	e.Reset(buffer)
 	e.UseCompactInts(true)
-	e.SetOmitEmpty(true)
+	encodeSparsely()
 	if err := e.Encode(&r); err != nil {
 		return nil, err
 	}
@@ -157,9 +169,11 @@ func unpack(payloads [][]byte) ([]record, error) {
 			if !f.Whole() {
 				return nil, fmt.Errorf("is damaged in record %d: a fact lacks a field", i+1)
 			}
-			if job := f.Accepted; job != nil && job.SameEnv {
+			switch job := f.Accepted; {
+			case job == nil || job.Spec == nil:
+			case job.SameEnv:
 				job.Spec.Env, job.SameEnv = env, false
-			} else if job != nil {
+			default:
 				env = job.Spec.Env
 			}
 		}

@@ -128,6 +128,7 @@ func TestAWriterThatWasReplacedWritesNothing(t *testing.T) {
 	dir, lease, _ := hold(t, path)
 	defer lease.Release()
 	require.ErrorIs(t, old.Append([]fact.Fact{accepted(1)}, nil), ErrReplaced)
+	require.ErrorIs(t, old.Sync(), ErrReplaced)
 	require.ErrorIs(t, old.Compact(Running{}), ErrReplaced)
 	require.ErrorIs(t, old.Abandon(), ErrReplaced)
 	names, err := dir.List()

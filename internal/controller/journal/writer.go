@@ -79,25 +79,23 @@ func (w *Writer) Holds() error {
 	return err
 }
 
-// Append writes one record, and returns once that would outlive this host.
+// Append writes one record, which then outlives this process. If it fails, the record is torn.
 func (w *Writer) Append(facts []fact.Fact, inputs []byte) error {
-	err := w.fenced(func() error {
-		if slices.ContainsFunc(facts, func(f fact.Fact) bool { return f.Accepted != nil }) && !w.HasRoom() {
-			return fmt.Errorf("%s: %w", w.folder.Path(""), syscall.ENOSPC)
-		}
-		before := w.size
-		err := w.write(record{Facts: facts, Inputs: inputs})
-		if err == nil {
-			err = w.folder.Sync(w.name(logFile))
-		}
-		if err != nil {
-			_ = w.folder.Cut(w.name(logFile), before) // If it stays, it is read again like any other.
-		}
+	if err := w.Holds(); err != nil {
 		return err
-	})
+	}
+	if slices.ContainsFunc(facts, func(f fact.Fact) bool { return f.Accepted != nil }) && !w.HasRoom() {
+		return fmt.Errorf("%s: %w", w.folder.Path(""), syscall.ENOSPC)
+	}
 	w.sealed = false
 	w.Defer(facts)
-	return err
+	return w.write(record{Facts: facts, Inputs: inputs})
+}
+
+// Sync returns once what was appended would outlive this host, and any successor has it.
+func (w *Writer) Sync() error {
+	err := w.folder.Sync(w.name(logFile))
+	return cmp.Or(w.Holds(), err)
 }
 
 func (w *Writer) write(r record) (err error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -43,6 +44,12 @@ type Durable struct {
 	inputs bytes.Buffer
 	facts  []fact.Fact
 	held   []wire.Message
+	// hasty is held too, but need only be written.
+	hasty []wire.Message
+	// unsynced says that records wait for a sync, and lazy that one is due by the clock.
+	unsynced, lazy bool
+	// lastJob is the latest id that was given, and syncedJob the latest that counts.
+	lastJob, syncedJob wire.JobID
 	// trace sums up the actions since the checkpoint, by which a replay is checked.
 	trace uint64
 
@@ -77,11 +84,15 @@ type (
 	mend struct{}
 	// seal follows a record, a little later so that a busy log has few.
 	seal struct{}
+	// lateSync ends the time for which a sync was put off.
+	lateSync struct{}
 )
 
 const (
 	mendInterval = 500 * time.Millisecond
 	sealDelay    = 10 * time.Millisecond
+	// syncDelay is how long answers wait for a sync while tasks are started without one.
+	syncDelay = 3 * time.Millisecond
 )
 
 // Machine returns the machine as it now is.
@@ -146,8 +157,25 @@ func (d *Durable) restart(contents *journal.Contents) error {
 func (d *Durable) newLoop(m *state.Machine) *Loop {
 	return &Loop{
 		Machine: m, Clock: inputClock{d}, Post: d.Post, Do: d.do, Observe: d.observe, apart: true,
-		ToDaemon: func(m wire.Message) { d.held = append(d.held, m) },
+		ToDaemon: d.hold,
 	}
+}
+
+// hold keeps a message for Commit. One that is hasty may overtake only bulk, as on any link.
+func (d *Durable) hold(m wire.Message) {
+	launch, _ := d.loop.sending.Message.(*wire.Launch)
+	if d.loop.sending.Hasty && launch.Job <= d.syncedJob && m.(*wire.Down).Lane == wire.Control && d.holdsOnlyBulk() {
+		d.hasty = append(d.hasty, m)
+	} else {
+		d.held = append(d.held, m)
+	}
+}
+
+func (d *Durable) holdsOnlyBulk() bool {
+	return !slices.ContainsFunc(d.held, func(m wire.Message) bool {
+		down := m.(*wire.Down)
+		return down.Lane != wire.Bulk && down.Body != nil
+	})
 }
 
 // An inputClock gives a Loop the time of its input.
@@ -172,6 +200,9 @@ func (d *Durable) advance() {
 func (d *Durable) do(action state.Action) {
 	if note, ok := action.(state.Note); ok {
 		d.facts = append(d.facts, note.Fact)
+		if job := note.Fact.Accepted; job != nil {
+			d.lastJob = job.Number
+		}
 	} else {
 		d.runErrand(action)
 	}
@@ -209,6 +240,9 @@ func (d *Durable) Take(input Input) error {
 	switch input := input.(type) {
 	case mend:
 		return d.mend()
+	case lateSync:
+		d.lazy = false
+		return nil
 	case seal:
 		d.sealing = false
 		d.writer.Seal()
@@ -242,23 +276,24 @@ func (d *Durable) Pending() int { return d.inputs.Len() }
 
 // Commit journals the inputs that have been taken, and then lets out what came of them.
 func (d *Durable) Commit() error {
-	var err error
-	if d.fault != nil {
-		d.writer.Defer(d.facts)
-		err = d.writer.Holds()
-	} else if d.inputs.Len() > 0 {
-		err = d.writer.Append(d.facts, d.inputs.Bytes())
-		if !d.sealing {
-			d.sealing = true
-			d.Clock.AfterFunc(sealDelay, func() { d.Post(seal{}) })
+	err := d.write()
+	if err == nil {
+		d.releaseHasty()
+		if d.lazy && d.holdsOnlyBulk() {
+			return nil
 		}
+		err = d.sync()
 	}
 	if errors.Is(err, journal.ErrReplaced) {
 		return err
 	} else if err != nil && d.fault == nil {
 		return d.goOnWithout(err)
 	}
-	d.release()
+	d.releaseHasty()
+	for _, m := range d.held {
+		d.Release(m)
+	}
+	d.forgetPending()
 	if d.fault != nil || !d.writer.Due() {
 		return nil
 	}
@@ -268,16 +303,45 @@ func (d *Durable) Commit() error {
 	return err
 }
 
-func (d *Durable) release() {
-	for _, m := range d.held {
+func (d *Durable) write() (err error) {
+	if d.fault != nil {
+		d.writer.Defer(d.facts)
+		err = d.writer.Holds()
+	} else if d.inputs.Len() > 0 {
+		err = d.writer.Append(d.facts, d.inputs.Bytes())
+		d.unsynced = true
+	}
+	d.facts = nil
+	d.inputs.Reset()
+	return err
+}
+
+func (d *Durable) releaseHasty() {
+	if len(d.hasty) > 0 && !d.lazy {
+		d.lazy = true
+		d.Clock.AfterFunc(syncDelay, func() { d.Post(lateSync{}) })
+	}
+	for _, m := range d.hasty {
 		d.Release(m)
 	}
-	d.forgetPending()
+	d.hasty = nil
+}
+
+func (d *Durable) sync() error {
+	if !d.unsynced {
+		return nil
+	}
+	if !d.sealing {
+		d.sealing = true
+		d.Clock.AfterFunc(sealDelay, func() { d.Post(seal{}) })
+	}
+	d.unsynced, d.syncedJob = false, d.lastJob
+	return d.writer.Sync()
 }
 
 func (d *Durable) forgetPending() {
 	clear(d.held)
-	d.held, d.facts = d.held[:0], nil
+	d.held, d.hasty, d.facts = d.held[:0], nil, nil
 	d.inputs.Reset()
 }
 
@@ -300,12 +364,13 @@ func (d *Durable) goOnWithout(fault error) error {
 	if err := d.writer.Abandon(); err != nil {
 		return errors.Join(fault, err)
 	}
-	d.fault = fault
+	d.fault, d.unsynced = fault, false
 	d.Clock.AfterFunc(mendInterval, func() { d.Post(mend{}) })
 	return errors.Join(d.Take(state.JournalFault{Text: fault.Error()}), d.Commit())
 }
 
 func (d *Durable) mend() error {
+	d.lazy = false
 	if err := d.Commit(); err != nil {
 		return err
 	}
@@ -333,6 +398,7 @@ func (d *Durable) rollBack() error {
 		return fmt.Errorf("cannot go back to the journal: %w", err)
 	}
 	d.writer = contents.Writer(d.Folder, d.Epoch)
+	d.unsynced, d.lastJob, d.syncedJob = true, 0, 0
 	d.Release(&wire.Replay{})
 	return d.Take(state.Succeeded{Pid: d.Pid})
 }

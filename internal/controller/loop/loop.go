@@ -33,6 +33,8 @@ type Loop struct {
 	root tree.Root
 	// apart says that vpid 0 is in another process, and has streams as any daemon does.
 	apart bool
+	// sending is the action for which ToDaemon is being called, if any.
+	sending state.Send
 	// alarm posts a Tick at due, unless that is zero.
 	alarm clock.Timer
 	due   time.Time
@@ -120,7 +122,9 @@ func (l *Loop) send(s state.Send) {
 	if err != nil {
 		l.Do(state.Log{Level: slog.LevelError, Text: fmt.Sprintf("cannot send a %T: %v", s.Message, err)})
 	} else if down != nil {
+		l.sending = s
 		l.ToDaemon(down)
+		l.sending = state.Send{}
 	}
 	for _, vpid := range s.To {
 		if vpid == 0 && !l.apart {

@@ -18,6 +18,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/sparse"
 	"github.com/vmihailenco/msgpack/v5"
 )
 
@@ -50,6 +52,8 @@ type registry struct {
 
 // kinds is built on first use: a launch on one host encodes nothing.
 var kinds = sync.OnceValue(func() registry {
+	api.EncodeSparsely()
+	sparse.Register(Spawn{}, Respawn{}, Accepted{}, Reply{}, FromTool{}, Done{})
 	r := registry{map[string]reflect.Type{}, map[reflect.Type]string{}}
 	for _, k := range slices.Concat(hopKinds(), daemonKinds(), toolKinds(), exchangeKinds()) {
 		t := reflect.TypeOf(k.sample)
