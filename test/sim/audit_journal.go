@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"reflect"
 
 	"github.com/goprte/goprte/internal/api"
@@ -18,7 +17,7 @@ func (w *World) checkLaunch(d *daemon, l *wire.Launch) {
 	if w.disk == nil {
 		return
 	}
-	here := [2]string{l.Namespace, d.host.Name + fmt.Sprint(d.id.Vpid)}
+	here := [2]string{l.Namespace, d.host.Name}
 	if before := w.launches[l.Namespace]; w.launched[here] || before != nil && !reflect.DeepEqual(before, l) {
 		w.violated("job %s was launched twice", l.Namespace)
 	}
