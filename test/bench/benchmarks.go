@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,10 +35,10 @@ func (b *bench) prrte(name string, args ...string) []string { return b.peer("ope
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 
 // local is a row of ranks on this machine. Only PRRTE needs leave to oversubscribe.
-func (b *bench) local(name string, runs, ranks int, limit float64, program ...string) *benchmark {
+func (b *bench) local(name string, runs, ranks int, baseline contender, limit float64, program ...string) *benchmark {
 	n := strconv.Itoa(ranks)
 	launch := append([]string{"-n", n}, program...)
-	return &benchmark{name: name, runs: runs, baseline: hydra, limit: limit, commands: [...][]string{
+	return &benchmark{name: name, runs: runs, baseline: baseline, limit: limit, commands: [...][]string{
 		ours:  b.own("prterun", launch...),
 		hydra: b.hydra(launch...),
 		prrte: b.prrte("prterun", append([]string{"--map-by", ":OVERSUBSCRIBE"}, launch...)...),
@@ -47,17 +48,17 @@ func (b *bench) local(name string, runs, ranks int, limit float64, program ...st
 
 func (b *bench) benchmarks() []*benchmark {
 	return []*benchmark{
-		b.local("1 rank of `true`", 101, 1, 0.9, "/bin/true"),
-		b.local("64 ranks", 41, 64, 0.75, "/bin/true"),
-		b.local("512 ranks", 11, 512, 0.5, "/bin/true"),
-		b.output(), b.ssh(), b.openMPI(), b.mpich(), b.placing(), b.pruns(), b.tasks(5000, 1.6), b.tasks(500, 0),
+		b.local("1 rank of `true`", 101, 1, hydra, 0.8, "/bin/true"),
+		b.local("64 ranks", 41, 64, floor, 1.25, "/bin/true"),
+		b.local("512 ranks", 11, 512, floor, 1.15, "/bin/true"),
+		b.output(), b.ssh(), b.openMPI(), b.mpich(), b.placing(), b.pruns(), b.tasksByPrterun(), b.tasksInADVM(),
 	}
 }
 
 func nothing() {}
 
 func (b *bench) output() *benchmark {
-	w := b.local("4 ranks printing 50 MB each", 11, 4, 0.8, "/bin/cat", b.path("lines"))
+	w := b.local("4 ranks printing 50 MB each", 11, 4, hydra, 0.65, "/bin/cat", b.path("lines"))
 	w.commands[floor] = slices.Insert(w.commands[floor], 1, "-pipes")
 	w.setUp = func() (func(), error) {
 		return nothing, os.WriteFile(b.path("lines"), []byte(strings.Repeat(strings.Repeat("x", 99)+"\n", 500_000)), 0o600)
@@ -138,21 +139,21 @@ func (b *bench) openMPI() *benchmark {
 	args := []string{
 		"--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,sm,tcp", "-n", "16", b.path("openmpi5"),
 	}
-	return &benchmark{name: "Open MPI 5 hello, 16 ranks", runs: 15, baseline: prrte, limit: 0.9,
+	return &benchmark{name: "Open MPI 5 hello, 16 ranks", runs: 15, baseline: prrte, limit: 0.86,
 		setUp:    b.compile("openmpi5"),
 		commands: [contenders][]string{ours: b.own("prterun", args...), prrte: b.prrte("mpirun", args...)}}
 }
 
 func (b *bench) mpich() *benchmark {
 	args := []string{"-n", "8", b.path("mpich5")}
-	return &benchmark{name: "MPICH 5 hello, 8 ranks", runs: 21, baseline: hydra, limit: 1, setUp: b.compile("mpich5"),
+	return &benchmark{name: "MPICH 5 hello, 8 ranks", runs: 21, baseline: hydra, limit: 0.95, setUp: b.compile("mpich5"),
 		commands: [contenders][]string{ours: b.own("prterun", args...), hydra: b.hydra(args...)}}
 }
 
 func (b *bench) placing() *benchmark {
 	const topology = "internal/resource/place/testdata/2pkg-4numa-8l3-16core.xml"
 	args := []string{"--hostfile", b.path("hosts"), "--display", "map", "-n", "16000", "true"}
-	w := &benchmark{name: "placing and printing 16,000 ranks on 1,000 nodes", runs: 7, baseline: prrte, limit: 0.1}
+	w := &benchmark{name: "placing and printing 16,000 ranks on 1,000 nodes", runs: 7, baseline: prrte, limit: 0.03}
 	w.commands = [contenders][]string{
 		ours: b.own("prterun", append([]string{"--do-not-launch", "--topology", topology}, args...)...),
 		prrte: b.prrte("prterun", append([]string{
@@ -174,7 +175,7 @@ func (b *bench) pruns() *benchmark {
 		}
 		return b.prrte(name, args...)
 	}
-	w := &benchmark{name: "100 `prun -n 1 true` in turn", runs: 3, repeat: 100, baseline: prrte, limit: 0.1}
+	w := &benchmark{name: "100 `prun -n 1 true` in turn", runs: 3, repeat: 100, baseline: prrte, limit: 0.05}
 	w.commands[floor] = b.own("floor", "1", "/bin/true")
 	w.setUp = func() (func(), error) {
 		var running []contender
@@ -198,14 +199,39 @@ func (b *bench) pruns() *benchmark {
 	return w
 }
 
-func (b *bench) tasks(count int, limit float64) *benchmark {
-	file := b.path("tasks" + strconv.Itoa(count))
-	w := &benchmark{name: fmt.Sprintf("%d tasks of `true`", count), runs: 7, baseline: floor, limit: limit}
-	w.commands = [contenders][]string{
-		ours: b.own("prterun", "--tasks", file), floor: b.own("floor", strconv.Itoa(count), "/bin/true"),
-	}
+const taskCount = 5000
+
+// tasks is a row for a command that is to be given the file of tasks.
+func (b *bench) tasks(name string, limit float64, command ...string) *benchmark {
+	w := &benchmark{name: "5,000 tasks of `true` through " + name, runs: 5, baseline: floor, limit: limit}
+	w.commands[ours] = append(command, "--tasks", b.path("tasks"))
+	w.commands[floor] = b.own("floor", strconv.Itoa(taskCount), "/bin/true")
 	w.setUp = func() (func(), error) {
-		return nothing, os.WriteFile(file, []byte(strings.Repeat("-n 1 /bin/true\n", count)), 0o600)
+		return nothing, os.WriteFile(b.path("tasks"), []byte(strings.Repeat("/bin/true\n", taskCount)), 0o600)
+	}
+	return w
+}
+
+func (b *bench) tasksByPrterun() *benchmark {
+	w := b.tasks("`prterun`", 1.3, b.path("prterun"))
+	cores := strconv.Itoa(runtime.NumCPU())
+	w.commands[xargs] = []string{"xargs", "-a", b.path("tasks"), "-n", "1", "-P", cores, "/bin/true"}
+	if _, err := exec.LookPath("parallel"); err == nil {
+		w.commands[parallel] = []string{"parallel", "--will-cite", "-j", cores, "-a", b.path("tasks")}
+	}
+	return w
+}
+
+func (b *bench) tasksInADVM() *benchmark {
+	pid := b.path("tasks.pid")
+	w := b.tasks("`prun`, in a DVM", 1.5, b.path("prun"), "--pid", "file:"+pid)
+	writeTasks := w.setUp
+	w.setUp = func() (func(), error) {
+		if _, err := writeTasks(); err != nil {
+			return nil, err
+		}
+		_, err := run(b.own("prte", "--daemonize", "--report-pid", pid), 1, longestLimit)
+		return func() { _ = do(b.own("pterm", "--pid", "file:"+pid)) }, err
 	}
 	return w
 }

@@ -15,6 +15,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"syscall"
@@ -35,11 +36,13 @@ const (
 	ours contender = iota
 	hydra
 	prrte
+	xargs
+	parallel
 	floor
 	contenders
 )
 
-var contenderNames = [contenders]string{"goprte", "Hydra", "PRRTE", "floor"}
+var contenderNames = [contenders]string{"goprte", "Hydra", "PRRTE", "xargs", "parallel", "floor"}
 
 // A benchmark is one row of the comparison.
 type benchmark struct {
@@ -81,12 +84,13 @@ func compare(peers, only, write string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	build := exec.Command("go", "build", "-o", dir, "./cmd/...", "./test/bench/floor", "./test/bench/sshfloor")
+	build := exec.Command("go", "build", "-o", dir, "./cmd/...", "./test/bench/sshfloor")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
 		return err
 	}
+	err = do([]string{"cc", "-O2", "-pthread", "-o", filepath.Join(dir, "floor"), "test/bench/testdata/floor.c"})
 	for _, name := range []string{"PRTE", "OMPI"} {
 		err = errors.Join(err, os.Setenv(name+"_ALLOW_RUN_AS_ROOT", "1"), os.Setenv(name+"_ALLOW_RUN_AS_ROOT_CONFIRM", "1"))
 	}

@@ -48,7 +48,8 @@ func (w *benchmark) row() string {
 	return "| " + strings.Join(append(cells, ratio, goal), " | ") + " |"
 }
 
-const tableHead = "| Work | Runs | goprte | Hydra | PRRTE | floor | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|---|---|\n"
+const tableHead = "| Work | Runs | goprte | Hydra | PRRTE | xargs | parallel | floor | Ratio | Goal |\n" +
+	"|---|--:|--:|--:|--:|--:|--:|--:|---|---|\n"
 
 // A row's cells are its name, its runs, one for each contender, its ratio and its goal.
 const firstContenderCell = 2
@@ -84,7 +85,9 @@ func publish(dir, row string) error {
 // chart draws the times of each row that has a goal, scaled to its slowest.
 func chart(rows []string) string {
 	const left, width, line = 80, 480, 16
-	colours := [contenders]string{ours: "#0b6bcb", hydra: "#9aa5b1", prrte: "#c3cad2", floor: "#5d9b63"}
+	colours := [contenders]string{
+		ours: "#0b6bcb", hydra: "#9aa5b1", prrte: "#c3cad2", xargs: "#9aa5b1", parallel: "#c3cad2", floor: "#5d9b63",
+	}
 	var body strings.Builder
 	y := 8
 	for _, row := range rows {
