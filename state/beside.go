@@ -169,7 +169,7 @@ func (j *job) confine(sites []site, beside *api.Colocation, counted bool) {
 // addDebuggers completes a fit that has the ranks of all other apps. An app's own number
 // of ranks is dealt round the sites, unless beside gives one for each.
 func (f *fit) addDebuggers(apps []api.App, sites []site, beside *api.Colocation) {
-	f.nodes = slices.Clone(f.nodes)
+	f.nodes, f.roster = slices.Clone(f.nodes), nil
 	index := make(map[*node]int, len(f.nodes))
 	for i, n := range f.nodes {
 		index[n] = i
@@ -217,7 +217,7 @@ func (p *placer) fitDebuggers(j *job, sites []site, offer *nodeOffer) (*fit, *ap
 	daemons := j.withApps(isDebugger)
 	daemons.request.Deal = nil
 	daemons.chosePlacement = true
-	f, err := p.fitOn(daemons, &nodeOffer{nodes: nodes, scope: nodes, idle: true}, unbound)
+	f, err := p.fitOn(daemons, &nodeOffer{pool: p.pool, nodes: nodes, idle: true}, unbound)
 	if err != nil {
 		return nil, err
 	}

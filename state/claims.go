@@ -64,4 +64,5 @@ func (s *share) rebind(bindings []wire.Binding) {
 			s.node.load.Add(*rank)
 		}
 	}
+	s.node.useChanged()
 }

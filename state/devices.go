@@ -82,17 +82,22 @@ func (p *nodePool) devicesChanged(d *daemon, news *wire.Devices) {
 	}
 }
 
+func (n *node) awaitsSurvey() bool { return n.phase == up && n.unsurveyed }
+
+// expectSurvey must follow whatever may make a node await one.
+func (p *nodePool) expectSurvey(n *node) {
+	if n.awaitsSurvey() {
+		p.unasked = append(p.unasked, n)
+	}
+}
+
 // surveyed reports whether the devices of every node that is up are known, and
 // asks for those that are not.
 func (p *nodePool) surveyed() bool {
 	var ask []wire.Vpid
-	known := true
-	for _, n := range p.All() {
-		if n.phase != up || !n.unsurveyed {
-			continue
-		}
-		known = false
-		if n.surveying {
+	p.asked = append(p.asked, p.unasked...)
+	for _, n := range p.unasked {
+		if !n.awaitsSurvey() || n.surveying {
 			continue
 		}
 		n.surveying = true
@@ -105,5 +110,9 @@ func (p *nodePool) surveyed() bool {
 	if ask != nil {
 		p.out.do(Send{To: ask, Message: &wire.Survey{}})
 	}
-	return known
+	p.unasked = nil
+	for len(p.asked) > 0 && !p.asked[0].awaitsSurvey() {
+		p.asked = p.asked[1:]
+	}
+	return len(p.asked) == 0
 }

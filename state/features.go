@@ -20,6 +20,7 @@ func (m *Machine) changeFeatures(j *job, f *fit) {
 	for _, n := range j.held {
 		n.heldFor = j
 	}
+	m.pool.holdsChanged()
 	var names, sets []string
 	for _, choice := range f.changes {
 		n, _ := m.pool.Find(choice.Node)
@@ -45,11 +46,15 @@ func (m *Machine) expectReboot(n *node, helpers int) {
 
 // unhold frees the nodes that were kept for a job.
 func (m *Machine) unhold(j *job) {
+	if len(j.held) == 0 {
+		return
+	}
 	for _, n := range j.held {
 		n.heldFor = nil
-		m.roomChanged = true
 	}
 	j.held = nil
+	m.pool.holdsChanged()
+	m.roomChanged = true
 }
 
 // anyChanging reports whether the features of one of the nodes are being changed.
@@ -90,5 +95,5 @@ func (p *nodePool) endFeatureChange(n *node) {
 	n.changing = false
 	n.want = nil
 	n.bootBy = time.Time{}
-	p.changed = true
+	p.touch(n)
 }

@@ -106,9 +106,8 @@ func (m *Machine) answerRequester(by requester, started []*node, err *api.Error)
 		}
 		if j := by.job; err != nil {
 			m.fail(j, err)
-		} else if j.Waiting() {
-			m.queue.Add(j.shape(), j)
-			m.roomChanged = true
+		} else {
+			m.enqueue(j)
 		}
 	}
 }

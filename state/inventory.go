@@ -15,8 +15,16 @@ type inventory struct {
 	out  *outbox
 
 	schedulers []*call
-	// told is kept only while there are schedulers.
-	told snapshot
+}
+
+// A listing is what schedulers were last told of a node. It is kept up only while there are any.
+type listing struct {
+	inR, toldUp    bool
+	toldProperties []string
+}
+
+func (n *node) relist() {
+	n.listing = listing{inR: n.isListed(false), toldUp: n.usable(), toldProperties: n.allFeatures()}
 }
 
 // subscribe opens a scheduler's stream, unless it has given up. R must be whole.
@@ -25,23 +33,33 @@ func (v *inventory) subscribe(c *call) {
 		return
 	}
 	v.publish()
+	if len(v.schedulers) == 0 {
+		for _, n := range v.pool.All() {
+			n.relist()
+		}
+	}
 	nodes := v.pool.listed(false)
-	v.told = snapshotOf(nodes)
 	c.subscribed = true
 	v.schedulers = append(v.schedulers, c)
 	v.out.notify(c, nil)
-	v.out.notify(c, &api.ResourceUpdate{Resources: v.pool.resources(nodes).Encode(), Up: new(v.told.up.String())})
+	up := snapshotOf(nodes).up.String()
+	v.out.notify(c, &api.ResourceUpdate{Resources: v.pool.resources(nodes).Encode(), Up: &up})
 }
 
-// publish tells the schedulers what has changed.
+// publish tells the schedulers what has changed, looking only at the nodes that were touched.
 func (v *inventory) publish() {
-	if len(v.schedulers) == 0 {
+	nodes := v.pool.touched
+	v.pool.touched = nil
+	if len(v.schedulers) == 0 || len(nodes) == 0 {
 		return
 	}
-	nodes := v.pool.listed(false)
-	before := v.told
+	slices.SortFunc(nodes, byRank)
+	nodes = slices.Compact(nodes)
+	before := snapshotOf(nodes)
+	for _, n := range nodes {
+		n.relist()
+	}
 	now := snapshotOf(nodes)
-	v.told = now
 	shrunk := before.ranks.Minus(now.ranks)
 	grown := now.ranks.Minus(before.ranks)
 	update := &api.ResourceUpdate{
@@ -70,14 +88,18 @@ type snapshot struct {
 	properties map[string]idset.Set
 }
 
+// snapshotOf gathers the listings of nodes, which are in the order of their ranks.
 func snapshotOf(nodes []*node) snapshot {
 	s := snapshot{properties: map[string]idset.Set{}}
 	for _, n := range nodes {
+		if !n.inR {
+			continue
+		}
 		s.ranks = append(s.ranks, n.rank)
-		if n.usable() {
+		if n.toldUp {
 			s.up = append(s.up, n.rank)
 		}
-		for _, name := range n.allFeatures() {
+		for _, name := range n.toldProperties {
 			s.properties[name] = append(s.properties[name], n.rank)
 		}
 	}
@@ -100,13 +122,17 @@ func gained(a, b snapshot, skip idset.Set) (properties map[string]string) {
 
 // listed returns the nodes that R describes, by rank.
 func (p *nodePool) listed(withExcluded bool) []*node {
-	nodes := slices.DeleteFunc(slices.Clone(p.All()), func(n *node) bool {
-		absent := n.phase == inactive || n.transient && n.phase != leaving || n.Promise == nil && n.topology == nil
-		return absent || n.Excluded && !withExcluded
-	})
-	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.rank, b.rank) })
+	nodes := slices.DeleteFunc(slices.Clone(p.All()), func(n *node) bool { return !n.isListed(withExcluded) })
+	slices.SortFunc(nodes, byRank)
 	return nodes
 }
+
+func (n *node) isListed(withExcluded bool) bool {
+	absent := n.phase == inactive || n.transient && n.phase != leaving || n.Promise == nil && n.topology == nil
+	return !absent && (withExcluded || !n.Excluded)
+}
+
+func byRank(a, b *node) int { return cmp.Compare(a.rank, b.rank) }
 
 // resources describes nodes as R: by their promises, or else as they reported.
 // Active features appear as properties.

@@ -105,6 +105,8 @@ type submission struct {
 	// startedBy is the job whose rank ran the tool that asks for it, or nil.
 	startedBy *job
 
+	// line is the shape under which it was last put in the queue.
+	line string
 	// held are the nodes kept for it while their features change, and featureFault
 	// the last failure to change one.
 	held         []*node

@@ -20,11 +20,9 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 	j.group.describeAttempt(launch)
 	how := f.summarize(j)
 	launch.Policies = wire.Policies{Mapping: how.Mapping, Ranking: how.Ranking, Binding: how.Binding}
-	for _, n := range f.nodes {
-		launch.Universe += n.slots()
-	}
-	launch.Universe = max(cmp.Or(spec.Universe, launch.Universe), len(f.Ranks))
-	shareCount := len(f.used())
+	launch.Universe = max(cmp.Or(spec.Universe, f.slots()), len(f.Ranks))
+	nodes, shareOf := f.usedByRank()
+	shareCount := len(nodes)
 	launch.Window = output.Window(shareCount)
 
 	layout := &launch.Layout
@@ -33,26 +31,21 @@ func newRun(config *Config, j *job, f *fit, now time.Time) *run {
 		launch: launch, byVpid: make(map[wire.Vpid]*share, shareCount), began: now,
 		unstarted: shareCount, occupied: shareCount, undone: shareCount,
 	}
-	byNode := make([]*share, len(f.nodes))
-	counts := make([]int, len(f.nodes))
-	for _, where := range f.Ranks {
-		counts[where.Node]++
+	counts := make([]int, shareCount)
+	for _, i := range shareOf {
+		counts[i]++
 	}
-	shareOf := make([]int, len(f.nodes))
-	for _, where := range f.Ranks {
-		if byNode[where.Node] == nil {
-			shareOf[where.Node] = len(r.shares)
-			byNode[where.Node] = r.addShare(j, f.nodes[where.Node], counts[where.Node])
-		}
-		s := byNode[where.Node]
+	for i, n := range nodes {
+		r.addShare(j, n, counts[i])
+	}
+	for rank, where := range f.Ranks {
+		s := r.shares[shareOf[rank]]
 		s.placement = append(s.placement, where)
 		spec.Apps[where.App].Procs++
 	}
-	layout.Deal(len(f.Ranks), func(rank int) int { return shareOf[f.Ranks[rank].Node] })
-	for _, i := range f.Oversubscribed {
-		if byNode[i] != nil {
-			byNode[i].Oversubscribed = true
-		}
+	layout.Deal(len(f.Ranks), func(rank int) int { return int(shareOf[rank]) })
+	for _, s := range r.shares {
+		_, s.Oversubscribed = slices.BinarySearch(f.Oversubscribed, s.placement[0].Node)
 	}
 	known := map[string]int{}
 	rule := claimRule{openings: j.openings(f)}
@@ -85,7 +78,7 @@ func (j *job) specForDaemons(config *Config) *api.Spec {
 }
 
 // addShare gives the layout's next share to a node, with room for that many ranks.
-func (r *run) addShare(j *job, n *node, ranks int) *share {
+func (r *run) addShare(j *job, n *node, ranks int) {
 	s := &share{
 		Share: &r.launch.Layout.Shares[len(r.shares)], job: j, node: n,
 		placement: make([]place.Rank, 0, ranks), spec: j.spec,
@@ -95,7 +88,6 @@ func (r *run) addShare(j *job, n *node, ranks int) *share {
 	s.Vpid = n.daemon.Vpid
 	r.byVpid[s.Vpid] = s
 	r.shares = append(r.shares, s)
-	return s
 }
 
 // internBindings returns the index in the layout of one node's bindings, adding them

@@ -8,6 +8,9 @@ import (
 
 // inOrder lists a map's values by key, so that no action depends on map order.
 func inOrder[K cmp.Ordered, V any](items map[K]V) []V {
+	if len(items) == 0 {
+		return nil
+	}
 	values := make([]V, 0, len(items))
 	for _, key := range slices.Sorted(maps.Keys(items)) {
 		values = append(values, items[key])

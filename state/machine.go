@@ -154,7 +154,7 @@ func New(c Config) *Machine {
 	}
 	m.stackPolls = map[uint64]*stackPoll{}
 	m.out.journalled = c.Settings != nil && c.Settings.Journalled()
-	m.pool = nodePool{config: &m.Config, out: &m.out, book: m.book}
+	m.pool = nodePool{config: &m.Config, out: &m.out, book: m.book, waiting: &m.queue}
 	m.placer = placer{config: &m.Config, pool: &m.pool, book: m.book}
 	m.placer.home = &node{Node: ras.Node{Host: hostfile.Host{Name: c.Status.Host}}, phase: up, daemon: m.tree.Root()}
 	m.inventory = inventory{pool: &m.pool, out: &m.out}
@@ -285,10 +285,12 @@ func (m *Machine) followUp() {
 				m.attempt(work)
 			}
 			m.inventory.publish()
+			m.queue.WakeAll()
 		}
 		m.roomChanged = false
 		m.schedule()
 	}
+	m.inventory.publish()
 	if len(m.jobs.live) == 0 {
 		m.allWait.answer(&m.out)
 	}

@@ -2,6 +2,8 @@ package state
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/resource/place"
@@ -26,11 +28,12 @@ func overMemory(offer *nodeOffer, placed *place.Map) *api.Error {
 	if offer.memPerRank == 0 {
 		return nil
 	}
-	counts := make([]int, len(offer.nodes))
+	counts := map[int]int{}
 	for _, r := range placed.Ranks {
 		counts[r.Node]++
 	}
-	for i, n := range offer.nodes {
+	for _, i := range slices.Sorted(maps.Keys(counts)) {
+		n := offer.nodes[i]
 		if room := n.ranksInMemory(offer); room >= 0 && counts[i] > room {
 			return api.Errorf(api.CodeNoRoom, "%d ranks would run on one node; %s", counts[i], n.memoryRoom(offer))
 		}
@@ -40,6 +43,9 @@ func overMemory(offer *nodeOffer, placed *place.Map) *api.Error {
 
 // lackOfMemory adds to a refusal a node whose slots its memory cannot fill, if there is one.
 func lackOfMemory(offer *nodeOffer) string {
+	if offer.terse {
+		return ""
+	}
 	for _, n := range offer.nodes {
 		if room := n.ranksInMemory(offer); room >= 0 && room < n.slots() {
 			return "\n" + n.memoryRoom(offer)

@@ -63,7 +63,10 @@ var nodeLifeCycle = [...]struct {
 // A node is a member of the pool.
 type node struct {
 	ras.Node
-	phase nodePhase
+	// position is its place in pool, as of the last roster.
+	pool     *nodePool
+	position int
+	phase    nodePhase
 	// daemon is set from starting to leaving, except on paper.
 	daemon *daemon
 	// growth is the one that it is part of, while it is starting or joined, and
@@ -82,6 +85,7 @@ type node struct {
 	drained, fault string
 	retry          *timers.Timer
 	health
+	listing
 
 	// stored is its reference in the pool's store, and topology what jobs are
 	// placed on.

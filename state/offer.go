@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/resource/hostfile"
@@ -15,20 +16,87 @@ import (
 // A nodeOffer is the nodes that one attempt to place a job may use, and how it is to
 // see them.
 type nodeOffer struct {
-	// nodes are offered, in order. A constraint narrows them from scope.
+	pool *nodePool
+	// nodes are offered, in order. A constraint or a retry narrows them from scope, which is
+	// otherwise nil.
 	nodes, scope []*node
-	// idle has them seen as if nothing ran there, and claimed as if full.
-	idle    bool
-	claimed map[*node]bool
+	// roster is set if they are just those of one.
+	roster *roster
+	// idle has them seen as if nothing ran there. With yields, those that the queue keeps from
+	// jobs of that priority are seen as full.
+	idle, yields bool
+	priority     int
 	// memPerRank is counted against their memory.
 	memPerRank int64
+	// terse says that nobody will see a refusal.
+	terse bool
 
-	offered, scoped map[*node]bool
+	indexes map[*node]int
+	scoped  map[*node]bool
 }
 
-func (offer *nodeOffer) offers(n *node) bool { return member(&offer.offered, offer.nodes, n) }
+// narrowed returns an offer of only some of the nodes.
+func (offer *nodeOffer) narrowed(nodes []*node) *nodeOffer {
+	narrowed := *offer
+	narrowed.nodes, narrowed.roster, narrowed.indexes = nodes, nil, nil
+	if offer.scope == nil {
+		narrowed.scope = offer.nodes
+	}
+	return &narrowed
+}
 
-func (offer *nodeOffer) withinScope(n *node) bool { return member(&offer.scoped, offer.scope, n) }
+// Len is for place.Nodes.
+func (offer *nodeOffer) Len() int { return len(offer.nodes) }
+
+// At is for place.Nodes.
+func (offer *nodeOffer) At(i int) place.Node { return offer.nodes[i].view(offer) }
+
+// Named is for place.Nodes.
+func (offer *nodeOffer) Named(name string) int {
+	if n, found := offer.pool.Find(name); found && strings.EqualFold(n.Name, name) {
+		return offer.index(n)
+	}
+	return -1
+}
+
+// NextOpen is for place.Nodes.
+func (offer *nodeOffer) NextOpen(i int, threads bool) int {
+	switch {
+	case offer.roster == nil || offer.idle:
+		return i
+	case threads:
+		return offer.roster.nextOpen(i, offer.pool.rosters.openByThreads)
+	}
+	return offer.roster.nextOpen(i, offer.pool.rosters.open)
+}
+
+// index returns a node's index in the offer, or -1.
+func (offer *nodeOffer) index(n *node) int {
+	if offer.roster != nil {
+		return offer.roster.index(n)
+	}
+	if offer.indexes == nil {
+		offer.indexes = make(map[*node]int, len(offer.nodes))
+		for i, n := range offer.nodes {
+			offer.indexes[n] = i
+		}
+	}
+	if i, offered := offer.indexes[n]; offered {
+		return i
+	}
+	return -1
+}
+
+func (offer *nodeOffer) offers(n *node) bool { return offer.index(n) >= 0 }
+
+// leavesOut reports whether a node that is not offered is in its scope all the same.
+func (offer *nodeOffer) leavesOut(n *node) bool {
+	return offer.scope != nil && member(&offer.scoped, offer.scope, n)
+}
+
+func (offer *nodeOffer) isClaimed(n *node) bool {
+	return offer.yields && offer.pool.waiting.Claimed(n, offer.priority)
+}
 
 // member tests for n in nodes, through a set that it builds on first use.
 func member(set *map[*node]bool, nodes []*node, n *node) bool {
@@ -58,7 +126,7 @@ func (n *node) view(offer *nodeOffer) place.Node {
 		v.Load = &n.load
 	}
 	switch room := n.ranksInMemory(offer); {
-	case offer.claimed[n] || room == 0:
+	case room == 0 || offer.isClaimed(n):
 		v.Slots = max(1, n.slots())
 		v.Used = max(v.Used, v.Slots)
 		v.MaxSlots = v.Slots
@@ -81,19 +149,20 @@ func (p *placer) inScope(j *job, n *node) bool {
 	return len(j.targets) > 0 && slices.Contains(j.targets, p.book.Home(n.Name))
 }
 
-// offer returns the wanted nodes that are in a job's scope.
-func (p *placer) offer(j *job, wanted func(*node) bool) *nodeOffer {
-	nodes := make([]*node, 0, len(p.pool.All()))
-	for _, n := range p.pool.All() {
-		if wanted(n) && p.inScope(j, n) {
-			nodes = append(nodes, n)
-		}
+// offer returns the eligible nodes that are in a job's scope.
+func (p *placer) offer(j *job, e eligibility) *nodeOffer {
+	offer := &nodeOffer{pool: p.pool, priority: j.priority, memPerRank: j.spec.MemPerRank}
+	if e == freeToTake && len(j.held) > 0 {
+		heldForAnother := func(n *node) bool { return n.heldFor != nil && n.heldFor != j }
+		offer.nodes = slices.DeleteFunc(slices.Clone(p.roster(j, usableNow).nodes), heldForAnother)
+	} else {
+		offer.roster = p.roster(j, e)
+		offer.nodes = offer.roster.nodes
 	}
-	offer := &nodeOffer{nodes: nodes, scope: nodes, memPerRank: j.spec.MemPerRank}
 	if j.isRetry() {
+		offer = offer.narrowed(j.retries().arrange(slices.Clone(offer.nodes)))
 		// It passes over the hosts that it names and cannot have, since its size is fixed.
 		offer.scope = slices.DeleteFunc(slices.Clone(p.pool.All()), func(n *node) bool { return !p.inScope(j, n) })
-		offer.nodes = j.retries().arrange(nodes)
 	}
 	return offer
 }
@@ -109,7 +178,7 @@ func (p *placer) selection(j *job, hosts []hostfile.Entry, offer *nodeOffer) ([]
 		wanted = wanted || !e.Exclude
 		if all := p.pool.All(); e.Relative == hostfile.Nth && e.Index < len(all) && len(j.targets) == 0 {
 			n := all[e.Index] // It counts nodes that are not offered too.
-			if e.Index = slices.Index(offer.nodes, n); e.Index < 0 {
+			if e.Index = offer.index(n); e.Index < 0 {
 				e.Relative, e.Name = hostfile.Named, n.Name
 			}
 		}
@@ -118,7 +187,7 @@ func (p *placer) selection(j *job, hosts []hostfile.Entry, offer *nodeOffer) ([]
 				e.Name = n.Name
 			}
 			if !offer.offers(n) {
-				if e.Exclude || n.Excluded || offer.withinScope(n) {
+				if e.Exclude || n.Excluded || offer.leavesOut(n) {
 					continue
 				}
 				return nil, p.whyNot(j, n)

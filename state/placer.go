@@ -27,34 +27,64 @@ type fit struct {
 	*place.Map
 	// nodes are those that the Map's indexes refer to.
 	nodes []*node
+	// roster is set if they are just those of one.
+	roster *roster
 	// changes are what must first be done to the features of those that it uses.
 	changes []features.Choice
 	// dictated says that a resource manager or an outer job chose the CPUs.
 	dictated bool
 }
 
+// fit returns a placement on the offer's nodes as a fit.
+func (offer *nodeOffer) fit(placed *place.Map, dictated bool) *fit {
+	return &fit{Map: placed, nodes: offer.nodes, roster: offer.roster, dictated: dictated}
+}
+
 // used lists the nodes that have ranks, by their lowest ranks.
-func (f *fit) used() (nodes []*node) {
-	seen := make([]bool, len(f.nodes))
-	for _, r := range f.Ranks {
-		if !seen[r.Node] {
-			nodes = append(nodes, f.nodes[r.Node])
-			seen[r.Node] = true
-		}
-	}
+func (f *fit) used() []*node {
+	nodes, _ := f.usedByRank()
 	return nodes
 }
 
-// fitNow places a job on what is free, keeping off the claimed nodes.
-func (p *placer) fitNow(j *job, claimed map[*node]bool) (*fit, *api.Error) {
+// usedByRank is used, with the index there of each rank's node.
+func (f *fit) usedByRank() (nodes []*node, byRank []int32) {
+	byRank = make([]int32, len(f.Ranks))
+	seen := map[int]int32{}
+	for rank := range f.Ranks {
+		at := f.Ranks[rank].Node
+		i, known := seen[at]
+		if !known {
+			i = int32(len(nodes))
+			seen[at] = i
+			nodes = append(nodes, f.nodes[at])
+		}
+		byRank[rank] = i
+	}
+	return nodes, byRank
+}
+
+// slots counts those of all its nodes, used or not.
+func (f *fit) slots() (slots int) {
+	if f.roster != nil {
+		return f.roster.slots
+	}
+	for _, n := range f.nodes {
+		slots += n.slots()
+	}
+	return slots
+}
+
+// fitNow places a job on what is free. With yields it keeps off the nodes that others have claimed.
+func (p *placer) fitNow(j *job, yields bool) (*fit, *api.Error) {
 	if j.outer != nil {
 		return p.fitWithin(j)
 	}
 	if j.spec.OnController {
 		return &fit{Map: &place.Map{Ranks: []place.Rank{{}}}, nodes: []*node{p.home}, dictated: true}, nil
 	}
-	offer := p.offer(j, func(n *node) bool { return n.usable() && (n.heldFor == nil || n.heldFor == j) })
-	offer.claimed = claimed
+	offer := p.offer(j, freeToTake)
+	offer.yields = yields
+	offer.terse = j.spec.Queue // It will wait, or be told why it would not fit even on idle nodes.
 	if j.beside != nil || slices.ContainsFunc(j.spec.Apps, isDebugger) {
 		return p.fitBeside(j, offer)
 	}
@@ -65,18 +95,19 @@ func (p *placer) fitNow(j *job, claimed map[*node]bool) (*fit, *api.Error) {
 // drained or offline node counts only for a job that was told to queue, and one that is
 // absent only with awaited.
 func (p *placer) fitEver(j *job, awaited bool) (*fit, *api.Error) {
-	waitsForRepair := j.spec.Queue && j.featureFault == ""
-	return p.fitIdle(j, func(n *node) bool {
-		mayReturn := waitsForRepair && n.phase != leaving && n.phase != inactive && n.expectedBack()
-		isAwaited := awaited && n.absence != nil
-		present := n.phase == up || n.changing || mayReturn || isAwaited
-		return present && !n.Excluded && (n.drained == "" || waitsForRepair && (!n.sick || isAwaited))
-	})
+	e := toCome
+	if j.spec.Queue && j.featureFault == "" {
+		e |= withRepairs
+	}
+	if awaited {
+		e |= withAwaited
+	}
+	return p.fitIdle(j, e)
 }
 
-// fitIdle places a job on the wanted nodes as if nothing ran there.
-func (p *placer) fitIdle(j *job, wanted func(*node) bool) (*fit, *api.Error) {
-	offer := p.offer(j, wanted)
+// fitIdle places a job on the eligible nodes as if nothing ran there.
+func (p *placer) fitIdle(j *job, e eligibility) (*fit, *api.Error) {
+	offer := p.offer(j, e)
 	offer.idle = true
 	return p.fit(j, offer)
 }
@@ -102,6 +133,7 @@ func (p *placer) fitSlots(j *job, offer *nodeOffer, fallback place.Policy) (*fit
 	request := j.request
 	request.Apps = slices.Clone(request.Apps)
 	request.Default = fallback
+	request.Terse = offer.terse
 	for i := range request.Apps {
 		var err *api.Error
 		if request.Apps[i].Hosts, err = p.selection(j, request.Apps[i].Hosts, offer); err != nil {
@@ -111,11 +143,7 @@ func (p *placer) fitSlots(j *job, offer *nodeOffer, fallback place.Policy) (*fit
 	if len(offer.nodes) == 0 {
 		return nil, p.whyNowhere(j)
 	}
-	views := make([]place.Node, len(offer.nodes))
-	for i, n := range offer.nodes {
-		views[i] = n.view(offer)
-	}
-	if f := p.fitAsManagerSuggests(j, offer, request, views); f != nil {
+	if f := p.fitAsManagerSuggests(j, offer, request); f != nil {
 		return f, nil
 	}
 	// The default binding may be to one core, where the manager meant a rank to have more.
@@ -123,8 +151,10 @@ func (p *placer) fitSlots(j *job, offer *nodeOffer, fallback place.Policy) (*fit
 	if unbind {
 		request.Default = request.Default.Unbound()
 	}
-	placed, err := place.Place(request, views)
+	placed, err := place.Among(request, offer)
 	switch {
+	case err != nil && offer.terse:
+		return nil, &api.Error{Code: api.CodeNoRoom, Message: err.Error()}
 	case errors.Is(err, place.ErrInvalid):
 		return nil, invalid(err)
 	case errors.Is(err, place.ErrBusy) && !j.spec.Queue:
@@ -136,7 +166,7 @@ func (p *placer) fitSlots(j *job, offer *nodeOffer, fallback place.Policy) (*fit
 		placed.Notes = append(placed.Notes, "the ranks run unbound, since they do not fit the CPUs that the "+
 			"resource manager planned for its tasks; --map-by or --bind-to chooses a binding")
 	}
-	return &fit{Map: placed, nodes: offer.nodes}, j.vetStdin(len(placed.Ranks))
+	return offer.fit(placed, false), j.vetStdin(len(placed.Ranks))
 }
 
 func (j *job) vetStdin(size int) *api.Error {
@@ -148,14 +178,14 @@ func (j *job) vetStdin(size int) *api.Error {
 
 // fitAsManagerSuggests follows the resource manager's binding for a job whose user
 // chose none. It returns nil if there is no such binding or the job cannot meet it.
-func (p *placer) fitAsManagerSuggests(j *job, offer *nodeOffer, request place.Request, views []place.Node) *fit {
+func (p *placer) fitAsManagerSuggests(j *job, offer *nodeOffer, request place.Request) *fit {
 	if j.chosePlacement {
 		return nil
 	}
 	if p.config.Suggested != nil {
 		request.Default = *p.config.Suggested
-		if placed, err := place.Place(request, views); err == nil && j.vetStdin(len(placed.Ranks)) == nil {
-			return &fit{Map: placed, nodes: offer.nodes, dictated: true}
+		if placed, err := place.Among(request, offer); err == nil && j.vetStdin(len(placed.Ranks)) == nil {
+			return offer.fit(placed, true)
 		}
 	}
 	app := request.Apps[0]
@@ -163,17 +193,13 @@ func (p *placer) fitAsManagerSuggests(j *job, offer *nodeOffer, request place.Re
 	if size == 0 || size > len(p.config.Pins) || len(request.Apps) > 1 || len(app.Hosts) > 0 {
 		return nil
 	}
-	index := make(map[*node]int, len(offer.nodes))
-	for i, n := range offer.nodes {
-		index[n] = i
-	}
-	f := &fit{Map: &place.Map{}, nodes: offer.nodes, dictated: true}
+	f := offer.fit(&place.Map{}, true)
 	for _, pin := range p.config.Pins[:size] {
-		n, _ := p.pool.Find(pin.Node)
-		i, offered := index[n]
-		if !offered || views[i].Used > 0 {
+		n, found := p.pool.Find(pin.Node)
+		if !found || !offer.offers(n) || n.view(offer).Used > 0 {
 			return nil
 		}
+		i := offer.index(n)
 		cpus := cpuset.Of(pin.CPUs...)
 		f.Ranks = append(f.Ranks, place.Rank{Node: i, CPUs: cpus, Held: cpus})
 	}
@@ -210,7 +236,7 @@ func (p *placer) fitFeatures(j *job, offer *nodeOffer) (*fit, *api.Error) {
 	for i, n := range offer.nodes {
 		candidates[i] = features.Node{
 			Name: n.Name, Static: n.properties(), State: n.features, Weight: int64(n.Weight),
-			Unread: n.topology == nil, Idle: len(n.shares) == 0 && !offer.claimed[n],
+			Unread: n.topology == nil, Idle: len(n.shares) == 0 && !offer.isClaimed(n),
 		}
 	}
 	if err := j.constraint.Possible(candidates); err != nil {
@@ -232,7 +258,7 @@ func (p *placer) fitFeatures(j *job, offer *nodeOffer) (*fit, *api.Error) {
 }
 
 func (p *placer) fitAlternative(j *job, offer *nodeOffer, a features.Alternative) (*fit, *api.Error) {
-	narrowed := &nodeOffer{scope: offer.scope, idle: offer.idle, claimed: offer.claimed, memPerRank: offer.memPerRank}
+	narrowed := offer.narrowed(nil)
 	choices := map[*node]features.Choice{}
 	for _, choice := range a.Nodes {
 		// The DVM would not outlive a reboot of its controller.

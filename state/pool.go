@@ -15,6 +15,7 @@ import (
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/ras"
 	"github.com/goprte/goprte/session"
+	"github.com/goprte/goprte/state/internal/queue"
 )
 
 // A nodePool is a DVM's nodes and what is known of them. It moves them through their
@@ -25,27 +26,44 @@ type nodePool struct {
 	config *Config
 	out    *outbox
 	book   *session.Book
+	// waiting is told when a node's use changes.
+	waiting *queue.Queue[*job, *node]
 
 	topologies topo.Store
 	// localReport is that of the controller's daemon, kept for when its node is added.
 	localReport *wire.Report
 	// nextRank is the rank in R of the next node to join.
 	nextRank int
-	// changed is set when any node's state has, until nextEpoch. epoch counts those times.
+	// changed is set by whatever may alter the nodes that a job is offered, or let deferred work go
+	// on, until nextEpoch. epoch counts those times.
 	changed bool
 	epoch   uint64
+	rosters rosters
+	// touched are the nodes whose state has changed, until the inventory has seen them.
+	touched []*node
+	// unasked and asked have the nodes whose devices are unknown, and may have others.
+	unasked, asked []*node
 }
 
 func (p *nodePool) nextEpoch() {
 	p.changed = false
 	p.epoch++
+	p.rosters = rosters{}
+}
+
+// touch notes that a node's state has changed. The reports of new nodes, which may be thousands,
+// concern no job before they are all up.
+func (p *nodePool) touch(n *node) {
+	p.touched = append(p.touched, n)
+	isNew := n.phase == joined && !n.expectedBack() && n.absence == nil && !n.changing
+	p.changed = p.changed || !isNew
 }
 
 func (p *nodePool) move(n *node, on nodeTrigger) {
 	for _, t := range nodeLifeCycle {
 		if t.from == n.phase && t.on == on {
 			n.phase = t.to
-			p.changed = true
+			p.touch(n)
 			return
 		}
 	}
@@ -53,7 +71,7 @@ func (p *nodePool) move(n *node, on nodeTrigger) {
 }
 
 func (p *nodePool) add(known ras.Node) *node {
-	n := &node{Node: known, phase: inactive, rank: p.nextRank}
+	n := &node{Node: known, pool: p, phase: inactive, rank: p.nextRank}
 	if n.Promise != nil {
 		n.rank = n.Promise.Rank
 		if p.config.Configured {
@@ -122,6 +140,7 @@ func (p *nodePool) commit(n *node) {
 	n.transient = false
 	n.fault = ""
 	p.move(n, committed)
+	p.expectSurvey(n)
 	p.out.emit(api.Event{Type: api.EventNodeUp, Node: n.Name})
 	p.featuresSet(n, n.features, "") // It may be back from a reboot.
 }
@@ -171,7 +190,9 @@ func (p *nodePool) learn(n *node, report *wire.Report) {
 	p.topologies.Release(n.stored)
 	n.stored, n.topology = stored, stored
 	n.features = report.Features
-	p.changed = true
+	if n.phase != starting { // It is otherwise about to be moved.
+		p.touch(n)
+	}
 	if report.Host != "" {
 		p.Alias(n, &n.Node, report.Host)
 	}
@@ -189,6 +210,7 @@ func (p *nodePool) learn(n *node, report *wire.Report) {
 	n.setDevices(report.Devices)
 	n.unsurveyed = report.Unsurveyed && n.Assumed == nil
 	n.surveying = false
+	p.expectSurvey(n)
 	switch {
 	case report.Fault != "":
 		p.drainNode(n, report.Fault)
@@ -230,7 +252,7 @@ func (p *nodePool) verify(n *node) {
 func (p *nodePool) drainNode(n *node, reason string) {
 	n.drained = reason
 	n.sick = false
-	p.changed = true
+	p.touch(n)
 	p.out.note(fact.Fact{Drained: &fact.Drained{Node: n.Name, Reason: reason}})
 	p.out.emit(api.Event{Type: api.EventNodeDrained, Node: n.Name, Message: reason})
 }
@@ -239,7 +261,7 @@ func (p *nodePool) undrainNode(n *node, reason string) {
 	n.drained = ""
 	n.sick = false
 	n.strikes = 0
-	p.changed = true
+	p.touch(n)
 	p.out.note(fact.Fact{Drained: &fact.Drained{Node: n.Name}})
 	p.out.emit(api.Event{Type: api.EventNodeUndrained, Node: n.Name, Message: reason})
 }

@@ -148,6 +148,7 @@ func (m *Machine) startClaim(c *reservationClaim) {
 // finishClaim answers a claim, given the nodes that were brought in for it or the failure.
 func (m *Machine) finishClaim(c *reservationClaim, brought []*node, err *api.Error) {
 	r := c.reservation
+	m.pool.changed = true
 	if err == nil {
 		err = m.assignNodes(r, c.sources.hosts, brought)
 	}

@@ -238,10 +238,10 @@ func (p *placer) shun(j *job) {
 		if len(r.shunned) == 0 {
 			return
 		} else if j.spec.Task {
-			if _, err := p.fitIdle(j, (*node).usable); err == nil {
+			if _, err := p.fitIdle(j, usableNow); err == nil {
 				return
 			}
-		} else if f, err := p.fitNow(j, nil); err == nil && len(f.used()) >= len(r.former) {
+		} else if f, err := p.fitNow(j, false); err == nil && len(f.used()) >= len(r.former) {
 			return
 		}
 	}

@@ -147,6 +147,9 @@ func (m *Machine) done(s *share, report *wire.Done) {
 func (m *Machine) end(j *job) {
 	j.move(&m.out, emptied)
 	delete(m.jobs.live, j.id)
+	if j.run == nil {
+		m.queue.Left(j.line)
+	}
 	m.timers.Stop(j.spawnTimer)
 	m.timers.Stop(j.runTimer)
 	m.unhold(j)

@@ -2,8 +2,9 @@ package state
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
-	"strings"
+	"strconv"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/state/internal/queue"
@@ -11,33 +12,60 @@ import (
 
 // shape is equal for jobs that fit or fail to fit alike.
 func (j *job) shape() string {
-	var b strings.Builder
-	fmt.Fprint(&b, j.spec.Queue, j.inPool, j.spec.DoNotLaunch, j.spec.StdinRank, " ", j.spec.Constraint)
-	fmt.Fprint(&b, " ", j.priority, j.spec.MemPerRank, j.spec.Task, j.spec.OnController)
+	var room [128]byte
+	spec := j.spec
+	key := shapeKey(room[:0]).flags(spec.Queue, j.inPool, spec.DoNotLaunch, spec.Task, spec.OnController, j.isRetry())
+	key = key.numbers(int64(spec.StdinRank), int64(j.priority), spec.MemPerRank).texts(spec.Constraint)
 	if j.isRetry() {
-		fmt.Fprint(&b, " again ", j.size)
+		key = key.numbers(int64(j.size), int64(len(j.retries().blamed)))
 		for _, n := range j.retries().blamed {
-			b.WriteString(" " + n.Name)
+			key = key.texts(n.Name)
 		}
-		if !j.spec.Task {
-			b.WriteString(j.name) // Only it has its place.
+		if !spec.Task {
+			key = key.texts(j.name) // Only it has its place.
 		}
 	}
+	key = key.numbers(int64(len(j.targets)))
 	for _, r := range j.targets {
-		b.WriteString(r.ID)
+		key = key.texts(r.ID)
 	}
-	if j.spec.Beside != nil {
-		fmt.Fprint(&b, *j.spec.Beside)
+	if key = key.flags(spec.Beside != nil); spec.Beside != nil {
+		key = key.texts(fmt.Sprint(*spec.Beside))
 	}
-	for _, app := range j.spec.Apps {
-		fmt.Fprint(&b, app.Debugger)
-		const format = "|%d %d %q %q %q %q"
-		fmt.Fprintf(&b, format, app.Procs, app.PerNode, app.MapBy, app.BindTo, app.MapFile.Data, app.Hosts.Lists)
+	for i := range spec.Apps {
+		app := &spec.Apps[i]
+		key = key.flags(app.Debugger).numbers(int64(app.Procs), int64(app.PerNode))
+		key = key.numbers(int64(len(app.Hosts.Lists)), int64(len(app.Hosts.Files)))
+		key = key.texts(app.MapBy, app.BindTo, string(app.MapFile.Data)).texts(app.Hosts.Lists...)
 		for _, file := range app.Hosts.Files {
-			b.Write(file.Data)
+			key = key.texts(string(file.Data))
 		}
 	}
-	return b.String()
+	return string(key)
+}
+
+// A shapeKey is values, written so that no two series of them look the same.
+type shapeKey []byte
+
+func (key shapeKey) flags(flags ...bool) shapeKey {
+	for _, flag := range flags {
+		key = strconv.AppendBool(key, flag)
+	}
+	return key
+}
+
+func (key shapeKey) numbers(numbers ...int64) shapeKey {
+	for _, n := range numbers {
+		key = binary.AppendVarint(key, n)
+	}
+	return key
+}
+
+func (key shapeKey) texts(texts ...string) shapeKey {
+	for _, text := range texts {
+		key = append(key.numbers(int64(len(text))), text...)
+	}
+	return key
 }
 
 // A decision is what can be done with a job now. Exactly one of the first three is set.
@@ -55,7 +83,7 @@ type estimate = queue.Estimate[*node]
 // decideNew is decide for a job that has just come, and has no name yet.
 func (m *Machine) decideNew(j *job) decision {
 	if !j.spec.Queue || m.queue.Empty() {
-		return m.decide(j, &estimate{}, nil)
+		return m.decide(j, &estimate{}, false)
 	}
 	if ahead, found := m.queue.First(j.shape()); found {
 		return decision{waitsFor: cmp.Or(ahead.waitsFor, "its turn")}
@@ -70,18 +98,18 @@ func (m *Machine) decideInTurn(j *job, idle *estimate) decision {
 			s.freeSlots()
 			defer s.takeSlots()
 		}
-		return m.decide(j, idle, nil)
+		return m.decide(j, idle, false)
 	}
-	d := m.decide(j, idle, m.queue.Claimed(j.priority))
+	d := m.decide(j, idle, true)
 	if d.fit != nil {
 		m.queue.Overtake(j.priority)
 	}
 	return d
 }
 
-// decide says what can be done with a job now, keeping off the claimed nodes. Of what
-// concerns jobs it changes only the estimate.
-func (m *Machine) decide(j *job, idle *estimate, claimed map[*node]bool) (d decision) {
+// decide says what can be done with a job now. With yields it keeps off the nodes that others
+// have claimed. Of what concerns jobs it changes only the estimate.
+func (m *Machine) decide(j *job, idle *estimate, yields bool) (d decision) {
 	if !m.formed {
 		return decision{waitsFor: "the DVM to form"}
 	}
@@ -89,14 +117,14 @@ func (m *Machine) decide(j *job, idle *estimate, claimed map[*node]bool) (d deci
 		return decision{waitsFor: "the journal to be writable again"}
 	}
 	d.refusal = contained(func() *api.Error {
-		d = m.placer.decide(j, idle, claimed, m.changes.Growing())
+		d = m.placer.decide(j, idle, yields, m.changes.Growing())
 		return d.refusal
 	})
 	return d
 }
 
 // decide is Machine.decide for a DVM that has formed, and may be growing.
-func (p *placer) decide(j *job, idle *estimate, claimed map[*node]bool, growing bool) decision {
+func (p *placer) decide(j *job, idle *estimate, yields, growing bool) decision {
 	if (j.byDevice || j.spec.MemPerRank > 0) && !p.pool.surveyed() {
 		return decision{waitsFor: "the nodes to list their devices"}
 	}
@@ -106,7 +134,7 @@ func (p *placer) decide(j *job, idle *estimate, claimed map[*node]bool, growing 
 	if j.isRetry() {
 		p.shun(j)
 	}
-	f, err := p.fitNow(j, claimed)
+	f, err := p.fitNow(j, yields)
 	if err == nil {
 		return decision{fit: f}
 	}
@@ -150,8 +178,23 @@ func (p *placer) refresh(idle *estimate, j *job) *api.Error {
 			return err
 		}
 	}
-	*idle = estimate{Nodes: f.used(), Ranks: len(f.Ranks), Epoch: p.pool.epoch, Distant: distant}
+	*idle = estimate{Nodes: f.used(), Ranks: len(f.Ranks), Only: p.onlyNodes(j), Epoch: p.pool.epoch, Distant: distant}
 	return nil
+}
+
+// onlyNodes returns the nodes whose use alone decides whether a job fits, or nil if any node's may.
+func (p *placer) onlyNodes(j *job) (nodes []*node) {
+	if j.constraint != nil || j.isRetry() {
+		return nil
+	}
+	for _, name := range j.request.NamedHosts() {
+		n, found := p.pool.Find(name)
+		if !found {
+			return nil
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes
 }
 
 // lacks says what a job that would fit on idle nodes waits for.

@@ -31,6 +31,7 @@ func (s *share) takeSlots() {
 	}
 	s.node.used += s.slots
 	s.node.memoryUsed += int64(s.slots) * s.spec.MemPerRank
+	s.node.useChanged()
 }
 
 // leave undoes occupy. A share's slots stay taken until its whole job has ended,
@@ -57,6 +58,7 @@ func (s *share) freeSlots() {
 			s.node.load.Remove(rank)
 		}
 	}
+	s.node.useChanged()
 }
 
 // holdings returns all the CPUs and devices of a share. The CPUs are nil if any

@@ -46,7 +46,7 @@ func (m *Machine) spawn(c *call, spec *api.Spec) *api.Error {
 	}
 	m.accept(j, c, parent)
 	m.carryOut(j, d)
-	if j.Waiting() && m.queue.Add(j.shape(), j) {
+	if j.Waiting() && m.queueUp(j) {
 		m.roomChanged = true
 	}
 	return nil
@@ -67,9 +67,15 @@ func (m *Machine) respawn(c *call, r *wire.Respawn) *api.Error {
 // enqueue puts an accepted job in the queue, unless it has been stopped meanwhile.
 func (m *Machine) enqueue(j *job) {
 	if j.Waiting() {
-		m.queue.Add(j.shape(), j)
+		m.queueUp(j)
 		m.roomChanged = true
 	}
+}
+
+// queueUp puts a job in the queue, and reports whether it has begun a new line.
+func (m *Machine) queueUp(j *job) bool {
+	j.line = j.shape()
+	return m.queue.Add(j.line, j)
 }
 
 // accept commits to a job that a tool has asked for.

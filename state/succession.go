@@ -154,6 +154,7 @@ func (m *Machine) desert() {
 // journalFailed keeps jobs from starting that a later DVM would not know to have run.
 func (m *Machine) journalFailed(fault string) {
 	m.journalFault = fault
+	m.queue.WakeAll()
 	m.roomChanged = true
 	text := "the journal is being written again"
 	if fault != "" {

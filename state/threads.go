@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/goprte/goprte/internal/api"
-	"github.com/goprte/goprte/internal/resource/place"
 )
 
 const threadsVar = "OMP_NUM_THREADS"
@@ -25,11 +24,7 @@ func (p *placer) widen(j *job, f *fit) {
 	if !threaded {
 		return
 	}
-	views := make([]place.Node, len(f.nodes))
-	for i, n := range f.nodes {
-		views[i] = place.Node{Topo: n.topology, Load: &n.load}
-	}
-	f.Widen(&j.request, threads, views)
+	f.Widen(&j.request, threads, &nodeOffer{pool: p.pool, nodes: f.nodes})
 }
 
 // threadsSetting returns the value that an app's ranks will find in threadsVar.

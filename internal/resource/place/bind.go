@@ -358,7 +358,7 @@ func (a *app) mayUnbind(s *nodeState) bool {
 	case a.pe > 0: // the next node's CPUs come first
 		return a.oversubscribe == yes && (a.excess || a.ppr > 0)
 	case a.ppr > 0 && a.level != topo.Machine && !a.orte: // the pattern itself overfills an object
-		return a.mayExceed(s.Node)
+		return a.mayExceed(&s.Node)
 	}
 	return true
 }
@@ -454,7 +454,7 @@ func (a *app) takeLine(s *nodeState, line *rankLine) bool {
 		return false
 	}
 	var cpus cpuset.Set
-	if cpus, a.err = line.cpusOn(s.Node, a.cpu()); a.err != nil {
+	if cpus, a.err = line.cpusOn(&s.Node, a.cpu()); a.err != nil {
 		return false
 	}
 	if !a.binds(s) {

@@ -64,7 +64,7 @@ func (r *round) next() turn {
 	return r.turns[r.at]
 }
 
-func (d *Deal) place(req Request, nodes []Node) (*Map, error) {
+func (d *Deal) place(req Request, nodes List) (*Map, error) {
 	j := &job{req: req, nodes: nodes}
 	j.names.nodes = nodes
 	counts := make([]int, len(nodes))
@@ -112,7 +112,7 @@ func (d *Deal) round(j *job, app App) (*round, error) {
 	if err != nil {
 		return nil, err
 	}
-	turns = slices.DeleteFunc(turns, func(t turn) bool { return d.NoLocal && j.nodes[t.node].Local })
+	turns = slices.DeleteFunc(turns, func(t turn) bool { return d.NoLocal && j.nodes.At(t.node).Local })
 	if len(turns) == 0 {
 		return nil, noRoom("no node is left for the job's ranks")
 	}
@@ -120,7 +120,7 @@ func (d *Deal) round(j *job, app App) (*round, error) {
 	used := map[int]int{}
 	for i, t := range turns {
 		turns[i].count = cmp.Or(app.PerNode, t.count)
-		used[t.node] = j.nodes[t.node].Used
+		used[t.node] = j.nodes.At(t.node).Used
 	}
 	running := 0
 	for _, ranks := range used {
@@ -135,12 +135,13 @@ func (d *Deal) round(j *job, app App) (*round, error) {
 func (d *Deal) turns(j *job, hosts []hostfile.Entry) (turns []turn, err error) {
 	named, excluded, err := j.resolve(hosts)
 	if len(named) == 0 {
-		for i := range j.nodes {
-			count := slotsOf(&j.nodes[i], topo.Core)
-			if j.nodes[i].Soft && !d.ByCores {
+		for i := range j.nodes.Len() {
+			n := j.nodes.At(i)
+			count := slotsOf(&n, topo.Core)
+			if n.Soft && !d.ByCores {
 				count = 1
 			}
-			full := j.nodes[i].MaxSlots > 0 && j.nodes[i].Used >= j.nodes[i].MaxSlots
+			full := n.MaxSlots > 0 && n.Used >= n.MaxSlots
 			if !excluded[i] && !full {
 				turns = append(turns, turn{node: i, count: count})
 			}
@@ -149,7 +150,7 @@ func (d *Deal) turns(j *job, hosts []hostfile.Entry) (turns []turn, err error) {
 	for _, host := range named {
 		t := turn{host.node, max(host.entry.Slots, 1), host.entry.Binding}
 		if d.ByCores || host.entry.Count == hostfile.AllCores {
-			t.count = slotsOf(&Node{Topo: j.nodes[host.node].Topo}, topo.Core)
+			t.count = slotsOf(&Node{Topo: j.nodes.At(host.node).Topo}, topo.Core)
 		}
 		// Lines in a row that name one host are one turn.
 		switch last := len(turns) - 1; {
@@ -171,17 +172,17 @@ func (d *Deal) bind(j *job, counts []int, bindings map[int]string) error {
 		binding  string
 	}
 	known := map[likeNodes][]cpuset.Set{}
-	local := make([]int, len(j.nodes))
+	local := make([]int, j.nodes.Len())
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
-		n := &j.nodes[r.Node]
+		n := j.nodes.At(r.Node)
 		kind := likeNodes{n.Topo, counts[r.Node], bindings[r.Node]}
 		if n.Topo == nil || d.Pinning == nil && kind.binding == "" {
 			continue
 		}
 		if known[kind] == nil {
 			var err error
-			if known[kind], err = d.pinNode(n, kind.ranks, kind.binding); err != nil {
+			if known[kind], err = d.pinNode(n.Topo, kind.ranks, kind.binding); err != nil {
 				return invalid("cannot bind the ranks on %s: %v", n.Name, err)
 			}
 		}
@@ -191,7 +192,7 @@ func (d *Deal) bind(j *job, counts []int, bindings map[int]string) error {
 	return nil
 }
 
-func (d *Deal) pinNode(n *Node, ranks int, binding string) (cpus []cpuset.Set, err error) {
+func (d *Deal) pinNode(t *topo.Topology, ranks int, binding string) (cpus []cpuset.Set, err error) {
 	pinning := d.Pinning
 	if binding != "" {
 		if pinning, err = HydraPinning(strings.TrimSpace(binding), ""); err != nil {
@@ -201,5 +202,5 @@ func (d *Deal) pinNode(n *Node, ranks int, binding string) (cpus []cpuset.Set, e
 	if pinning == nil {
 		return make([]cpuset.Set, ranks), nil
 	}
-	return pinning.pin(n.Topo, ranks)
+	return pinning.pin(t, ranks)
 }

@@ -44,7 +44,7 @@ func (p *Policy) matching(n *Node) []topo.Device {
 
 // groupDevices divides a node's devices among ranks to come, the least used first.
 func (a *app) groupDevices(s *nodeState) error {
-	devices := a.matching(s.Node)
+	devices := a.matching(&s.Node)
 	for _, d := range devices {
 		if d.Type == topo.GPU && d.VendorID == "" {
 			return noRoom("the GPU %s of %s has no vendor's id, so a rank cannot be told to use it; "+
@@ -140,7 +140,7 @@ func (a *app) takeDevices(s *nodeState, again bool) bool {
 }
 
 func (a *app) deviceShortage(s *nodeState) string {
-	working := a.matching(s.Node)
+	working := a.matching(&s.Node)
 	switch {
 	case s.Withheld != "" && a.deviceClass() == topo.GPU:
 		return fmt.Sprintf("%s has too few GPUs for the job, %d, since %s; ask for more, or add the qualifier :shared",

@@ -20,27 +20,18 @@ type pick struct{ node, cap, most int }
 
 func whole(node int) pick { return pick{node, unlimited, unlimited} }
 
-// A nameIndex finds nodes by name. It scans for the first few, since a task
-// that names one host should not pay for indexing ten thousand.
+// A nameIndex finds nodes by name. It is built only if Nodes.Named does not know.
 type nameIndex struct {
-	nodes   []Node
-	lookups int
-	exact   map[string]int
-	short   map[string][]int
+	nodes Nodes
+	exact map[string]int
+	short map[string][]int
 }
-
-const scansBeforeIndexing = 4
 
 // find returns a node's index, or -1. Case does not matter, and a name without
 // a domain matches one with, unless that would be ambiguous.
 func (x *nameIndex) find(name string) int {
-	x.lookups++
-	if x.lookups <= scansBeforeIndexing {
-		for i := range x.nodes {
-			if strings.EqualFold(x.nodes[i].Name, name) {
-				return i
-			}
-		}
+	if i := x.nodes.Named(name); i >= 0 {
+		return i
 	}
 	if x.exact == nil {
 		x.build()
@@ -60,7 +51,8 @@ func (x *nameIndex) find(name string) int {
 }
 
 func (x *nameIndex) build() {
-	x.exact = make(map[string]int, len(x.nodes))
+	nodes := listOf(x.nodes)
+	x.exact = make(map[string]int, len(nodes))
 	x.short = map[string][]int{}
 	add := func(i int, names ...string) {
 		for _, name := range names {
@@ -74,12 +66,12 @@ func (x *nameIndex) build() {
 			}
 		}
 	}
-	for i := range x.nodes {
-		add(i, x.nodes[i].Name)
+	for i := range nodes {
+		add(i, nodes[i].Name)
 	}
-	for i := range x.nodes {
-		add(i, x.nodes[i].Aliases...)
-		if x.nodes[i].Local {
+	for i := range nodes {
+		add(i, nodes[i].Aliases...)
+		if nodes[i].Local {
 			add(i, "localhost", "127.0.0.1", "::1")
 		}
 	}
@@ -88,18 +80,18 @@ func (x *nameIndex) build() {
 // locate returns the node of an entry that is a name or "+nK".
 func (j *job) locate(e hostEntry) (int, error) {
 	if e.Relative == hostfile.Nth {
-		if e.Index >= len(j.nodes) {
+		if e.Index >= j.nodes.Len() {
 			return 0, noRoom("%s: %s is past the end of the allocation, which has %s counted from +n0",
-				e.Where(), e, plural(len(j.nodes), "node"))
+				e.Where(), e, plural(j.nodes.Len(), "node"))
 		}
 		return e.Index, nil
 	}
 	if i := j.names.find(e.Name); i >= 0 {
 		return i, nil
 	}
-	names := make([]string, len(j.nodes))
+	names := make([]string, j.nodes.Len())
 	for i := range names {
-		names[i] = j.nodes[i].Name
+		names[i] = j.nodes.At(i).Name
 	}
 	return 0, noRoom("%s: %s is not among the nodes that the job may use (%s)", e.Where(), e.Name, brief(names))
 }
@@ -158,8 +150,8 @@ func (j *job) resolve(entries []hostEntry) (named []hostRef, excluded map[int]bo
 			continue
 		}
 		found := 0
-		for n := 0; n < len(j.nodes) && (e.Index == 0 || found < e.Index); n++ {
-			if s := j.states[n]; j.nodes[n].Used == 0 && !mentioned[n] && (s == nil || s.ranks == 0) {
+		for n := 0; n < j.nodes.Len() && (e.Index == 0 || found < e.Index); n++ {
+			if s := j.states[n]; j.nodes.At(n).Used == 0 && !mentioned[n] && (s == nil || s.ranks == 0) {
 				found++
 				mentioned[n] = true
 				if e.Exclude {
@@ -184,7 +176,7 @@ func (j *job) selectNodes(entries []hostEntry) ([]pick, error) {
 	}
 	picks := make([]pick, 0, len(named))
 	if !slices.ContainsFunc(entries, func(e hostEntry) bool { return !e.Exclude }) {
-		for i := range j.nodes {
+		for i := range j.nodes.Len() {
 			if !excluded[i] {
 				picks = append(picks, whole(i))
 			}

@@ -84,18 +84,22 @@ func (a *app) wanted() int {
 }
 
 // candidates yields the app's nodes in order, each with its place in that order.
-func (a *app) candidates() iter.Seq2[int, pick] {
+func (a *app) candidates() iter.Seq2[int, pick] { return a.candidatesBut(false) }
+
+// candidatesBut is candidates, except that with full it may leave out nodes that are Full.
+func (a *app) candidatesBut(full bool) iter.Seq2[int, pick] {
 	return func(yield func(int, pick) bool) {
-		n := len(a.picks)
-		if a.picks == nil {
-			n = len(a.nodes)
-		}
-		for i := range n {
-			p := whole(i)
-			if a.picks != nil {
-				p = a.picks[i]
+		goesOn := func(order int, p pick) bool { return a.noLocal == yes && a.nodes.At(p.node).Local || yield(order, p) }
+		for i, p := range a.picks {
+			if !goesOn(i, p) {
+				return
 			}
-			if (a.noLocal != yes || !a.nodes[p.node].Local) && !yield(i, p) {
+		}
+		for i := 0; a.picks == nil; i++ {
+			if full {
+				i = a.nodes.NextOpen(i, a.CountsThreads())
+			}
+			if i == a.nodes.Len() || !goesOn(i, whole(i)) {
 				return
 			}
 		}
@@ -106,11 +110,11 @@ func (a *app) candidates() iter.Seq2[int, pick] {
 func (a *app) visit(order int, p pick) *nodeState {
 	s := a.states[p.node]
 	if s == nil {
-		s = &nodeState{Node: &a.nodes[p.node], index: p.node}
+		s = &nodeState{Node: a.nodes.At(p.node), index: p.node}
 		a.states[p.node] = s
 	}
 	if s.app != a {
-		s.appState = appState{app: a, order: order, slots: slotsOf(s.Node, a.cpu()), cap: p.cap, most: p.most}
+		s.appState = appState{app: a, order: order, slots: slotsOf(&s.Node, a.cpu()), cap: p.cap, most: p.most}
 		a.err = cmp.Or(a.err, a.prepare(s))
 	}
 	return s
@@ -139,11 +143,11 @@ func (a *app) mapSlots(again bool) {
 		return took
 	}
 	var active []*nodeState
-	for order, p := range a.candidates() {
+	for order, p := range a.candidatesBut(true) {
 		if a.wanted() == 0 {
 			return
 		}
-		if n := &a.nodes[p.node]; n.Used > 0 && n.Used >= slotsOf(n, a.cpu()) {
+		if n := a.nodes.At(p.node); n.Full(a.CountsThreads()) {
 			continue
 		}
 		s := a.visit(order, p)
@@ -184,8 +188,9 @@ func (a *app) mapExcess() {
 	}
 	a.excess = true
 	var active []*nodeState
-	for order, p := range a.candidates() {
-		if a.mayExceed(&a.nodes[p.node]) {
+	onlyUnused := a.oversubscribe == no || a.oversubscribe == open && a.req.Exclusive
+	for order, p := range a.candidatesBut(onlyUnused) {
+		if n := a.nodes.At(p.node); a.mayExceed(&n) {
 			active = append(active, a.visit(order, p))
 		}
 	}
@@ -220,7 +225,7 @@ func (a *app) mapBlocks() {
 			s.slots = max(s.slots, size)
 			s.cap = max(s.cap, size)
 		}
-		if s.Used > 0 && s.room() < min(size, a.wanted()) && !a.mayExceed(s.Node) {
+		if s.Used > 0 && s.room() < min(size, a.wanted()) && !a.mayExceed(&s.Node) {
 			passedOver = true
 		} else if takes(s) {
 			active = append(active, s)
@@ -262,7 +267,7 @@ func (a *app) mapPattern() {
 		s := a.visit(order, p)
 		share, objects := a.patternAt(s)
 		share = min(share, a.wanted())
-		fits := share <= s.room() || a.mayExceed(s.Node)
+		fits := share <= s.room() || a.mayExceed(&s.Node)
 		for fits && s.count < share {
 			if a.ppr > 0 {
 				fits = a.takeOn(s, objects[s.count/a.ppr])
@@ -274,7 +279,7 @@ func (a *app) mapPattern() {
 		case fits || a.err != nil:
 		case a.spec.Procs > 0 && (s.Used > 0 || !s.Load.idle()):
 			a.removeRanks(s)
-		case share > s.count+s.room() && !a.mayExceed(s.Node):
+		case share > s.count+s.room() && !a.mayExceed(&s.Node):
 			a.err = noRoom("the mapping puts %s on %s, which has %s; raise its slots or add --oversubscribe",
 				plural(share, "rank"), s.Name, plural(s.room(), "free slot"))
 		default:
@@ -312,7 +317,7 @@ func (a *app) mapSequence() error {
 		lines = lines[min(a.seqUsed[source], len(lines)):]
 	}
 	if a.noLocal == yes {
-		lines = slices.DeleteFunc(lines, func(m hostRef) bool { return a.nodes[m.node].Local })
+		lines = slices.DeleteFunc(lines, func(m hostRef) bool { return a.nodes.At(m.node).Local })
 	}
 	if len(lines) < max(a.spec.Procs, 1) {
 		return invalid("--map-by seq places one rank for each line, and %s has %s left for %s",
@@ -355,7 +360,7 @@ func (a *app) mapRankfile() error {
 		node, err := a.locate(line.host)
 		if err == nil && a.picks != nil && !picked[node] {
 			err = invalid("%s: %s is not among the hosts that %s selects",
-				line.host.Where(), a.nodes[node].Name, cmp.Or(a.spec.Hosts[0].File, "--host"))
+				line.host.Where(), a.nodes.At(node).Name, cmp.Or(a.spec.Hosts[0].File, "--host"))
 		}
 		if err == nil {
 			err = a.takeAt(hostRef{&line.host, node}, func(s *nodeState) bool { return a.takeLine(s, line) })
@@ -373,7 +378,7 @@ func (a *app) takeAt(line hostRef, take func(*nodeState) bool) error {
 	switch {
 	case s.Local && a.noLocal == yes:
 		return invalid("%s: %s is the local node, which NOLOCAL rules out", line.entry.Where(), s.Name)
-	case s.room() == 0 && !a.mayExceed(s.Node):
+	case s.room() == 0 && !a.mayExceed(&s.Node):
 		return noRoom("%s: %s has no slot left of its %d for rank %d; raise its slots or add --oversubscribe",
 			line.entry.Where(), s.Name, s.slots, len(a.Ranks))
 	case !take(s) && a.err == nil:
@@ -385,14 +390,17 @@ func (a *app) takeAt(line hostRef, take func(*nodeState) bool) error {
 // shortage explains why ranks are left over.
 func (a *app) shortage() error {
 	asked := plural(max(a.spec.Procs, 1), "rank")
+	if a.req.Terse {
+		return &refusal{ErrNoRoom, "no room for " + asked}
+	}
 	if a.obstacle != nil {
 		return noRoom("cannot place %s, only %d: %s", asked, a.placed(), a.obstacle())
 	}
 	var names []string
 	slots, used := 0, 0
 	for _, p := range a.candidates() {
-		n := &a.nodes[p.node]
-		all := slotsOf(n, a.cpu())
+		n := a.nodes.At(p.node)
+		all := slotsOf(&n, a.cpu())
 		taken := n.Used
 		if s := a.states[p.node]; s != nil {
 			taken += s.ranks

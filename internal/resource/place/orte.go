@@ -47,8 +47,8 @@ func (a *app) settleAsORTE() {
 	if a.spec.Procs == 0 && sizedBySlots {
 		a.slotsInAll = 0
 		for _, p := range a.candidates() {
-			n := &a.nodes[p.node]
-			a.slotsInAll += max(0, min(slotsOf(n, a.cpu())-n.Used, p.cap))
+			n := a.nodes.At(p.node)
+			a.slotsInAll += max(0, min(slotsOf(&n, a.cpu())-n.Used, p.cap))
 		}
 	}
 	if a.by != byDefault {
@@ -59,7 +59,7 @@ func (a *app) settleAsORTE() {
 		a.level = a.cpu()
 	}
 	for _, p := range a.candidates() {
-		if t := a.nodes[p.node].Topo; t != nil && a.pe > cpusIn(t, &t.Objects(a.level)[0], a.cpu()) {
+		if t := a.nodes.At(p.node).Topo; t != nil && a.pe > cpusIn(t, &t.Objects(a.level)[0], a.cpu()) {
 			a.by = bySlot
 		}
 		break
@@ -147,11 +147,11 @@ func (a *app) mapAsORTE() {
 		if s.Used > 0 && a.perNode == 0 {
 			return
 		}
-		if s.room() > 0 || a.mayExceed(s.Node) {
+		if s.room() > 0 || a.mayExceed(&s.Node) {
 			states = append(states, s)
 		}
 		room += s.room()
-		mayExceed = mayExceed || a.mayExceed(s.Node)
+		mayExceed = mayExceed || a.mayExceed(&s.Node)
 	}
 	switch exceeds := a.wanted() > room; {
 	case a.err != nil || exceeds && !mayExceed:
@@ -180,7 +180,7 @@ func (a *app) give(s *nodeState, n int) bool {
 func (a *app) dealCounts(states []*nodeState) {
 	for again := true; again && len(states) > 0 && a.wanted() > 0; again = a.by != bySlot {
 		states = keep(states, func(s *nodeState) bool {
-			if s.Used > 0 && !a.mayExceed(s.Node) {
+			if s.Used > 0 && !a.mayExceed(&s.Node) {
 				return a.give(s, min(a.countAt(s), s.room()))
 			}
 			return a.give(s, a.countAt(s))

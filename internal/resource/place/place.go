@@ -9,11 +9,14 @@ import (
 	"github.com/goprte/goprte/internal/resource/topo"
 )
 
-// Place maps a job onto nodes. Its time is linear in the ranks, and it looks
+// Place is Among for a List.
+func Place(req Request, nodes []Node) (*Map, error) { return Among(req, List(nodes)) }
+
+// Among maps a job onto nodes. Its time is linear in the ranks, and it looks
 // no further down nodes than it must.
-func Place(req Request, nodes []Node) (*Map, error) {
+func Among(req Request, nodes Nodes) (*Map, error) {
 	if req.Deal != nil {
-		return req.Deal.place(req, nodes)
+		return req.Deal.place(req, listOf(nodes))
 	}
 	if err := refuseBindings(req.Apps); err != nil {
 		return nil, err
@@ -22,7 +25,7 @@ func Place(req Request, nodes []Node) (*Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	attempt := func(nodes []Node, avoidSharing bool) (*Map, error) {
+	attempt := func(nodes Nodes, avoidSharing bool) (*Map, error) {
 		j := job{req: req, policies: policies, nodes: nodes, size: size, avoidSharing: avoidSharing}
 		m, err := j.place()
 		if err == nil && size == 0 && len(m.Ranks) <= smallJob {
@@ -33,8 +36,7 @@ func Place(req Request, nodes []Node) (*Map, error) {
 		return m, err
 	}
 	m, err := attempt(nodes, true)
-	inUse := func(n Node) bool { return n.Used > 0 || !n.Load.idle() }
-	if !errors.Is(err, ErrNoRoom) || !slices.ContainsFunc(nodes, inUse) {
+	if !errors.Is(err, ErrNoRoom) || req.Exclusive && req.Terse || !anyInUse(nodes) {
 		return m, err
 	}
 	if !req.Exclusive && slices.ContainsFunc(policies, func(p Policy) bool { return p.pe > 0 || p.by == byDevice }) {
@@ -44,12 +46,7 @@ func Place(req Request, nodes []Node) (*Map, error) {
 			return m, nil
 		}
 	}
-	idle := slices.Clone(nodes)
-	for i := range idle {
-		idle[i].Used = 0
-		idle[i].Load = nil
-	}
-	if _, never := attempt(idle, true); never != nil {
+	if _, never := attempt(asIfIdle{nodes}, true); never != nil {
 		return nil, never
 	}
 	return nil, &refusal{ErrBusy, err.Error() + "; the job would fit once others have ended, which --queue waits for"}
@@ -99,7 +96,7 @@ func tooLarge() error { return invalid("a job may have at most %d ranks", MaxRan
 type job struct {
 	req          Request
 	policies     []Policy
-	nodes        []Node
+	nodes        Nodes
 	size         int  // 0 if not known beforehand
 	avoidSharing bool // keep off the PE cores and GPUs that other jobs hold
 
@@ -113,7 +110,7 @@ type job struct {
 
 // A nodeState is what the job has put on one node.
 type nodeState struct {
-	*Node
+	Node
 	index      int
 	ranks      int
 	held       []int32          // by logical thread: this job's ranks that are counted against it

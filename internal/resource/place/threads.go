@@ -1,6 +1,7 @@
 package place
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/goprte/goprte/internal/resource/cpuset"
@@ -10,12 +11,12 @@ import (
 // Widen gives the bound ranks of threaded programs a CPU for each thread, if their apps
 // leave that open. threads has a count for each app. On a node that has too few free
 // CPUs, all ranks of such apps are unbound. No rank changes its node.
-func (m *Map) Widen(req *Request, threads []int, nodes []Node) {
+func (m *Map) Widen(req *Request, threads []int, nodes Nodes) {
 	openings := make([]Opening, len(req.Apps))
 	for i := range openings {
 		openings[i] = req.Opening(i)
 	}
-	byNode := make([][]*Rank, len(nodes))
+	byNode := map[int][]*Rank{}
 	for i := range m.Ranks {
 		if r := &m.Ranks[i]; r.CPUs != nil {
 			byNode[r.Node] = append(byNode[r.Node], r)
@@ -23,11 +24,13 @@ func (m *Map) Widen(req *Request, threads []int, nodes []Node) {
 	}
 	tooNarrow := func(r *Rank) bool { return openings[r.App].Open && threads[r.App] > 1 }
 	var last widening
-	for i, ranks := range byNode {
+	for _, i := range slices.Sorted(maps.Keys(byNode)) {
+		ranks := byNode[i]
 		if !slices.ContainsFunc(ranks, tooNarrow) {
 			continue
 		}
-		w := widening{topology: nodes[i].Topo, busy: nodes[i].Load.held()}
+		n := nodes.At(i)
+		w := widening{topology: n.Topo, busy: n.Load.held()}
 		var open []*Rank
 		for _, r := range ranks {
 			if openings[r.App].Open {

@@ -27,6 +27,9 @@ type Request struct {
 	// Exclusive is for a job that can wait. Where it would have to share the
 	// cores that it asks for with PE=n, or its GPUs, it is refused as busy.
 	Exclusive bool
+	// Terse is for a caller that will not show a refusal. To say what is lacking, and whether
+	// ErrBusy applies, takes a look at every node.
+	Terse bool
 	// Deal, if set, takes the place of every policy.
 	Deal *Deal
 }

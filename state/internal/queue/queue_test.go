@@ -69,6 +69,7 @@ func TestAJobThatEndsDuringARoundIsNotTried(t *testing.T) {
 	for j := range q.Round() {
 		tried = append(tried, j.id)
 		jobs[1].started = true
+		q.Left("y")
 	}
 	assert.Equal(t, []uint32{0, 2}, tried)
 }
@@ -77,17 +78,58 @@ func TestAHigherPriorityIsTriedFirstAndClaimsAgainstLowerOnes(t *testing.T) {
 	q, _ := filled("x", "y")
 	q.Add("urgent", &job{id: 2, priority: 1})
 	assert.Equal(t, []uint32{2, 0, 1}, round(q, 0, 1, 2))
-	assert.Equal(t, map[string]bool{"a": true}, q.Claimed(0))
-	assert.Nil(t, q.Claimed(1))
+	assert.True(t, q.Claimed("a", 0))
+	assert.False(t, q.Claimed("a", 1))
 }
 
 func TestAJobOvertakenOnceForEachRankClaimsItsNodes(t *testing.T) {
 	q, jobs := filled("big", "big", "small")
 	round(q, 0)
-	assert.Nil(t, q.Claimed(0))
+	assert.False(t, q.Claimed("a", 0))
 	q.Overtake(0)
-	assert.Equal(t, map[string]bool{"a": true}, q.Claimed(0))
+	assert.True(t, q.Claimed("a", 0))
 
 	jobs[0].started = true
-	assert.Nil(t, q.Claimed(0), "the next of the line has not been overtaken")
+	q.Left("big")
+	assert.False(t, q.Claimed("a", 0), "the next of the line has not been overtaken")
+}
+
+// blockAll tries the lines that are awake, each of which can use only the node that its job's entry names.
+func blockAll(q *Queue[*job, string], nodes ...string) (tried []uint32) {
+	for j, idle := range q.Round() {
+		tried = append(tried, j.id)
+		*idle = Estimate[string]{Nodes: nodes[j.id : j.id+1], Ranks: 1, Only: nodes[j.id : j.id+1]}
+	}
+	return tried
+}
+
+func TestALineSleepsUntilItsOwnNodeIsStirred(t *testing.T) {
+	q, _ := filled("x", "y", "z")
+	assert.Equal(t, []uint32{0, 1, 2}, blockAll(q, "a", "b", "a"))
+	assert.Empty(t, blockAll(q, "a", "b", "a"))
+	q.Stir("a")
+	assert.Equal(t, []uint32{0, 2}, blockAll(q, "a", "b", "a"))
+	q.WakeAll()
+	assert.Equal(t, []uint32{0, 1, 2}, blockAll(q, "a", "b", "a"))
+}
+
+func TestALineWakesWhenAClaimOnItsNodeLapses(t *testing.T) {
+	q, jobs := filled("x", "y", "z")
+	blockAll(q, "a", "b", "a")
+	q.Overtake(0)
+	jobs[0].started = true
+	q.Left("x")
+	assert.Equal(t, []uint32{2}, blockAll(q, "a", "b", "a"))
+}
+
+func TestASleepingLineIsOvertakenOnlyByLaterJobs(t *testing.T) {
+	q, _ := filled("x", "y", "z")
+	blockAll(q, "a", "b", "c")
+	q.Stir("b")
+	for j := range q.Round() {
+		q.Overtake(0)
+		j.started = true
+	}
+	assert.True(t, q.Claimed("a", 0))
+	assert.False(t, q.Claimed("c", 0))
 }
