@@ -8,9 +8,11 @@
 package sim
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
@@ -39,6 +41,8 @@ type World struct {
 	Ended   bool
 	Failure *api.Error
 	Cost    Cost
+	// Weigh has Cost count allocations, which spoils its Time.
+	Weigh bool
 	// Trace, if set, is told of each event that the controller gets.
 	Trace func(string)
 
@@ -68,8 +72,12 @@ type Cost struct {
 	Messages, Bytes int
 	// BytesIn is the part of Bytes that came to it.
 	BytesIn int
+	// LaunchBytes is what jobs' launches took on all links together.
+	LaunchBytes int
 	// Time is spent in the state machine and at the root of the tree.
 	Time time.Duration
+	// Allocated is the bytes that were allocated there while the World was to Weigh.
+	Allocated uint64
 }
 
 // Options describe a World.
@@ -170,7 +178,9 @@ func (w *World) machine() *state.Machine {
 func (w *World) take(input loop.Input) {
 	w.lastInput = w.Now
 	start := time.Now()
+	allocated := w.allocated()
 	w.loop.Take(input)
+	w.Cost.Allocated += w.allocated() - allocated
 	w.Cost.Time += time.Since(start)
 	outbox := w.outbox
 	w.outbox = nil
@@ -184,6 +194,15 @@ func (w *World) take(input loop.Input) {
 	} else {
 		w.checkState()
 	}
+}
+
+func (w *World) allocated() uint64 {
+	if !w.Weigh {
+		return 0
+	}
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return memory.TotalAlloc
 }
 
 func (w *World) observe(e state.Event, actions []state.Action) {
@@ -234,6 +253,7 @@ func (w *World) do(action state.Action) {
 
 // count adds a message that is sent on a socket to the controller's cost.
 func (w *World) count(s *socket, m wire.Message) {
+	w.countLaunch(m)
 	var up, down bool
 	switch m.(type) {
 	case *wire.Up, *wire.Stacks:
@@ -249,6 +269,14 @@ func (w *World) count(s *socket, m wire.Message) {
 		if up {
 			w.Cost.BytesIn += len(frame)
 		}
+	}
+}
+
+func (w *World) countLaunch(m wire.Message) {
+	if down, ok := m.(*wire.Down); ok && w.measure && bytes.HasPrefix(down.Body, []byte("\x92\xa6launch")) {
+		frame, err := wire.AppendFrame(nil, m)
+		w.check(err)
+		w.Cost.LaunchBytes += len(frame)
 	}
 }
 

@@ -150,8 +150,11 @@ func (j *job) resolve(entries []hostEntry) (named []hostRef, excluded map[int]bo
 			continue
 		}
 		found := 0
-		for n := 0; n < j.nodes.Len() && (e.Index == 0 || found < e.Index); n++ {
-			if s := j.states[n]; j.nodes.At(n).Used == 0 && !mentioned[n] && (s == nil || s.ranks == 0) {
+		for j.firstUnused < j.nodes.Len() && !j.isUnused(j.firstUnused) {
+			j.firstUnused++
+		}
+		for n := j.firstUnused; n < j.nodes.Len() && (e.Index == 0 || found < e.Index); n++ {
+			if j.isUnused(n) && !mentioned[n] {
 				found++
 				mentioned[n] = true
 				if e.Exclude {
@@ -166,6 +169,11 @@ func (j *job) resolve(entries []hostEntry) (named []hostRef, excluded map[int]bo
 		}
 	}
 	return named, excluded, nil
+}
+
+func (j *job) isUnused(node int) bool {
+	s := j.states[node]
+	return j.nodes.At(node).Used == 0 && (s == nil || s.ranks == 0)
 }
 
 // selectNodes applies an app's hosts, with the same rules for repeats as an allocation has.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+
+	"github.com/goprte/goprte/internal/resource/hostfile"
 )
 
 // An app is the placing of one App.
@@ -17,6 +19,7 @@ type app struct {
 	picks []pick // nil for all nodes
 	keys  []key  // of its ranks, in the order placed
 
+	sees sight
 	// slotsInAll is the most ranks that an app of no stated size gets.
 	slotsInAll int
 
@@ -29,6 +32,7 @@ type app struct {
 }
 
 func (a *app) place() (err error) {
+	a.advanceFrontier()
 	switch {
 	case a.by == bySeq:
 		return a.mapSequence()
@@ -84,10 +88,11 @@ func (a *app) wanted() int {
 }
 
 // candidates yields the app's nodes in order, each with its place in that order.
-func (a *app) candidates() iter.Seq2[int, pick] { return a.candidatesBut(false) }
+func (a *app) candidates() iter.Seq2[int, pick] { return a.candidatesFrom(0, false) }
 
-// candidatesBut is candidates, except that with full it may leave out nodes that are Full.
-func (a *app) candidatesBut(full bool) iter.Seq2[int, pick] {
+// candidatesFrom is candidates, except that it may leave out the nodes before first and, with
+// onlyOpen, those that are Full.
+func (a *app) candidatesFrom(first int, onlyOpen bool) iter.Seq2[int, pick] {
 	return func(yield func(int, pick) bool) {
 		goesOn := func(order int, p pick) bool { return a.noLocal == yes && a.nodes.At(p.node).Local || yield(order, p) }
 		for i, p := range a.picks {
@@ -95,8 +100,8 @@ func (a *app) candidatesBut(full bool) iter.Seq2[int, pick] {
 				return
 			}
 		}
-		for i := 0; a.picks == nil; i++ {
-			if full {
+		for i := first; a.picks == nil; i++ {
+			if onlyOpen {
 				i = a.nodes.NextOpen(i, a.CountsThreads())
 			}
 			if i == a.nodes.Len() || !goesOn(i, whole(i)) {
@@ -143,7 +148,7 @@ func (a *app) mapSlots(again bool) {
 		return took
 	}
 	var active []*nodeState
-	for order, p := range a.candidatesBut(true) {
+	for order, p := range a.candidatesFrom(a.frontier.index, true) {
 		if a.wanted() == 0 {
 			return
 		}
@@ -189,7 +194,7 @@ func (a *app) mapExcess() {
 	a.excess = true
 	var active []*nodeState
 	onlyUnused := a.oversubscribe == no || a.oversubscribe == open && a.req.Exclusive
-	for order, p := range a.candidatesBut(onlyUnused) {
+	for order, p := range a.candidatesFrom(0, onlyUnused) {
 		if n := a.nodes.At(p.node); a.mayExceed(&n) {
 			active = append(active, a.visit(order, p))
 		}
@@ -305,7 +310,7 @@ func (a *app) mapSequence() error {
 	if len(entries) == 0 {
 		return invalid("--map-by seq needs a list of nodes; give --hostfile, or --map-by seq:file=FILE")
 	}
-	lines, _, err := a.resolve(entries)
+	all, err := a.resolveSequence(entries)
 	if err != nil {
 		return err
 	}
@@ -314,22 +319,38 @@ func (a *app) mapSequence() error {
 	}
 	source := entries[0].Where() + " " + entries[0].String()
 	if entries[0].Line > 0 {
-		lines = lines[min(a.seqUsed[source], len(lines)):]
+		all = all[min(a.seqUsed[source], len(all)):]
 	}
-	if a.noLocal == yes {
-		lines = slices.DeleteFunc(lines, func(m hostRef) bool { return a.nodes.At(m.node).Local })
+	var lines []hostRef
+	for i := 0; i < len(all) && len(lines) < a.wanted(); i++ {
+		if a.noLocal != yes || !a.nodes.At(all[i].node).Local {
+			lines = append(lines, all[i])
+		}
 	}
 	if len(lines) < max(a.spec.Procs, 1) {
 		return invalid("--map-by seq places one rank for each line, and %s has %s left for %s",
 			cmp.Or(entries[0].File, "--host"), plural(len(lines), "line"), plural(max(a.spec.Procs, 1), "rank"))
 	}
-	for _, line := range lines[:min(len(lines), a.wanted())] {
+	for _, line := range lines {
 		if err := a.takeAt(line, func(s *nodeState) bool { return a.takeInSequence(s, line.entry) }); err != nil {
 			return err
 		}
 		a.seqUsed[source]++
 	}
 	return nil
+}
+
+// resolveSequence is resolve, done once for all the apps that share the entries.
+func (j *job) resolveSequence(entries []hostEntry) ([]hostRef, error) {
+	if lines, known := j.seqLines[&entries[0]]; known {
+		return lines, nil
+	}
+	lines, _, err := j.resolve(entries)
+	dependsOnUse := slices.ContainsFunc(entries, func(e hostEntry) bool { return e.Relative == hostfile.Empty })
+	if err == nil && !dependsOnUse {
+		j.seqLines = map[*hostEntry][]hostRef{&entries[0]: lines}
+	}
+	return lines, err
 }
 
 // rankLines returns the app's part of its rankfile. Ranks are numbered through the job,

@@ -106,6 +106,11 @@ type job struct {
 	runs    map[run]cpuset.Set
 	seqUsed map[string]int // by its first line, how much of a sequence earlier apps took
 	scratch []pricedCPU
+
+	// These keep the time for many apps from growing with their square.
+	frontier    frontier
+	firstUnused int                      // every node before it has a rank
+	seqLines    map[*hostEntry][]hostRef // the latest sequence, by its first entry
 }
 
 // A nodeState is what the job has put on one node.
