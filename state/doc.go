@@ -20,6 +20,9 @@
 // down: a timeout, deferred work, a change's purpose, a requester of nodes, a ticket,
 // a question, and what a call has to undo. Each is acted on by one switch.
 //
+// No event looks at every node or waiting job unless it concerns them all. So whatever changes a
+// node says so: by nodePool.touch, holdsChanged or node.useChanged, as roster.go explains.
+//
 // # What may re-enter a handler
 //
 // Apply is never re-entered: actions are carried out after it has returned. Within it,

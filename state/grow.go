@@ -104,10 +104,10 @@ func (m *Machine) answerRequester(by requester, started []*node, err *api.Error)
 		if err == nil && len(by.targets) > 0 {
 			err = m.assignNodes(by.targets[0], nil, started)
 		}
-		if j := by.job; err != nil {
-			m.fail(j, err)
+		if err != nil {
+			m.fail(by.job, err)
 		} else {
-			m.enqueue(j)
+			m.enqueue(by.job)
 		}
 	}
 }

@@ -29,7 +29,8 @@ func (j *job) shape() string {
 	for _, r := range j.targets {
 		key = key.texts(r.ID)
 	}
-	if key = key.flags(spec.Beside != nil); spec.Beside != nil {
+	key = key.flags(spec.Beside != nil)
+	if spec.Beside != nil {
 		key = key.texts(fmt.Sprint(*spec.Beside))
 	}
 	for i := range spec.Apps {
