@@ -8,7 +8,8 @@ import (
 
 // Stacks says where the ranks of a running job are. Each rank is in one of the results or,
 // with AllThreads, in one for each distinct stack that it has. Ranks that have ended, or
-// whose nodes have not answered in about ten seconds, have a Note and no Frames.
+// whose nodes have not answered in about ten seconds, have a Note and no Frames. An empty job
+// means the only one that runs, and gives CodeInvalid if there are more or none.
 func (c *Client) Stacks(ctx context.Context, job string, options StackOptions) ([]Stack, error) {
 	_, facts, err := ask[wire.Facts](ctx, c, &wire.ShowStacks{Job: job, Options: options})
 	if err != nil {

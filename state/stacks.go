@@ -33,7 +33,7 @@ type stacksTimeout struct{ poll *stackPoll }
 func (stacksTimeout) timeout() {}
 
 func (m *Machine) showStacks(c *call, r *wire.ShowStacks) *api.Error {
-	j, err := m.jobs.find(r.Job)
+	j, err := m.jobs.findOrOnly(r.Job)
 	switch {
 	case err != nil:
 		return err
@@ -44,6 +44,24 @@ func (m *Machine) showStacks(c *call, r *wire.ShowStacks) *api.Error {
 	}
 	m.pollStacks(&stackPoll{job: j, call: c}, r.Options)
 	return nil
+}
+
+// findOrOnly takes no name to mean the only job that has ranks. That saves the tool a question,
+// for which a daemon among hundreds of spinning ranks would wait its turn.
+func (t *jobTable) findOrOnly(name string) (*job, *api.Error) {
+	if name != "" {
+		return t.find(name)
+	}
+	var launched []*job
+	for _, j := range t.live {
+		if j.run != nil {
+			launched = append(launched, j)
+		}
+	}
+	if len(launched) != 1 {
+		return nil, api.Errorf(api.CodeInvalid, "%d jobs are running, so one must be named", len(launched))
+	}
+	return launched[0], nil
 }
 
 // failWithStacks ends a launched job that has hung. It gathers the ranks' stacks, and then

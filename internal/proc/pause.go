@@ -19,7 +19,8 @@ const (
 	// pauseLimit ends a Pause whose owner is stuck, as on a file system that has hung.
 	pauseLimit = 2 * time.Second
 	// Among hundreds of threads that spin, each of ours gets only as much CPU as one of
-	// them. So there are up to mostTracers, for at least leastTraced each.
+	// them, and may wait a second for its turn. So there is a tracer for each leastTraced,
+	// up to mostTracers, and whichever has a CPU takes the next thread.
 	mostTracers, leastTraced = 4, 64
 )
 
@@ -72,7 +73,9 @@ type Pause struct {
 
 	resume   func()
 	released atomic.Bool
-	// stopping and holding count the tracers that have yet to stop, and to let go.
+	// taken counts the threads that have a tracer.
+	taken atomic.Int64
+	// stopping and holding count those whose tracer has yet to stop them, and to let go.
 	stopping, holding sync.WaitGroup
 }
 
@@ -81,12 +84,10 @@ type Pause struct {
 func PauseThreads(threads []PauseRequest) *Pause {
 	resume := make(chan struct{})
 	p := &Pause{Stops: make([]Stop, len(threads)), resume: sync.OnceFunc(func() { close(resume) })}
-	each := max(leastTraced, (len(threads)+mostTracers-1)/mostTracers)
-	for first := 0; first < len(threads); first += each {
-		end := min(first+each, len(threads))
-		p.stopping.Add(1)
-		p.holding.Add(1)
-		go p.trace(threads[first:end], p.Stops[first:end], resume)
+	p.stopping.Add(len(threads))
+	p.holding.Add(len(threads))
+	for range min(mostTracers, 1+len(threads)/leastTraced) {
+		go p.trace(threads, resume)
 	}
 	p.stopping.Wait()
 	return p
@@ -104,25 +105,33 @@ func (p *Pause) Resume() {
 // trace is a tracer. The kernel takes requests only from the thread that attached, and
 // only a thread that has stopped can be let go. So this goroutine lasts until each that
 // it attached to has stopped or ended, however long after the Pause that is.
-func (p *Pause) trace(threads []PauseRequest, stops []Stop, resume <-chan struct{}) {
+func (p *Pause) trace(threads []PauseRequest, resume <-chan struct{}) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var attached []Thread
-	for i, t := range threads {
-		if stops[i].Err = t.attach(); stops[i].Err == nil {
-			stops[i].Err = ErrNoStop
-			attached = append(attached, t.Thread)
+	var stops []*Stop
+	mine := 0
+	for i := p.taken.Add(1) - 1; i < int64(len(threads)); i = p.taken.Add(1) - 1 {
+		mine++
+		stop := &p.Stops[i]
+		if stop.Err = threads[i].attach(); stop.Err == nil {
+			stop.Err = ErrNoStop
+			attached = append(attached, threads[i].Thread)
+			stops = append(stops, stop)
 		}
 	}
-	awaitStops(threads, stops)
-	p.stopping.Done()
+	if mine == 0 {
+		return
+	}
+	awaitStops(attached, stops)
+	p.stopping.Add(-mine)
 	select {
 	case <-resume:
 	case <-time.After(pauseLimit):
 	}
 	p.released.Store(true)
 	late := slices.DeleteFunc(attached, Thread.release)
-	p.holding.Done()
+	p.holding.Add(-mine)
 	for ; len(late) > 0; late = slices.DeleteFunc(late, Thread.releaseLate) {
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -130,7 +139,7 @@ func (p *Pause) trace(threads []PauseRequest, stops []Stop, resume <-chan struct
 
 // awaitStops fills in the entries that have ErrNoStop, for as long as threads keep stopping.
 // One that waits for a device is not waited for.
-func awaitStops(threads []PauseRequest, stops []Stop) {
+func awaitStops(threads []Thread, stops []*Stop) {
 	for deadline := time.Now().Add(stopLimit); ; time.Sleep(200 * time.Microsecond) {
 		waiting := false
 		for i, t := range threads {
@@ -142,7 +151,7 @@ func awaitStops(threads []PauseRequest, stops []Stop) {
 				waiting = waiting || t.State().Code != 'D'
 				continue
 			}
-			stops[i] = Stop{registers.numbered(), err}
+			*stops[i] = Stop{registers.numbered(), err}
 			deadline = time.Now().Add(stopLimit)
 		}
 		if !waiting || time.Now().After(deadline) {

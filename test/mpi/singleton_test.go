@@ -199,6 +199,18 @@ func TestHowASingletonEnds(t *testing.T) {
 	})
 }
 
+func TestASingletonsStackIsTheProgramsOwn(t *testing.T) {
+	need.Root(t) // Yama lets nobody else trace an ancestor.
+	each(t, startALauncher, func(t *testing.T, library string) {
+		e := firstOnPath(t, oneHost(t, library), library)
+		p := e.Start(build(t, library, "alone"), "wait")
+		p.AwaitLines(3, "waiting")
+		assert.Regexp(t, `^main +0 on `, e.Run("prtectl", "stacks", "1").OK().Stdout)
+		p.Signal(syscall.SIGTERM)
+		p.Wait()
+	})
+}
+
 func TestASingletonDoesNotWaitForADVMThatCannotForm(t *testing.T) {
 	each(t, startALauncher, func(t *testing.T, library string) {
 		e := firstOnPath(t, oneHost(t, library), library).With("PRTE_MCA_prte_default_hostfile=missing")

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
@@ -13,6 +12,7 @@ import (
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/rank/pmi"
 	"github.com/goprte/goprte/internal/rank/pmix"
+	"github.com/goprte/goprte/internal/transport/role"
 )
 
 // greetingTimeout bounds the wait for a singleton, which has nothing else to do than answer.
@@ -20,7 +20,7 @@ const greetingTimeout = 30 * time.Second
 
 // standIn is the rank that lasts as long as a singleton does. See role.StandIn.
 func standIn(argv []string) int {
-	pid, _ := strconv.Atoi(argv[2]) // No process has the id 0.
+	pid := role.StoodFor(argv)
 	port := argv[3]
 	program := proc.FindAncestor(pid)
 	if program == nil { // It has ended already.

@@ -1,7 +1,9 @@
 package prtectl
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/goprte/goprte/internal/calltree"
 	"github.com/goprte/goprte/internal/cli/display"
 	"github.com/goprte/goprte/internal/shell"
+	"github.com/goprte/goprte/internal/transport/rendezvous"
 )
 
 func (t *tool) stacks() *cobra.Command {
@@ -27,12 +30,10 @@ func (t *tool) stacks() *cobra.Command {
 			}
 		},
 		RunE: t.bounded(func(ctx context.Context, c *client.Client, args []string) error {
-			job, err := chosenJob(ctx, c, args)
-			if err != nil {
-				return err
-			}
-			stacks, err := c.Stacks(ctx, job, options)
-			if err != nil {
+			stacks, err := c.Stacks(ctx, strings.Join(args, ""), options)
+			if e, refused := errors.AsType[*api.Error](err); refused && e.Code == api.CodeInvalid && len(args) == 0 {
+				return cmp.Or(explainChoice(ctx, c), err)
+			} else if err != nil {
 				return err
 			}
 			if t.json {
@@ -52,7 +53,10 @@ func (t *tool) stacks() *cobra.Command {
 // dvmRunning returns the DVM that a job's id names, or else the only one that runs any job.
 // That finds an mpirun which an idle DVM would hide. It is empty if there is none such.
 func dvmRunning(ctx context.Context, job []string) string {
-	dvms, _ := client.List(ctx) // Dialling meets the same error.
+	if found, _, _ := rendezvous.List(); len(found) < 2 { // Dialling meets the same error.
+		return ""
+	}
+	dvms, _ := client.List(ctx)
 	for _, dvm := range dvms {
 		if len(job) == 1 && strings.HasPrefix(job[0], dvm.Name+"@") {
 			return dvm.Name
@@ -64,27 +68,24 @@ func dvmRunning(ctx context.Context, job []string) string {
 	return ""
 }
 
-// chosenJob returns the job that was given, or else the DVM's only one that has ranks.
-func chosenJob(ctx context.Context, c *client.Client, given []string) (string, error) {
-	if len(given) == 1 {
-		return given[0], nil
-	}
+// explainChoice says why a job must be named, unless by now none need be.
+func explainChoice(ctx context.Context, c *client.Client) error {
 	jobs, err := c.Jobs(ctx)
 	jobs = slices.DeleteFunc(jobs, func(j client.JobInfo) bool {
 		return j.State == api.JobWaiting || j.State == api.JobEnded
 	})
 	switch {
 	case err != nil:
-		return "", err
+		return err
 	case len(jobs) == 0:
-		return "", api.Errorf(api.CodeNotFound, `no job is running in this DVM; "prtectl dvms" lists any others`)
+		return api.Errorf(api.CodeNotFound, `no job is running in this DVM; "prtectl dvms" lists any others`)
 	case len(jobs) == 1:
-		return jobs[0].ID, nil
+		return nil
 	}
 	const mostListed = 10
 	var choices strings.Builder
 	for _, j := range jobs[:min(len(jobs), mostListed)] {
 		choices.WriteString("\n  " + j.ID + "  " + display.OneLine(shorten(shell.Join(j.Command), 60)))
 	}
-	return "", api.Errorf(api.CodeInvalid, "%d jobs are running; name one, such as:%s", len(jobs), choices.String())
+	return api.Errorf(api.CodeInvalid, "%d jobs are running; name one, such as:%s", len(jobs), choices.String())
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"github.com/goprte/goprte/internal/node/stacks"
+	"github.com/goprte/goprte/internal/transport/role"
 	"github.com/goprte/goprte/internal/transport/wire"
 )
 
@@ -19,6 +20,7 @@ func (j *job) sampleStacks(ask *wire.AskStacks) {
 	var live []stacks.Rank
 	unstarted := wire.StackClass{Note: "not started"}
 	ended := wire.StackClass{Note: wire.NoteEnded}
+	singleton := role.StoodFor(j.Spec.ExecAgent)
 	j.mu.Lock()
 	family := j.family
 	for local, r := range j.ranks {
@@ -28,6 +30,8 @@ func (j *job) sampleStacks(ask *wire.AskStacks) {
 			unstarted.Add(position)
 		case r.status != nil:
 			ended.Add(position)
+		case singleton != 0:
+			live = append(live, stacks.Rank{Position: position, Pid: singleton, Unwrapped: true})
 		default:
 			search := j.programs[r.app].env.get("PATH")
 			live = append(live, stacks.Rank{Position: position, Pid: r.process.Pid, Search: search})

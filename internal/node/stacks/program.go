@@ -13,8 +13,9 @@ var shells = []string{"sh", "dash", "bash", "ksh", "ksh93", "mksh", "zsh", "csh"
 
 // program returns the process that does a rank's work: the nearest that has loaded an MPI
 // library, or else the first that is more than a wrapper.
-func (s *sample) program(pid int, process *unwind.Process) int {
-	if loadsMPI(process) {
+func (s *sample) program(r Rank, process *unwind.Process) int {
+	pid := r.Pid
+	if r.Unwrapped || loadsMPI(process) {
 		return pid
 	}
 	children := s.family.Children(pid)

@@ -23,6 +23,8 @@ type Rank struct {
 	Position, Pid int
 	// Search is its PATH.
 	Search string
+	// Unwrapped says that Pid is the program itself, whatever children it has.
+	Unwrapped bool
 }
 
 // A Sampler serves one job, and keeps what it has read of that job's programs and
@@ -133,7 +135,7 @@ func (s *sample) look(t target, stop proc.Stop, pause *proc.Pause) (o outcome) {
 	process, err := s.images.Process(t.Pid)
 	if !t.found {
 		t.found = true
-		program := s.program(t.Pid, process)
+		program := s.program(t.rank, process)
 		for _, thread := range s.threads(program) {
 			if thread != t.Thread {
 				o.next = append(o.next, target{Thread: thread, rank: t.rank, found: true})

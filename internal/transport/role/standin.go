@@ -1,5 +1,7 @@
 package role
 
+import "strconv"
+
 // StandIn takes the place of Flag for the rank that stands for a singleton, which is a
 // program that started by itself and then a launcher. It is its job's exec agent:
 //
@@ -7,6 +9,15 @@ package role
 //
 // PORT is where the singleton waits for PMI, or 0 if it dials the PMIx server itself.
 const StandIn = "--stand-in"
+
+// StoodFor returns the singleton's process id if an exec agent is a stand-in, and otherwise 0.
+func StoodFor(agent []string) int {
+	if !StandsIn(agent) {
+		return 0
+	}
+	pid, _ := strconv.Atoi(agent[2]) // No process has the id 0.
+	return pid
+}
 
 // Campaign takes the place of Flag for the rank that runs the tasks of a detached prun.
 const Campaign = "--campaign"
