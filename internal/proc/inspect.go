@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -92,12 +93,27 @@ func (s Sleep) AwaitsChild() bool {
 	return slices.Contains([]int{unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_RT_SIGSUSPEND}, s.call)
 }
 
-// writes reports whether the call is one that, if woken, returns with part of its work done.
-func (s Sleep) writes() bool {
-	return slices.Contains([]int{unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_SENDTO, unix.SYS_SENDMSG}, s.call)
+// transfers reports whether the call is one that, if woken, may return with part of its work done.
+func (s Sleep) transfers() bool {
+	return slices.Contains([]int{
+		unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_PWRITEV2, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG,
+		unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_RECVMMSG, unix.SYS_SENDFILE, unix.SYS_SPLICE,
+	}, s.call)
 }
 
 var errRunning = errors.New("it is running")
+
+// watchLimit is how long a thread that runs is watched for a moment in which it sleeps.
+const watchLimit = 10 * time.Millisecond
+
+// NextSleep is Sleep for a thread that keeps waking, as one does that feeds a pipe.
+func (t Thread) NextSleep() (Sleep, error) {
+	for deadline := time.Now().Add(watchLimit); ; time.Sleep(time.Microsecond) {
+		if s, err := t.Sleep(); !errors.Is(err, errRunning) || time.Now().After(deadline) {
+			return s, err
+		}
+	}
+}
 
 // Sleep says where a thread sleeps, without waking it. That takes the same right as ptrace.
 func (t Thread) Sleep() (Sleep, error) {

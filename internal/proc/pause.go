@@ -22,12 +22,16 @@ const (
 	// them, and may wait a second for its turn. So there is a tracer for each leastTraced,
 	// up to mostTracers, and whichever has a CPU takes the next thread.
 	mostTracers, leastTraced = 4, 64
+	// mostWatched is for each CPU. More threads would wait for one all the while.
+	mostWatched = 8
 )
 
 // Why a thread was not paused.
 var (
 	ErrAsleep = errors.New("it was left asleep")
 	ErrNoStop = errors.New("it stayed in the kernel")
+	// ErrTransfer is for one that sleeps only now and then.
+	ErrTransfer = errors.New("it was left to its transfer")
 )
 
 // A PauseRequest names a thread to pause if it runs or, with Wake, also if it sleeps and
@@ -38,7 +42,7 @@ type PauseRequest struct {
 }
 
 func (r PauseRequest) attach() error {
-	if sleep, err := r.Sleep(); err == nil && (!r.Wake || sleep.writes() || r.State().Code == 'D') {
+	if sleep, err := r.Sleep(); err == nil && (!r.Wake || sleep.transfers() || r.State().Code == 'D') {
 		return ErrAsleep
 	}
 	if err := r.ptrace(unix.PTRACE_SEIZE, 0); err != nil {
@@ -84,6 +88,9 @@ type Pause struct {
 func PauseThreads(threads []PauseRequest) *Pause {
 	resume := make(chan struct{})
 	p := &Pause{Stops: make([]Stop, len(threads)), resume: sync.OnceFunc(func() { close(resume) })}
+	if len(threads) <= mostWatched*runtime.NumCPU() {
+		spareTransfers(threads, p.Stops)
+	}
 	p.stopping.Add(len(threads))
 	p.holding.Add(len(threads))
 	for range min(mostTracers, 1+len(threads)/leastTraced) {
@@ -91,6 +98,25 @@ func PauseThreads(threads []PauseRequest) *Pause {
 	}
 	p.stopping.Wait()
 	return p
+}
+
+// spareTransfers marks the threads that are in the middle of one, which a pause would cut short.
+// The kernel says so only of a thread that sleeps, so those that run are watched for a moment.
+func spareTransfers(threads []PauseRequest, stops []Stop) {
+	settled := make([]bool, len(threads))
+	deadline := time.Now().Add(watchLimit)
+	for ; slices.Contains(settled, false) && time.Now().Before(deadline); time.Sleep(time.Microsecond) {
+		for i, t := range threads {
+			if settled[i] {
+				continue
+			}
+			sleep, err := t.Sleep()
+			settled[i] = !errors.Is(err, errRunning)
+			if err == nil && sleep.transfers() {
+				stops[i].Err = ErrTransfer
+			}
+		}
+	}
 }
 
 // Held reports whether the threads are still stopped.
@@ -114,6 +140,9 @@ func (p *Pause) trace(threads []PauseRequest, resume <-chan struct{}) {
 	for i := p.taken.Add(1) - 1; i < int64(len(threads)); i = p.taken.Add(1) - 1 {
 		mine++
 		stop := &p.Stops[i]
+		if stop.Err != nil {
+			continue
+		}
 		if stop.Err = threads[i].attach(); stop.Err == nil {
 			stop.Err = ErrNoStop
 			attached = append(attached, threads[i].Thread)

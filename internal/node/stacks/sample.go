@@ -149,7 +149,9 @@ func (s *sample) look(t target, stop proc.Stop, pause *proc.Pause) (o outcome) {
 	switch {
 	case err != nil:
 	case errors.Is(stop.Err, proc.ErrAsleep), errors.Is(stop.Err, proc.ErrNoStop):
-		err = seen.walkAsleep(process)
+		err = seen.walkAsleep(process, t.Sleep)
+	case errors.Is(stop.Err, proc.ErrTransfer):
+		err = seen.walkAsleep(process, t.NextSleep)
 	case stop.Err != nil:
 		err = stop.Err
 	default:
@@ -183,13 +185,13 @@ func (s *sample) threads(pid int) []proc.Thread {
 }
 
 // walkAsleep reads the stack of a thread that is not paused, and fails unless it lay still.
-func (t *trace) walkAsleep(process *unwind.Process) error {
-	before, err := t.Sleep()
+func (t *trace) walkAsleep(process *unwind.Process, sleep func() (proc.Sleep, error)) error {
+	before, err := sleep()
 	if err != nil {
 		return errMoved
 	}
 	t.sites, t.whole = process.Walk(unwind.Some(before.PC, before.SP))
-	if after, err := t.Sleep(); err != nil || after != before {
+	if after, err := sleep(); err != nil || after != before {
 		return errMoved
 	}
 	return nil

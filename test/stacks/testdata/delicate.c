@@ -6,13 +6,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum { SIZE = 1 << 20 };
 
 static _Atomic long sent, received, stopping, interrupted, written;
 static pthread_t first;
-static int data[2], wake[2];
+static int data[2], wake[2], halves[2];
 
 static void count(int signal) { received += signal == SIGRTMIN; }
 
@@ -25,7 +26,7 @@ static void *send_signals(void *unused) {
 	return unused;
 }
 
-// These two use alloca and are called through a pointer. So they cannot be unwound while they
+// These three use alloca and are called through a pointer. So they cannot be unwound while they
 // sleep, which tempts to wake them.
 static void *await_event(void *size) {
 	struct epoll_event *event = alloca((size_t)size);
@@ -44,13 +45,18 @@ static void *write_all(void *size) {
 	return NULL;
 }
 
+static void *receive_all(void *size) {
+	interrupted += recv(halves[0], alloca((size_t)size), 2, MSG_WAITALL) != 2;
+	return NULL;
+}
+
 int main(int argc, char **argv) {
 	int size, wrong = 0;
-	pthread_t sender, waiter, writer;
+	pthread_t sender, waiter, writer, receiver;
 	static char buffer[SIZE];
 	MPI_Init(&argc, &argv);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
-	if (pipe(data) || pipe(wake)) {
+	if (pipe(data) || pipe(wake) || socketpair(AF_UNIX, SOCK_STREAM, 0, halves) || send(halves[1], "a", 1, 0) != 1) {
 		return 1;
 	}
 	first = pthread_self();
@@ -58,6 +64,7 @@ int main(int argc, char **argv) {
 	pthread_create(&sender, NULL, send_signals, NULL);
 	pthread_create(&waiter, NULL, await_event, (void *)64);
 	pthread_create(&writer, NULL, write_all, (void *)SIZE);
+	pthread_create(&receiver, NULL, receive_all, (void *)64);
 	puts("ready");
 	fflush(stdout);
 
@@ -70,11 +77,13 @@ int main(int argc, char **argv) {
 
 	stopping = 1;
 	close(wake[1]);
+	send(halves[1], "b", 1, 0);
 	while (read(data[0], buffer, SIZE) > 0) {
 	}
 	pthread_join(sender, NULL);
 	pthread_join(waiter, NULL);
 	pthread_join(writer, NULL);
+	pthread_join(receiver, NULL);
 	sched_yield(); // Any signal that is still queued comes on the way back from this.
 	printf("wrong sums %d, lost signals %ld, unwritten %ld, interrupted %ld\n", wrong, sent - received, SIZE - written,
 		interrupted);
