@@ -19,6 +19,8 @@ type (
 		Report *wire.Report
 		// Past is what a journal holds of earlier DVMs, if anything.
 		Past *fact.Ledger
+		// Epoch is that of the journal's holder.
+		Epoch uint32
 	}
 	// Received is a message from a daemon, which may be the controller's own.
 	// What a callback launcher says of a launch comes as that daemon's.

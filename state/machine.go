@@ -171,6 +171,7 @@ func (m *Machine) Apply(now time.Time, e Event) []Action {
 	}
 	switch e := e.(type) {
 	case Start:
+		m.tree.BeginEpoch(e.Epoch)
 		m.recall(e.Past)
 		m.form(e.Report)
 	case Received:

@@ -65,7 +65,9 @@ func (w *World) checkJournal() {
 			if !ok || c.Job == "" {
 				continue
 			}
-			if told[c.Job] || known[c.Job] > 1 || known[c.Job] == 0 && (t.job == "" || !w.untold) {
+			// A full disk does not refuse what is part of a running job.
+			excused := w.untold && (t.job != "" || spawn.Spec.Beside != nil)
+			if told[c.Job] || known[c.Job] > 1 || known[c.Job] == 0 && !excused {
 				w.violated("job %s was answered, and is in the journal %d times, or was given twice", c.Job, known[c.Job])
 			}
 			told[c.Job] = true

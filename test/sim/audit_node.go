@@ -17,7 +17,8 @@ func (w *World) checkAbort(s *socket, cause error) {
 	}
 	// Spells of congestion at the two ends, or one after another, can add up.
 	for _, h := range []*Host{s.daemon.host, s.peer.daemon.host} {
-		if w.Now.Sub(h.clear) < LinkTimeout && (h.clear.Sub(h.congested) > LinkTimeout/2 || w.congestions > 1) {
+		recent := w.Now.Sub(latest(h.clear, s.daemon.resumes)) < LinkTimeout // It counts no time that it was stopped.
+		if recent && (h.clear.Sub(h.congested) > LinkTimeout/2 || w.congestions > 1) {
 			return
 		}
 	}

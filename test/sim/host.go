@@ -50,6 +50,7 @@ func (h *Host) Running() bool { return len(h.daemons) > 0 }
 
 // Crash kills a host's daemons. Their peers learn of it at once.
 func (w *World) Crash(name string) {
+	w.tracef("%s crashes", name)
 	if w.disk != nil {
 		w.disk.loseUnsynced(name)
 	}
@@ -61,6 +62,7 @@ func (w *World) Crash(name string) {
 // Cut silently drops all of a host's traffic, until Mend. The links that it had
 // never recover.
 func (w *World) Cut(name string) {
+	w.tracef("%s is cut off", name)
 	h := w.Host(name)
 	h.cut = true
 	for _, d := range h.daemons {
@@ -77,6 +79,7 @@ func (w *World) Mend(name string) { w.Host(name).cut = false }
 
 // Congest holds up a host's traffic for a time, and loses none of it.
 func (w *World) Congest(name string, d time.Duration) {
+	w.tracef("%s is congested for %s", name, d)
 	h := w.Host(name)
 	if w.Now.Sub(w.lastClear) > LinkTimeout {
 		w.congestions = 0

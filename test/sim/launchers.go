@@ -113,7 +113,10 @@ func (h *Host) daemon(vpid wire.Vpid) *daemon {
 func (d *daemon) welcomed(s *socket, welcome *wire.Welcome) {
 	isNew := d.core == nil
 	if isNew {
-		d.supersede()
+		if !d.supersede(welcome.Epoch) {
+			d.exit()
+			return
+		}
 		d.become(welcome.Identity)
 	}
 	d.apply(core.Welcomed{Link: s.id, Welcome: welcome})
@@ -123,13 +126,22 @@ func (d *daemon) welcomed(s *socket, welcome *wire.Welcome) {
 	}
 }
 
-// supersede ends the daemons that a DVM with a journal had on the host before.
-func (d *daemon) supersede() {
+// supersede ends the daemons that a DVM with a journal had on the host before, and reports whether
+// they all made way.
+func (d *daemon) supersede(epoch uint32) bool {
 	for _, other := range d.host.daemons {
-		if d.world.disk != nil && other.core != nil && other.id.Vpid != 0 {
-			other.exit()
+		if d.world.disk == nil || other.core == nil || other.id.Vpid == 0 {
+			continue
 		}
+		if !other.core.YieldsTo(epoch) {
+			return false
+		}
+		if epoch < other.epoch {
+			d.world.violated("epoch %d has ended the daemon of epoch %d on %s", epoch, other.epoch, d.host.Name)
+		}
+		other.exit()
 	}
+	return true
 }
 
 // launch is a resource manager, which starts daemons in any order.

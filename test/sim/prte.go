@@ -40,6 +40,7 @@ type controller struct {
 // StartPrte is prte --journal on a host. It takes the journal from whoever has it, as the real one
 // does only from a holder that seems to be gone.
 func (w *World) StartPrte(host string) {
+	w.tracef("prte starts on %s", host)
 	h := w.Host(host)
 	for _, d := range h.daemons {
 		if d.prte != nil {
@@ -148,6 +149,7 @@ func (w *World) CrashController() { w.prte.controller.exit() }
 
 // StopController stops that controller for a time without warning, and with it its prte if both is set.
 func (w *World) StopController(d time.Duration, both bool) {
+	w.tracef("the controller is stopped for %s (with its prte: %t)", d, both)
 	if c := w.prte.controller; !c.suspended() {
 		c.resumes = w.Now.Add(d)
 	}

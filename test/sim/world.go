@@ -212,6 +212,12 @@ func (w *World) observe(e state.Event, actions []state.Action) {
 	w.checkActions(e, actions)
 }
 
+func (w *World) tracef(format string, args ...any) {
+	if w.Trace != nil {
+		w.Trace(w.Now.Format("04:05.000000 ") + fmt.Sprintf(format, args...))
+	}
+}
+
 func (w *World) describe(e state.Event) string {
 	var what any = e
 	from := wire.Vpid(0)

@@ -131,7 +131,7 @@ func (d *Durable) Start() error {
 	default:
 		past := contents.Ledger
 		past.Drained = maps.Clone(past.Drained)
-		d.loop.apply(state.Start{Report: d.Host.Report, Past: &past})
+		d.loop.apply(state.Start{Report: d.Host.Report, Past: &past, Epoch: d.Epoch})
 	}
 	d.writer = contents.Writer(d.Folder, d.Epoch)
 	d.writer.Defer(d.facts)

@@ -148,6 +148,10 @@ func (d *Daemon) Deadline() time.Time {
 	return d.orGatheringDue(d.heartbeat.due)
 }
 
+// YieldsTo reports whether the daemon makes way for a new one on its node, which a controller of
+// that epoch has started. If it does not, that controller has been replaced.
+func (d *Daemon) YieldsTo(epoch uint32) bool { return epoch >= d.epoch }
+
 // Peers lists the links to the parent and the children, in order.
 func (d *Daemon) Peers() []Link { return slices.Sorted(maps.Keys(d.peers)) }
 

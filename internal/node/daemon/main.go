@@ -68,7 +68,9 @@ func serve(parent *link.Link, welcome *wire.Welcome, o Options) error {
 	o.Ports = settings.Ports
 	o.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})).With("node", welcome.Node)
 	if settings.Journalled() {
-		supersede(settings, welcome.Node)
+		if err := supersede(welcome); err != nil {
+			return err
+		}
 	}
 	d, err := New(o)
 	if err != nil {

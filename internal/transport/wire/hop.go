@@ -122,8 +122,11 @@ type (
 	// broken, and how long it will be waited for. For a child, Replay takes that back.
 	Away struct{ Wait time.Duration }
 	// Supersede tells a daemon that was cut off, through its socket for tools, that a node has a
-	// new one. If that is its node, it ends.
-	Supersede struct{ Node string }
+	// new one. If that is its node, it ends, or answers with Dismiss if it obeys a later epoch.
+	Supersede struct {
+		Node  string
+		Epoch uint32
+	}
 	// Heartbeat shows that a link is alive.
 	Heartbeat struct{}
 	// Pause warns a child that the controller is about to be suspended, and will

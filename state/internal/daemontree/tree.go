@@ -79,6 +79,10 @@ func (t *Tree[N]) Launches() (launches []*Launch[N]) {
 // come before the first Plan.
 func (t *Tree[N]) ReserveVpids(last wire.Vpid) { t.lastVpid = last }
 
+// BeginEpoch keeps the identities from those of a DVM that the same journal had in an earlier
+// epoch, whose daemons may still wait with the same fixed vpids. It must come before the first Plan.
+func (t *Tree[N]) BeginEpoch(epoch uint32) { t.incarnations = epoch << 20 }
+
 // Report notes a daemon's report, and says whether it was the one that its launch
 // waited for.
 func (t *Tree[N]) Report(d *Daemon[N]) (first bool) {
