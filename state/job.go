@@ -135,7 +135,8 @@ type run struct {
 	// killed and hurried say that its daemons have had those forms of Stop.
 	killed, hurried bool
 	// gate is set while its ranks wait for every daemon to have said where they are to run.
-	gate *gate
+	gate     *gate
+	shipment shipment
 
 	began, started time.Time
 	phases         []api.Phase
@@ -157,6 +158,8 @@ type share struct {
 	sender                 output.Sender
 	// evicted says why its ranks alone are being stopped, if they are.
 	evicted string
+	// pieces counts those of the job's shipment that its node has.
+	pieces int
 }
 
 func (j *job) move(out *outbox, on jobTrigger) {

@@ -223,6 +223,8 @@ func (m *Machine) receive(d *daemon, message wire.Message) {
 		if s := m.jobs.shareOf(message.Job, d); s != nil && s.job.group.stallTimer != nil {
 			m.heard(s.job.group)
 		}
+	case *wire.CargoTaken:
+		m.jobs.shareOf(message.Job, d).cargoTaken(&m.out)
 	case *wire.Started:
 		m.started(m.jobs.shareOf(message.Job, d))
 	case *wire.RankFailed:

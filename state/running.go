@@ -33,11 +33,13 @@ func (m *Machine) launch(j *job, f *fit) {
 	}
 	j.move(&m.out, placed)
 	m.notePlaced(j)
+	j.shipment = unload(j.launch)
 	if m.out.journalled && j.diesWithItsHost() && len(m.jobs.live) > len(j.shares[0].node.shares) {
 		m.out.do(Send{To: []wire.Vpid{0}, Message: j.launch, Hasty: true})
 	} else {
 		m.out.sendJob(j, j.launch)
 	}
+	j.ship(&m.out)
 	m.applyEffects(m.board.JobStarted(j.launch))
 	if limit := j.spec.Timeout; limit > 0 {
 		j.runTimer = m.after(limit, runTimeout{j})

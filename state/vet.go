@@ -56,6 +56,9 @@ func vetSpec(spec *api.Spec) *api.Error {
 			return api.Errorf(api.CodeInvalid, "%q: an argument cannot hold a NUL byte", app.Command[0])
 		}
 	}
+	if err := api.CheckPreloadSize(api.PreloadSize(spec.Preload)); err != nil {
+		return err
+	}
 	for _, file := range spec.Preload {
 		if file.Name == "" || file.Name == "." || file.Name == ".." {
 			return api.Errorf(api.CodeInvalid, "%q is no name for a preloaded file", file.Name)

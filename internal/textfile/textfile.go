@@ -4,6 +4,7 @@
 package textfile
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -28,10 +29,14 @@ func read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if err != nil {
+	var buffer bytes.Buffer
+	if info, err := f.Stat(); err == nil { // Growing by steps would hold a large file several times.
+		buffer.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+	}
+	if _, err := buffer.ReadFrom(io.LimitReader(f, limit+1)); err != nil {
 		return nil, err
 	}
+	data := buffer.Bytes()
 	if int64(len(data)) > limit {
 		return nil, fmt.Errorf("%s: the file is larger than the limit of %d bytes", path, limit)
 	}

@@ -30,6 +30,8 @@ type Host struct {
 	Starts int
 
 	cut bool
+	// busy and portBusy are until when a Model has its CPU and its network port at work.
+	busy, portBusy time.Time
 	// Its traffic is held up from congested to clear.
 	congested, clear time.Time
 	daemons          []*daemon

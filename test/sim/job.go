@@ -25,6 +25,8 @@ type job struct {
 	exited map[int]bool
 	fenced int
 	timeUp bool
+	// missing counts the bytes of its files that are still to come.
+	missing int
 	// first is its lowest rank here, which prints. room is the rest of its window.
 	first, printed, room int
 	// draining says that the last rank has gone, and killed that all else has.
@@ -45,6 +47,8 @@ func (d *daemon) deliverToJob(message wire.Message) {
 		with(m.Job, func(j *job) { j.apply(life.StopOrder(m, j.Launch.Spec)) })
 	case *wire.Signal:
 		with(m.Job, func(j *job) { j.signal(syscall.Signal(m.Signal)) })
+	case *wire.Cargo:
+		with(m.Job, func(j *job) { j.takeCargo(m) })
 	case *wire.Credit:
 		with(m.Job, func(j *job) {
 			j.room += m.Cost
@@ -79,6 +83,29 @@ func (d *daemon) start(l *wire.Launch) {
 		j.Exit = 0
 	}
 	d.jobs[l.Job] = j
+	for _, size := range l.CargoSizes {
+		j.missing += size
+	}
+	if j.missing == 0 {
+		j.begin()
+	}
+}
+
+func (j *job) takeCargo(piece *wire.Cargo) {
+	if j.missing == 0 {
+		return
+	}
+	j.daemon.send(&wire.CargoTaken{Job: j.Job})
+	j.missing -= len(piece.Data)
+	if j.missing == 0 {
+		j.begin()
+	}
+}
+
+// begin starts the ranks, unless the job has been stopped while it waited for its files.
+func (j *job) begin() {
+	d, l := j.daemon, j.Launch
+	j.Missing = j.Missing || !j.life.MayStart()
 	if j.Missing {
 		err := api.Errorf(api.CodeCannotStart, "program not found").WithStatus(api.StatusNotFound)
 		j.apply(life.CannotStart{Rank: j.first, Err: err})
@@ -91,9 +118,12 @@ func (d *daemon) start(l *wire.Launch) {
 	}
 	j.apply(life.Launched{})
 	j.print()
-	if j.Fences == 0 {
+	switch {
+	case j.Exchange != nil:
+		j.startExchange()
+	case j.Fences == 0:
 		j.work()
-	} else {
+	default:
 		j.startFences()
 	}
 }
@@ -102,6 +132,10 @@ func (j *job) apply(event life.Event) {
 	w := j.daemon.world
 	for _, action := range j.life.Apply(w.Now, event) {
 		j.do(action)
+	}
+	if j.missing > 0 && !j.life.MayStart() {
+		j.missing = 0
+		defer j.begin()
 	}
 	if j.alarm != nil {
 		j.alarm.Stop()

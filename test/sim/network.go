@@ -50,6 +50,10 @@ func (s *socket) send(lane wire.Lane, m wire.Message) {
 		m = new(*up)
 	}
 	s.daemon.world.count(s, m)
+	if model := s.daemon.world.Model; model != nil {
+		model.carry(s, m)
+		return
+	}
 	s.pass(lane, func() { s.peer.receive(m) })
 }
 

@@ -23,6 +23,8 @@ type Program struct {
 	// of another. With Deserts the last of several exits in place of the last fence.
 	Fences  int
 	Deserts bool
+	// Exchange takes the place of Fences.
+	Exchange *Exchange `json:",omitempty"`
 	// Stubborn ranks ignore SIGTERM. Lingers is how long what they leave behind runs.
 	Stubborn bool
 	Lingers  time.Duration

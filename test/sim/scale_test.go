@@ -13,19 +13,25 @@ import (
 	"github.com/goprte/goprte/state"
 )
 
-// launchOn forms a DVM of that many like nodes and fills it with one job, whose
-// ranks are each bound to a core. It returns while the job runs.
-func launchOn(t testing.TB, nodes, ranksPerNode int) (*World, *Call) {
+// dvmOf forms a DVM of that many like nodes.
+func dvmOf(nodes, ranksPerNode int, settings *wire.Settings) *World {
 	names := make([]string, nodes)
 	for i := range names {
 		names[i] = fmt.Sprintf("n%05d", i)
 	}
-	w := New(Options{Config: state.Config{Nodes: Nodes(ranksPerNode, names...)}, Measure: true})
+	w := New(Options{Config: state.Config{Nodes: Nodes(ranksPerNode, names...), Settings: settings}, Measure: true})
 	hardware := topo.Flat(ranksPerNode)
 	for _, name := range names {
 		w.Host(name).Topology = hardware
 	}
 	w.Settle()
+	return w
+}
+
+// launchOn fills such a DVM with one job, whose ranks are each bound to a core. It returns while
+// the job runs.
+func launchOn(t testing.TB, nodes, ranksPerNode int) (*World, *Call) {
+	w := dvmOf(nodes, ranksPerNode, nil)
 	c := w.Tool("head", "").Do(&wire.Spawn{Spec: Program{Runs: time.Minute}.Spec(nodes * ranksPerNode)})
 	require.Nil(t, c.Err)
 	return w, c

@@ -43,6 +43,8 @@ type World struct {
 	Cost    Cost
 	// Weigh has Cost count allocations, which spoils its Time.
 	Weigh bool
+	// Model, if set, gives messages their times, in place of chance.
+	Model *Model
 	// Trace, if set, is told of each event that the controller gets.
 	Trace func(string)
 
@@ -179,7 +181,11 @@ func (w *World) take(input loop.Input) {
 	w.lastInput = w.Now
 	start := time.Now()
 	allocated := w.allocated()
-	w.loop.Take(input)
+	if w.Model != nil {
+		w.Model.control(w, input)
+	} else {
+		w.loop.Take(input)
+	}
 	w.Cost.Allocated += w.allocated() - allocated
 	w.Cost.Time += time.Since(start)
 	outbox := w.outbox

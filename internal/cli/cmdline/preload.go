@@ -25,16 +25,34 @@ func (p *parser) preloadProgram(app *api.App) {
 	app.Command = slices.Concat([]string{filepath.Base(path)}, app.Command[1:])
 }
 
+// hasRoomFor refuses files that would be too much for the job, before any of them is read.
+func (p *parser) hasRoomFor(paths ...string) bool {
+	size := api.PreloadSize(p.cmd.Job.Preload)
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil { // Reading it will say what is wrong.
+			size += info.Size()
+		}
+	}
+	err := api.CheckPreloadSize(size)
+	if err != nil {
+		p.failf("%s", err.Message)
+	}
+	return err == nil
+}
+
 // preload sends a file along, to be found at the relative path as or, if that is
 // empty, in a private folder.
 func (p *parser) preload(path, as string) {
+	job := &p.cmd.Job
+	if !p.hasRoomFor(path) {
+		return
+	}
 	file := p.file(path)
 	file.Name = filepath.Base(path)
 	file.Path = as
 	if info, err := os.Stat(path); err == nil {
 		file.Executable = info.Mode()&0o100 != 0
 	}
-	job := &p.cmd.Job
 	place := func(f api.File) string { return cmp.Or(f.Path, f.Name) }
 	i := slices.IndexFunc(job.Preload, func(f api.File) bool { return place(f) == place(file) })
 	switch {

@@ -50,7 +50,11 @@ var processOptions = []Option{
 	{Names: []string{"preload-files"}, Args: "FILES", Tools: jobs,
 		Help: "Copy these files, separated by commas, into the ranks' working folder for as long as the job runs",
 		set: func(p *parser, v string) {
-			for path := range strings.SplitSeq(v, ",") {
+			paths := strings.Split(v, ",")
+			if !p.hasRoomFor(paths...) {
+				return
+			}
+			for _, path := range paths {
 				p.preload(path, api.PreloadPath(path))
 			}
 		}},

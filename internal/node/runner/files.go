@@ -19,7 +19,7 @@ func privateName(file api.File) string { return api.PreloadPath(file.Name) }
 
 // preloads sorts the job's files by where they go.
 func (j *job) preloads() (private, inPlace []api.File) {
-	for _, file := range j.Spec.Preload {
+	for _, file := range j.cargo.files {
 		if file.Path == "" {
 			private = append(private, file)
 		} else {

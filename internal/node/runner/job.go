@@ -64,8 +64,9 @@ type job struct {
 	// when no process is waited for any longer.
 	started, processesOver chan struct{}
 
-	mu   sync.Mutex
-	life *life.Job
+	mu    sync.Mutex
+	life  *life.Job
+	cargo cargo
 	// alarm gives the life a Tick at due. It is made for the first deadline that counts.
 	alarm *time.Timer
 	due   time.Time
@@ -106,7 +107,7 @@ func newJob(n *Node, l *wire.Launch) *job {
 	share := &l.Layout.Shares[index]
 	j := &job{
 		node: n, Launch: l, life: life.New(l, share), window: iof.NewWindow(l.Window),
-		started: make(chan struct{}), processesOver: make(chan struct{}),
+		started: make(chan struct{}), processesOver: make(chan struct{}), cargo: newCargo(l),
 	}
 	for local, number := range share.Ranks() {
 		app, _ := l.AppOf(number)
@@ -175,6 +176,9 @@ func (j *job) apply(event life.Event) {
 func (j *job) applyLocked(event life.Event) {
 	for _, action := range j.life.Apply(time.Now(), event) {
 		j.do(action)
+	}
+	if !j.life.MayStart() {
+		j.cargo.end()
 	}
 	due := j.life.Deadline()
 	switch {

@@ -186,6 +186,8 @@ func (n *Node) Handle(message wire.Message) {
 	switch m := message.(type) {
 	case *wire.Launch:
 		n.launch(m)
+	case *wire.Cargo:
+		with(m.Job, func(j *job) { j.takeCargo(m) })
 	case *wire.Credit:
 		with(m.Job, func(j *job) { j.window.Add(m.Cost) })
 	case *wire.Signal:

@@ -37,6 +37,9 @@ func (j *job) prepare() (*rank, error) {
 	j.mu.Lock()
 	j.family = family
 	j.mu.Unlock()
+	if !j.awaitCargo() {
+		return nil, nil
+	}
 	j.claimFiles()
 	var private string
 	if files, _ := j.preloads(); len(files) > 0 || j.Spec.SessionDir {

@@ -18,6 +18,9 @@ const (
 	// as many as that node has sent so far, so a scan takes few fetches and a lone get wastes nothing.
 	maxNeighbours = 64
 
+	// maxAnswer is about the most data in one answer. A daemon may have one from each node in hand.
+	maxAnswer = 32 << 10
+
 	// anyRank, in a fetch, is the node's first rank that has committed the key.
 	anyRank = -1
 )
@@ -164,7 +167,7 @@ func (n *Node) serveFetch(m *wire.Fetch) {
 			answer.Outcome = outcome
 			answer.Devices = j.devices(w)
 			defer n.lock().unlock()
-			if p := j.peer(w.Rank); p.data.remoteSize() > wire.PieceSize {
+			if p := j.peer(w.Rank); p.data.remoteSize() > maxAnswer {
 				p.exportPiece(m, answer)
 			} else {
 				answer.Data = j.exportFrom(w.Rank, m.Neighbours)
@@ -196,7 +199,7 @@ func (j *Job) exportFrom(first, neighbours int) (records []byte) {
 			continue
 		}
 		if rank != first {
-			if neighbours == 0 || len(records)+p.data.remoteSize() > wire.PieceSize {
+			if neighbours == 0 || len(records)+p.data.remoteSize() > maxAnswer {
 				break
 			}
 			neighbours--
@@ -218,5 +221,5 @@ func (p *Peer) exportPiece(m *wire.Fetch, answer *wire.Fetched) {
 	}
 	answer.Size = len(d.record)
 	answer.Version = d.version
-	answer.Data = d.record[answer.Offset:min(answer.Offset+wire.PieceSize, answer.Size)]
+	answer.Data = d.record[answer.Offset:min(answer.Offset+maxAnswer, answer.Size)]
 }

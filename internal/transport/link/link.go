@@ -29,8 +29,9 @@ var ErrClosed = errors.New("the connection was closed")
 type Link struct {
 	stream io.ReadWriteCloser
 	reader wire.Reader
-	heard  atomic.Bool
-	ended  chan struct{}
+	// listening is set while the reader waits for bytes, and heard when some come.
+	listening, heard atomic.Bool
+	ended            chan struct{}
 
 	mu           sync.Mutex
 	work         sync.Cond
@@ -52,15 +53,21 @@ func New(stream io.ReadWriteCloser) *Link {
 type listener struct{ link *Link }
 
 func (r listener) Read(p []byte) (int, error) {
+	r.link.listening.Store(true)
 	n, err := r.link.stream.Read(p)
 	if n > 0 {
 		r.link.heard.Store(true)
 	}
+	r.link.listening.Store(false)
 	return n, err
 }
 
-// Heard reports whether anything has arrived since it was last called.
-func (l *Link) Heard() bool { return l.heard.Swap(false) }
+// Heard reports whether anything has arrived since it was last called. That is taken to be so while
+// the reader is busy with what came before, since it is then this end that does not listen.
+func (l *Link) Heard() bool {
+	busy := !l.listening.Load()
+	return l.heard.Swap(false) || busy
+}
 
 // Send queues m ahead of all bulk.
 func (l *Link) Send(m wire.Message) { l.queue(&l.urgent, m) }
@@ -151,16 +158,21 @@ func (l *Link) write() {
 		if flush {
 			m = nil
 		}
-		var err error
+		var tail []byte
 		if m != nil {
-			if batch, err = wire.AppendFrame(batch, m); err != nil {
+			var err error
+			if batch, tail, err = wire.AppendFrameHead(batch, m); err != nil {
 				_ = l.Abort(err)
 				return
 			}
 			wire.Recycle(m)
 		}
-		if len(batch) >= batchSize || m == nil && len(batch) > 0 {
-			if _, err := l.stream.Write(batch); err != nil {
+		if len(batch) >= batchSize || tail != nil || m == nil && len(batch) > 0 {
+			_, err := l.stream.Write(batch)
+			if err == nil && tail != nil {
+				_, err = l.stream.Write(tail)
+			}
+			if err != nil {
 				l.mute(err)
 				return
 			}

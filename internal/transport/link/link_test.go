@@ -1,9 +1,11 @@
 package link
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -45,4 +47,39 @@ func TestCloseGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
 	<-l.Ended()
 	_, err := l.Recv()
 	require.ErrorIs(t, err, ErrClosed)
+}
+
+func TestALongBodyArrivesWholeAmongOtherMessages(t *testing.T) {
+	near, far := net.Pipe()
+	sender, receiver := New(near), New(far)
+	defer receiver.Close()
+	long := &wire.Down{To: []wire.Address{{Path: []wire.Vpid{3}}}, Body: bytes.Repeat([]byte("body"), batchSize)}
+	sent := []wire.Message{&wire.Heartbeat{}, long, long, &wire.Down{Body: []byte("short")}}
+	for _, m := range sent {
+		sender.Send(m)
+	}
+	sender.Close()
+	for _, want := range sent {
+		m, err := receiver.Recv()
+		require.NoError(t, err)
+		require.Equal(t, want, m)
+	}
+}
+
+func TestSilenceCountsOnlyWhileTheReaderListens(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		sender, receiver := New(near), New(far)
+		sender.Send(&wire.Heartbeat{})
+		_, err := receiver.Recv()
+		require.NoError(t, err)
+		receiver.Heard()
+		require.True(t, receiver.Heard(), "it is busy with that message")
+
+		go func() { _, _ = receiver.Recv() }()
+		synctest.Wait()
+		require.False(t, receiver.Heard())
+		sender.Close()
+		<-receiver.Ended()
+	})
 }

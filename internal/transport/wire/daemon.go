@@ -23,6 +23,7 @@ func daemonKinds() []kind {
 		{"launch", new(Launch)}, {"signal", new(Signal)},
 		{"stop", new(Stop)}, {"stdin", new(Stdin)}, {"credit", new(Credit)}, {"files-claimed", new(FilesClaimed)},
 		{"proceed", new(Proceed)}, {"succession", new(Succession)}, {"errand", new(Errand)},
+		{"cargo", new(Cargo)}, {"cargo-taken", new(CargoTaken)},
 		{"ask-ranks", new(AskRanks)}, {"set-features", new(SetFeatures)}, {"to-tool", new(ToTool)},
 	}
 }
@@ -30,7 +31,7 @@ func daemonKinds() []kind {
 // LaneOf returns the lane in which a message travels.
 func LaneOf(m Message) Lane {
 	switch m := m.(type) {
-	case *Output, *Stdin, *Parcels, *Fetched:
+	case *Output, *Stdin, *Cargo, *Parcels, *Fetched:
 		return Bulk
 	case *Warning, *Done, *ToTool: // They must not overtake output.
 		return Bulk

@@ -101,6 +101,7 @@ type Down struct {
 
 	To   []Address
 	Lane Lane
+	// Body must be last: see AppendFrameHead.
 	Body []byte
 }
 

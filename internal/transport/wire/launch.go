@@ -25,6 +25,8 @@ type Launch struct {
 	Window int
 	// AwaitProceed has each daemon answer with Bound, and start no rank before Proceed.
 	AwaitProceed bool
+	// CargoSizes, if set, are those of the Spec's Preload, whose Data is to come as Cargo.
+	CargoSizes []int `msgpack:",omitempty"`
 	// Retried counts the job's earlier attempts. FirstAttempt is the namespace of the first, if any.
 	Retried      int    `msgpack:",omitempty"`
 	FirstAttempt string `msgpack:",omitempty"`

@@ -1,40 +1,46 @@
 package wire
 
 import (
-	"errors"
-	"fmt"
+	"bytes"
+	"encoding/binary"
 
-	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // A Relay carries an encoded message from one daemon to another, by the shortest way in the
 // tree. It is in no stream, so a link that breaks loses it, and its sender must see to that.
 type Relay struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+
 	To   Vpid
 	Body []byte
 }
 
-const relayFields = 2
+// The root passes on millions of Relays in a large job, and the library's reflection would be most
+// of what that costs. So they are written by hand, in one of the forms that msgpack allows: relayHead,
+// four bytes of To, the code for bytes, four bytes of length, and the body.
+const (
+	relayHead   = "\x92\xa5relay\x92\xce"
+	relayFields = 4 + 1 + 4
+)
 
-// EncodeMsgpack implements msgpack.CustomEncoder. The root passes on millions of these in a
-// large job, and reflection would be most of what that costs.
-func (r *Relay) EncodeMsgpack(e *msgpack.Encoder) error {
-	return errors.Join(e.EncodeArrayLen(relayFields), e.EncodeUint(uint64(r.To)), e.EncodeBytes(r.Body))
+func (r *Relay) append(dst []byte) []byte {
+	dst = binary.BigEndian.AppendUint32(append(dst, relayHead...), r.To)
+	dst = binary.BigEndian.AppendUint32(append(dst, msgpcode.Bin32), uint32(len(r.Body)))
+	return append(dst, r.Body...)
 }
 
-// DecodeMsgpack implements msgpack.CustomDecoder.
-func (r *Relay) DecodeMsgpack(d *msgpack.Decoder) error {
-	n, err := d.DecodeArrayLen()
-	if err != nil {
-		return err
-	} else if n != relayFields {
-		return fmt.Errorf("a relay has %d parts, not %d", n, relayFields)
+// decodeRelay returns nil unless data is what append writes.
+func decodeRelay(data []byte) *Relay {
+	fields, isRelay := bytes.CutPrefix(data, []byte(relayHead))
+	if !isRelay || len(fields) < relayFields || fields[4] != msgpcode.Bin32 {
+		return nil
 	}
-	if r.To, err = d.DecodeUint32(); err != nil {
-		return err
+	body := fields[relayFields:]
+	if int(binary.BigEndian.Uint32(fields[5:])) != len(body) {
+		return nil
 	}
-	r.Body, err = d.DecodeBytes()
-	return err
+	return &Relay{To: binary.BigEndian.Uint32(fields), Body: bytes.Clone(body)}
 }
 
 // DirectTo returns the daemon to which a message goes in a Relay, if it does.

@@ -21,6 +21,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/sparse"
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // Protocol is the version of the tool protocol. It changes only if an older
@@ -106,6 +107,9 @@ func (a *Any) DecodeMsgpack(d *msgpack.Decoder) error {
 
 // Append appends m's encoding, without a length, to dst.
 func Append(dst []byte, m Message) ([]byte, error) {
+	if relay, ok := m.(*Relay); ok {
+		return relay.append(dst), nil
+	}
 	buffer := bytes.NewBuffer(dst)
 	e := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(e)
@@ -117,6 +121,9 @@ func Append(dst []byte, m Message) ([]byte, error) {
 
 // Decode decodes what Append made. The message shares nothing with data.
 func Decode(data []byte) (Message, error) {
+	if relay := decodeRelay(data); relay != nil {
+		return relay, nil
+	}
 	if err := vet(data); err != nil {
 		return nil, fmt.Errorf("malformed message: %w", err)
 	}
@@ -148,6 +155,29 @@ func AppendFrame(dst []byte, m Message) ([]byte, error) {
 	return out, nil
 }
 
+// AppendFrameHead is AppendFrame, but leaves out the end of the frame, and returns it, if that is
+// the long body of a Down. Many links send the same one, and none of them need copy it.
+func AppendFrameHead(dst []byte, m Message) (out, tail []byte, err error) {
+	const long = 16 << 10
+	down, isDown := m.(*Down)
+	if !isDown || len(down.Body) < long {
+		out, err = AppendFrame(dst, m)
+		return out, nil, err
+	}
+	start := len(dst)
+	if out, err = AppendFrame(dst, &Down{To: down.To, Lane: down.Lane}); err != nil {
+		return out, nil, err
+	}
+	out[len(out)-1] = msgpcode.Bin32 // in place of the nil that stands for the body
+	out = binary.BigEndian.AppendUint32(out, uint32(len(down.Body)))
+	size := len(out) - start - 4 + len(down.Body)
+	if size > MaxFrame {
+		return out[:start], nil, tooLarge(size)
+	}
+	binary.BigEndian.PutUint32(out[start:], uint32(size))
+	return out, down.Body, nil
+}
+
 func tooLarge(size int) error {
 	return fmt.Errorf("a message of %d bytes is over the limit of %d", size, MaxFrame)
 }
@@ -155,7 +185,7 @@ func tooLarge(size int) error {
 // A Reader reads frames from a stream.
 type Reader struct {
 	From   io.Reader
-	buffer bytes.Buffer
+	buffer []byte
 }
 
 // Read returns the next message, or io.EOF if the stream ends between frames.
@@ -169,16 +199,20 @@ func (r *Reader) Read() (Message, error) {
 	if size > MaxFrame {
 		return nil, tooLarge(size)
 	}
-	r.buffer.Reset()
-	if r.buffer.Cap() > 4<<20 {
-		r.buffer = bytes.Buffer{}
+	frame := r.buffer[:0]
+	for have := 0; have < size; have = len(frame) {
+		more := min(size-have, max(15*have, 64<<10))
+		frame = slices.Grow(frame, more)[:have+more]
+		if _, err := io.ReadFull(r.From, frame[have:]); errors.Is(err, io.EOF) {
+			return nil, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	if _, err := io.CopyN(&r.buffer, r.From, int64(size)); errors.Is(err, io.EOF) {
-		return nil, io.ErrUnexpectedEOF
-	} else if err != nil {
-		return nil, err
+	if cap(frame) <= 4<<20 {
+		r.buffer = frame
 	}
-	return Decode(r.buffer.Bytes())
+	return Decode(frame)
 }
 
 // A Conn carries messages both ways, in order.
