@@ -30,9 +30,9 @@ func TestAJobThatWaitsForItsFilesCanBeStopped(t *testing.T) {
 	pid, err := strconv.Atoi(e.Run(append(prun, "-H", "b", "sh", "-c", "echo $PPID")...).OK().Lines()[0])
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
-	job := e.Start(append(prun, "-H", "a,b", "--wdir", "far", "--preload-files", "large", "echo", "ran")...)
+	job := e.Start(append(prun, "-H", "a,b", "--wdir", "far", "--preload-files", "large", "echo", "unseen")...)
 	job.Await("its launch", func() bool {
-		return strings.Contains(e.Run("prtectl", "jobs", "--dvm", "pid:file:dvm").OK().Stdout, "echo")
+		return strings.Contains(e.Run("prtectl", "jobs", "--dvm", "pid:file:dvm", "--json").OK().Stdout, "unseen")
 	})
 	e.Run(append(prun, "-H", "a", "true")...).OK()
 	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))

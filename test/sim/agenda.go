@@ -9,9 +9,8 @@ import (
 
 // An appointment is something that is to happen. It is a clock.Timer.
 type appointment struct {
-	at     time.Time
-	serial int
-	f      func()
+	at time.Time
+	f  func()
 }
 
 func (a *appointment) Stop() bool {
@@ -22,23 +21,36 @@ func (a *appointment) Stop() bool {
 
 // An agenda is a heap of appointments, soonest first.
 type agenda struct {
-	items  []*appointment
+	items  []item
 	serial int
+}
+
+// An item has its place in the order with it, which spares a large heap most of its cache misses.
+type item struct {
+	nanos  int64
+	serial int
+	*appointment
 }
 
 func (a *agenda) Len() int      { return len(a.items) }
 func (a *agenda) Swap(i, j int) { a.items[i], a.items[j] = a.items[j], a.items[i] }
-func (a *agenda) Push(x any)    { a.items = append(a.items, x.(*appointment)) }
+
+func (a *agenda) Push(x any) {
+	next := x.(*appointment)
+	a.serial++
+	a.items = append(a.items, item{next.at.UnixNano(), a.serial, next})
+}
 
 func (a *agenda) Less(i, j int) bool {
-	x, y := a.items[i], a.items[j]
-	return x.at.Before(y.at) || x.at.Equal(y.at) && x.serial < y.serial
+	x, y := &a.items[i], &a.items[j]
+	return x.nanos < y.nanos || x.nanos == y.nanos && x.serial < y.serial
 }
 
 func (a *agenda) Pop() any {
 	last := a.items[len(a.items)-1]
+	a.items[len(a.items)-1] = item{}
 	a.items = a.items[:len(a.items)-1]
-	return last
+	return last.appointment
 }
 
 // Run lets that much time pass.
@@ -61,8 +73,7 @@ func (w *World) Settle() { w.Run(time.Second) }
 func (w *World) after(d time.Duration, f func()) *appointment { return w.at(w.Now.Add(max(d, 0)), f) }
 
 func (w *World) at(t time.Time, f func()) *appointment {
-	w.agenda.serial++
-	a := &appointment{t, w.agenda.serial, f}
+	a := &appointment{t, f}
 	heap.Push(&w.agenda, a)
 	return a
 }

@@ -57,15 +57,21 @@ func TestNoGetIsLostWithAnInnerDaemon(t *testing.T) {
 	}
 }
 
-func TestFilesReachEveryNodePastALostInnerDaemon(t *testing.T) {
-	for delay := time.Duration(0); delay < 12*time.Millisecond; delay += 2 * time.Millisecond {
-		w := New(Options{Config: state.Config{Nodes: Nodes(1, "a", "b", "c", "d", "e"), Radix: 2}})
-		w.Settle()
-		spec := Program{Runs: time.Second}.Spec(3)
-		spec.Apps[0].Hosts.Lists = []string{"c,d,e"}
-		spec.Preload = []api.File{{Name: "x", Data: make([]byte, 5<<20+1)}, {Name: "empty"}, {Name: "y", Data: []byte{1}}}
-		w.after(delay, w.Host("a").daemons[0].exit)
-		finish(t, w, w.Tool("head", "").Do(&wire.Spawn{Spec: spec}))
+func TestFilesReachEveryNodeWhateverIsLostMeanwhile(t *testing.T) {
+	for _, journal := range []bool{false, true} {
+		for delay := time.Duration(0); delay < 16*time.Millisecond; delay += 3 * time.Millisecond {
+			w := New(Options{Journal: journal, Config: state.Config{Nodes: Nodes(1, "a", "b", "c", "d", "e"), Radix: 2}})
+			w.Settle()
+			spec := Program{Runs: time.Second}.Spec(3)
+			spec.Apps[0].Hosts.Lists = []string{"c,d,e"}
+			spec.Preload = []api.File{{Name: "x", Data: make([]byte, 5<<20+1)}, {Name: "empty"}, {Name: "y", Data: []byte{1}}}
+			if journal {
+				w.after(delay, w.CrashController)
+			} else {
+				w.after(delay, w.Host("a").daemons[0].exit)
+			}
+			finish(t, w, w.Tool("head", "").Do(&wire.Spawn{Spec: spec}))
+		}
 	}
 }
 
@@ -108,7 +114,7 @@ func BenchmarkExchange(b *testing.B) {
 				finish(b, w, job)
 				b.ReportMetric(controller/1e6, "controller-MB")
 				b.ReportMetric(float64(w.Model.Allocated)/1e6, "controller-MB-allocated")
-				b.ReportMetric(w.Cost.Time.Seconds(), "controller-s")
+				b.ReportMetric(w.Model.ControllerTime.Seconds(), "controller-s")
 				b.ReportMetric(float64(w.Cost.Messages), "messages")
 				b.ReportMetric(float64(w.Model.Relays), "relays")
 				b.ReportMetric(float64(w.Model.BusiestLink)/1e6, "MB-busiest-link")

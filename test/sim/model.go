@@ -1,8 +1,11 @@
 package sim
 
 import (
+	"runtime"
 	"runtime/metrics"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/goprte/goprte/internal/controller/loop"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -24,6 +27,8 @@ type Model struct {
 	Bytes, BusiestLink int
 	// Relays counts the messages between daemons that the controller's has passed on.
 	Relays int
+	// ControllerTime is the CPU time of the controller's own goroutine.
+	ControllerTime time.Duration
 	// Allocated is all the memory that the controller has asked for, whether it kept it or not.
 	Allocated uint64
 	// Exchanged is when the last rank had what it asked of its Exchange.
@@ -64,11 +69,22 @@ func (m *Model) carry(s *socket, message wire.Message) {
 
 // control gives the controller an input.
 func (m *Model) control(w *World, input loop.Input) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(allocated)
-	before, start := allocated[0].Value.Uint64(), time.Now()
+	before, start := allocated[0].Value.Uint64(), threadTime()
 	w.loop.Take(input)
-	w.self.host.work(w.Now, time.Since(start))
+	took := threadTime() - start
+	m.ControllerTime += took
+	w.self.host.work(w.Now, took)
 	metrics.Read(allocated)
 	m.Allocated += allocated[0].Value.Uint64() - before
+}
+
+// threadTime, unlike the wall clock, does not count what else the machine is busy with.
+func threadTime() time.Duration {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &t) // It fails only for a bad clock.
+	return time.Duration(t.Nano())
 }

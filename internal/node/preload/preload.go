@@ -83,8 +83,20 @@ func (t target) present(dir string) bool {
 	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(t.file.Data)) {
 		return false
 	}
-	data, err := os.ReadFile(path)
-	return err == nil && bytes.Equal(data, t.file.Data)
+	rest := expected(t.file.Data)
+	return copyFile(&rest, path) == nil && len(rest) == 0
+}
+
+// An expected is a writer that takes those bytes and no others.
+type expected []byte
+
+func (e *expected) Write(p []byte) (int, error) {
+	rest, same := bytes.CutPrefix(*e, p)
+	if !same {
+		return 0, errors.New("the content differs")
+	}
+	*e = rest
+	return len(p), nil
 }
 
 func (l *Lease) place(t target) error {

@@ -181,6 +181,17 @@ func unchanged(path string, written uint64) bool {
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	data, err := os.ReadFile(path)
-	return err == nil && sum(data) == written
+	h := fnv.New64a()
+	return copyFile(h, path) == nil && h.Sum64() == written
+}
+
+// copyFile reads a file in pieces, since it may be large.
+func copyFile(to io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(to, file)
+	return err
 }
