@@ -141,12 +141,12 @@ func (n *node) view(offer *nodeOffer) place.Node {
 
 func (p *placer) hasEnded(r *session.Reservation) bool { return !p.book.Live(r) }
 
-// inScope reports whether a node is in the union of what a job targets.
-func (p *placer) inScope(j *job, n *node) bool {
-	if j.inPool && p.book.Holder(n.Name) == nil {
+// mayUse reports whether a node is in its scope, which is the union of what it targets.
+func (s *submission) mayUse(book *session.Book, n *node) bool {
+	if s.inPool && book.Holder(n.Name) == nil {
 		return true
 	}
-	return len(j.targets) > 0 && slices.Contains(j.targets, p.book.Home(n.Name))
+	return len(s.targets) > 0 && slices.Contains(s.targets, book.Home(n.Name))
 }
 
 // offer returns the eligible nodes that are in a job's scope.
@@ -154,15 +154,15 @@ func (p *placer) offer(j *job, e eligibility) *nodeOffer {
 	offer := &nodeOffer{pool: p.pool, priority: j.priority, memPerRank: j.spec.MemPerRank}
 	if e == freeToTake && len(j.held) > 0 {
 		heldForAnother := func(n *node) bool { return n.heldFor != nil && n.heldFor != j }
-		offer.nodes = slices.DeleteFunc(slices.Clone(p.roster(j, usableNow).nodes), heldForAnother)
+		offer.nodes = slices.DeleteFunc(slices.Clone(p.roster(j.submission, usableNow).nodes), heldForAnother)
 	} else {
-		offer.roster = p.roster(j, e)
+		offer.roster = p.roster(j.submission, e)
 		offer.nodes = offer.roster.nodes
 	}
 	if j.isRetry() {
 		offer = offer.narrowed(j.retries().arrange(slices.Clone(offer.nodes)))
 		// It passes over the hosts that it names and cannot have, since its size is fixed.
-		offer.scope = slices.DeleteFunc(slices.Clone(p.pool.All()), func(n *node) bool { return !p.inScope(j, n) })
+		offer.scope = slices.DeleteFunc(slices.Clone(p.pool.All()), func(n *node) bool { return !j.mayUse(p.book, n) })
 	}
 	return offer
 }
@@ -209,10 +209,10 @@ func (p *placer) selection(j *job, hosts []hostfile.Entry, offer *nodeOffer) ([]
 func (p *placer) whyNot(j *job, n *node) *api.Error {
 	state, reason := n.state()
 	switch holder := p.book.Holder(n.Name); {
-	case !p.inScope(j, n) && holder != nil:
+	case !j.mayUse(p.book, n) && holder != nil:
 		const format = "no permission: node %s is in reservation %s, which the job does not target; see --alloc-id"
 		return api.Errorf(api.CodeNoPermission, format, n.Name, holder.ID)
-	case !p.inScope(j, n):
+	case !j.mayUse(p.book, n):
 		return api.Errorf(api.CodeNoRoom, "node %s is not in the reservation that the job targets", n.Name).WithNode(n.Name)
 	case state == api.NodeInactive && reason == "":
 		return api.Errorf(api.CodeNoRoom, "node %s has no daemon; start one with --activate %[1]s", n.Name).WithNode(n.Name)
@@ -225,7 +225,7 @@ func (p *placer) whyNot(j *job, n *node) *api.Error {
 // missing names, for a refusal, a node that the job could otherwise have used.
 func (p *placer) missing(j *job) string {
 	for _, n := range p.pool.All() {
-		if state, reason := n.state(); p.inScope(j, n) && (state == api.NodeDown || state == api.NodeDrained) {
+		if state, reason := n.state(); j.mayUse(p.book, n) && (state == api.NodeDown || state == api.NodeDrained) {
 			return " (node " + n.Name + " is " + string(state) + ": " + reason + ")"
 		}
 	}

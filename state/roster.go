@@ -78,7 +78,7 @@ func (s positions) nextIn(t positions, i int) int {
 }
 
 // roster returns the nodes of an eligibility that are in a job's scope.
-func (p *placer) roster(j *job, e eligibility) *roster {
+func (p *placer) roster(j *submission, e eligibility) *roster {
 	pool := p.pool
 	if pool.changed || pool.rosters.byKey == nil {
 		pool.beginRosters()
@@ -92,7 +92,7 @@ func (p *placer) roster(j *job, e eligibility) *roster {
 	}
 	r := &roster{members: make(positions, len(pool.rosters.open)), indexes: make([]int32, len(pool.All()))}
 	for position, n := range pool.All() {
-		if e.admits(n) && p.inScope(j, n) {
+		if e.admits(n) && j.mayUse(p.book, n) {
 			r.members.set(position, true)
 			r.indexes[position] = int32(len(r.nodes))
 			r.nodes = append(r.nodes, n)
@@ -101,6 +101,12 @@ func (p *placer) roster(j *job, e eligibility) *roster {
 	}
 	pool.rosters.byKey[key] = r
 	return r
+}
+
+// slotIsFree reports whether a node of the default pool has one.
+func (p *placer) slotIsFree() bool {
+	r := p.roster(&submission{inPool: true}, freeToTake)
+	return r.nextOpen(0, p.pool.rosters.open) < len(r.nodes)
 }
 
 func (p *nodePool) beginRosters() {

@@ -179,15 +179,16 @@ func (p *placer) refresh(idle *estimate, j *job) *api.Error {
 			return err
 		}
 	}
-	*idle = estimate{Nodes: f.used(), Ranks: len(f.Ranks), Only: p.onlyNodes(j), Epoch: p.pool.epoch, Distant: distant}
+	*idle = estimate{Nodes: f.used(), Ranks: len(f.Ranks), Epoch: p.pool.epoch, Distant: distant}
+	if j.constraint == nil && !j.isRetry() {
+		idle.Only = p.onlyNodes(j)
+		idle.NeedsSlot = len(j.targets) == 0 && j.request.NeedsOpenNode()
+	}
 	return nil
 }
 
 // onlyNodes returns the nodes whose use alone decides whether a job fits, or nil if any node's may.
 func (p *placer) onlyNodes(j *job) (nodes []*node) {
-	if j.constraint != nil || j.isRetry() {
-		return nil
-	}
 	for _, name := range j.request.NamedHosts() {
 		n, found := p.pool.Find(name)
 		if !found {
@@ -241,7 +242,7 @@ func (m *Machine) waitOn(j *job, what, node string) {
 // schedule starts every waiting job that can start, and fails those that now
 // never could.
 func (m *Machine) schedule() {
-	for j, idle := range m.queue.Round() {
+	for j, idle := range m.queue.Round(m.placer.slotIsFree) {
 		m.carryOut(j, m.decideInTurn(j, idle))
 	}
 }

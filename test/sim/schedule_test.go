@@ -85,6 +85,23 @@ var chores = map[string]chore{
 		w.Settle()
 		return w, func() { await(t, w, user.Send(&wire.Spawn{Spec: task(1)})) }
 	},
+	"two tasks ahead of others of every priority": func(t testing.TB, nodes int) (*World, func()) {
+		w, user := likeNodes(nodes, 1)
+		user.Do(&wire.Spawn{Spec: Program{}.Spec(nodes - 1)})
+		running := user.Do(&wire.Spawn{Spec: task(0)})
+		for i := range nodes {
+			spec := task(1)
+			spec.Priority = -1 - i
+			user.Send(&wire.Spawn{Spec: spec})
+		}
+		w.Settle()
+		return w, func() {
+			brief, lasting := user.Send(&wire.Spawn{Spec: task(1)}), user.Send(&wire.Spawn{Spec: task(0)})
+			user.Send(&wire.StopJob{Job: running.Job})
+			await(t, w, brief)
+			running = lasting
+		}
+	},
 	"a drain that a scheduler hears of": func(t testing.TB, nodes int) (*World, func()) {
 		w, user := likeNodes(nodes, 2)
 		scheduler := user.Do(&wire.Acquire{})

@@ -71,6 +71,14 @@ func (a asIfIdle) At(i int) Node {
 
 func (asIfIdle) NextOpen(i int, _ bool) int { return i }
 
+// NeedsOpenNode reports whether a request is sure not to fit on nodes that are all Full, counting cores.
+func (r *Request) NeedsOpenNode() bool {
+	first := r.Apps[0]
+	p, err := first.Policy.withDefaults(r.Default)
+	keepsToSlots := r.Exclusive && p.oversubscribe != yes && r.Deal == nil && first.PerNode == 0 && !p.orte
+	return err == nil && keepsToSlots && !p.CountsThreads()
+}
+
 // NamedHosts returns the names of the only nodes whose use decides whether a request fits.
 // It returns nil if any node's may.
 func (r *Request) NamedHosts() (names []string) {

@@ -27,7 +27,7 @@ type Launch[N Node] struct {
 // radix children.
 func (t *Tree[N]) Plan(id uint32, nodes []N, radix int) *Launch[N] {
 	l := &Launch[N]{Plan: plm.Plan{ID: id}, unheard: len(nodes), byName: map[string]*Daemon[N]{}}
-	parents := t.openParents(radix)
+	parents := t.openParents(radix, len(nodes))
 	for _, n := range nodes {
 		target := n.Target()
 		if target.Vpid == 0 {
@@ -55,18 +55,22 @@ func (t *Tree[N]) Plan(id uint32, nodes []N, radix int) *Launch[N] {
 	return l
 }
 
-// openParents lists the daemons that can take another child, shallowest first.
+// openParents lists at most limit daemons that can take another child, shallowest first.
 // Those that a change is at work on are left out, so that changes fail apart.
-func (t *Tree[N]) openParents(radix int) (open []*Daemon[N]) {
-	for level := []*Daemon[N]{t.root}; len(level) > 0; level = level[1:] {
-		d := level[0]
-		if d != t.root && (d.phase != Attached || !d.Node.Steady()) {
-			continue
+func (t *Tree[N]) openParents(radix, limit int) (open []*Daemon[N]) {
+	for families := [][]*Daemon[N]{{t.root}}; len(families) > 0; families = families[1:] {
+		for _, d := range families[0] {
+			if len(open) == limit {
+				return open
+			}
+			if d != t.root && (d.phase != Attached || !d.Node.Steady()) {
+				continue
+			}
+			if len(d.children) < radix {
+				open = append(open, d)
+			}
+			families = append(families, d.children)
 		}
-		if len(d.children) < radix {
-			open = append(open, d)
-		}
-		level = append(level, d.children...)
 	}
 	return open
 }

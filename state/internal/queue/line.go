@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -43,13 +44,16 @@ func (set inTurn[J, N]) search(t turn) (int, bool) {
 	return slices.BinarySearchFunc(set, t, func(l *line[J, N], t turn) int { return l.compare(t) })
 }
 
-// after returns the index of the first line that comes after a turn.
-func (set inTurn[J, N]) after(t turn) int {
-	i, found := set.search(t)
-	if found {
-		i++
+// after returns the first line that comes after a turn, or the very first if that is nil.
+func (set inTurn[J, N]) after(t *turn) *line[J, N] {
+	i := 0
+	if t != nil {
+		i = sort.Search(len(set), func(i int) bool { return set[i].compare(*t) > 0 })
 	}
-	return i
+	if i == len(set) {
+		return nil
+	}
+	return set[i]
 }
 
 func (set *inTurn[J, N]) add(l *line[J, N]) {

@@ -2,7 +2,8 @@
 //
 // It keeps one line for each shape of request. When the first of a line does not
 // fit, none behind it would. A line that only certain nodes can help sleeps until one
-// of those is stirred. So what it costs to start a job does not depend on how many wait.
+// of those is stirred, and one that needs a free slot is passed over while there is none.
+// So what it costs to start a job does not depend on how many wait.
 //
 // Jobs start in order of priority and then of arrival, except that one that fits may overtake those that
 // do not (backfill). A job that has been overtaken as many times as it has ranks
@@ -34,6 +35,8 @@ type Estimate[N any] struct {
 	Ranks int
 	// Only, unless nil, has all the nodes whose use decides whether they fit.
 	Only []N
+	// NeedsSlot says that they cannot start while the caller of Round has no slot free.
+	NeedsSlot bool
 	// Epoch is the version of the nodes for which it was made.
 	Epoch uint64
 	// Distant says that some of the nodes are absent, so that claiming the rest is of no use.
@@ -43,9 +46,10 @@ type Estimate[N any] struct {
 // A Queue holds jobs J that wait for nodes N. The zero Queue is empty.
 type Queue[J Job, N comparable] struct {
 	lines map[string]*line[J, N]
-	// awake are the lines that a Round tries, and patient the blocked ones that have yet to be
-	// overtaken enough to claim their nodes.
-	awake, patient inTurn[J, N]
+	// awake are the lines that a Round tries, and dozing those that it tries while a slot is free.
+	awake, dozing inTurn[J, N]
+	// patient are the blocked lines that have yet to be overtaken enough to claim their nodes.
+	patient inTurn[J, N]
 	// wanting finds lines by their estimates' Nodes, and watching by their Only.
 	wanting, watching byNode[J, N]
 	// inHand is the turn of the job that a Round has yielded, or nil.
@@ -95,6 +99,7 @@ func (q *Queue[J, N]) Left(shape string) {
 func (q *Queue[J, N]) newFirst(l *line[J, N]) {
 	q.Stir(l.wanted...) // Its claims may have lapsed.
 	q.awake.remove(l)
+	q.dozing.remove(l)
 	q.patient.remove(l)
 	if len(l.jobs) == 0 {
 		l.estimate = Estimate[N]{}
@@ -137,6 +142,7 @@ func (q *Queue[J, N]) Stir(nodes ...N) {
 // WakeAll is for any other change that may concern a job, such as one that outdates the estimates.
 func (q *Queue[J, N]) WakeAll() {
 	if len(q.awake) < len(q.lines) {
+		q.dozing = nil
 		q.awake = slices.SortedFunc(maps.Values(q.lines), func(a, b *line[J, N]) int { return a.compare(b.turn) })
 	}
 }
@@ -171,11 +177,10 @@ func (q *Queue[J, N]) Overtake(priority int) {
 // Round yields the jobs to try, in their order, each with its line's Estimate.
 // One that still waits afterwards blocks its line for the rest of the round. The
 // caller may meanwhile end any job or Add one, but must not begin another Round.
-func (q *Queue[J, N]) Round() iter.Seq2[J, *Estimate[N]] {
+func (q *Queue[J, N]) Round(slotIsFree func() bool) iter.Seq2[J, *Estimate[N]] {
 	return func(yield func(J, *Estimate[N]) bool) {
 		defer func() { q.inHand = nil }()
-		for i := 0; i < len(q.awake); i = q.awake.after(*q.inHand) {
-			l := q.awake[i]
+		for l := q.next(slotIsFree); l != nil; l = q.next(slotIsFree) {
 			job := l.jobs[0]
 			q.inHand = new(l.turn)
 			if !yield(job, &l.estimate) {
@@ -190,13 +195,26 @@ func (q *Queue[J, N]) Round() iter.Seq2[J, *Estimate[N]] {
 	}
 }
 
+// next returns the line to try after the job in hand, or nil.
+func (q *Queue[J, N]) next(slotIsFree func() bool) *line[J, N] {
+	awake, dozing := q.awake.after(q.inHand), q.dozing.after(q.inHand)
+	if dozing != nil && (awake == nil || dozing.compare(awake.turn) < 0) && slotIsFree() {
+		return dozing
+	}
+	return awake
+}
+
 // block notes that the first job of a line does not fit.
 func (q *Queue[J, N]) block(l *line[J, N]) {
 	q.index(l)
 	if l.isPatient() {
 		q.patient.add(l)
 	}
-	if l.watched != nil {
+	switch {
+	case l.watched != nil:
 		q.awake.remove(l)
+	case l.estimate.NeedsSlot:
+		q.awake.remove(l)
+		q.dozing.add(l)
 	}
 }

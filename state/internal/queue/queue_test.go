@@ -30,7 +30,7 @@ func filled(shapes ...string) (*Queue[*job, string], []*job) {
 
 // round starts all jobs but the blocked, which would have two ranks on node "a".
 func round(q *Queue[*job, string], blocked ...uint32) (tried []uint32) {
-	for j, idle := range q.Round() {
+	for j, idle := range q.Round(always) {
 		tried = append(tried, j.id)
 		if slices.Contains(blocked, j.id) {
 			*idle = Estimate[string]{Nodes: []string{"a"}, Ranks: 2}
@@ -66,7 +66,7 @@ func TestOnlyANewShapeNeedsARound(t *testing.T) {
 func TestAJobThatEndsDuringARoundIsNotTried(t *testing.T) {
 	q, jobs := filled("x", "y", "y")
 	var tried []uint32
-	for j := range q.Round() {
+	for j := range q.Round(always) {
 		tried = append(tried, j.id)
 		jobs[1].started = true
 		q.Left("y")
@@ -96,7 +96,7 @@ func TestAJobOvertakenOnceForEachRankClaimsItsNodes(t *testing.T) {
 
 // blockAll tries the lines that are awake, each of which can use only the node that its job's entry names.
 func blockAll(q *Queue[*job, string], nodes ...string) (tried []uint32) {
-	for j, idle := range q.Round() {
+	for j, idle := range q.Round(always) {
 		tried = append(tried, j.id)
 		*idle = Estimate[string]{Nodes: nodes[j.id : j.id+1], Ranks: 1, Only: nodes[j.id : j.id+1]}
 	}
@@ -126,10 +126,24 @@ func TestASleepingLineIsOvertakenOnlyByLaterJobs(t *testing.T) {
 	q, _ := filled("x", "y", "z")
 	blockAll(q, "a", "b", "c")
 	q.Stir("b")
-	for j := range q.Round() {
+	for j := range q.Round(always) {
 		q.Overtake(0)
 		j.started = true
 	}
 	assert.True(t, q.Claimed("a", 0))
 	assert.False(t, q.Claimed("c", 0))
+}
+
+func always() bool { return true }
+
+func TestLinesThatNeedASlotAreTriedOnlyWhileOneIsFree(t *testing.T) {
+	q, _ := filled("x", "y", "oversubscribes")
+	for j, idle := range q.Round(always) {
+		*idle = Estimate[string]{Nodes: []string{"a"}, Ranks: 1, NeedsSlot: j.id < 2}
+	}
+	var tried []uint32
+	for j := range q.Round(func() bool { return len(tried) == 0 }) {
+		tried = append(tried, j.id)
+	}
+	assert.Equal(t, []uint32{0, 2}, tried)
 }
