@@ -1,6 +1,7 @@
 package taskfile
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -48,7 +49,8 @@ func (t *Task) read(key string, value json.RawMessage) error {
 	case "dir":
 		ok = json.Unmarshal(value, &t.Dir) == nil
 	case "priority":
-		want, ok = "a whole number", json.Unmarshal(value, &t.Priority) == nil
+		// A table's column with gaps is written as 1.0.
+		want, ok = "a whole number", json.Unmarshal(bytes.TrimSuffix(value, []byte(".0")), &t.Priority) == nil
 	case "env":
 		var nullable map[string]*string
 		want = "an object whose values are strings"

@@ -42,6 +42,17 @@ func TestFaultyJSONIsNamedWithItsLine(t *testing.T) {
 		`tasks:3: "priority" must be a whole number`, "tasks:4: --after: no earlier task", "tasks:5: ", "tasks:6: ")
 }
 
+func TestMarksOfOtherFormatsAreNotTakenForTasks(t *testing.T) {
+	e := harness.New(t)
+	e.Write("tasks", "```sh\n// made today\n"+`[{"command":["true"]}]`+"\n\x1b[32mtrue\x1b[0m\ntouch ran\n")
+	e.Run("prterun", "--tasks", "tasks").Exits(2,
+		"tasks:1: this is Markdown", "tasks:2: a comment", "tasks:3: a JSON list", "tasks:4: the line begins with a terminal")
+	assert.NoFileExists(t, e.Path("ran"))
+
+	e.Write("tasks", "[ -e tasks ]\necho \\\n// b\n"+`{"command":["true"],"priority":1.0}`)
+	assert.Equal(t, []string{"// b"}, e.Run("prterun", "--tasks", "tasks").OK().Lines())
+}
+
 func TestTasksThatWaitForOthersLetTheRestPass(t *testing.T) {
 	e := harness.New(t)
 	e.Write("tasks", "--name gate sh -c '"+untilGo+"'\n"+numbered(100, "--after gate test -e go")+"touch go\n")

@@ -166,8 +166,12 @@ func (r *taskRun) read(warn bool) iter.Seq2[*client.Task, error] {
 
 // take returns the task that a line completes, or nil.
 func (r *taskRun) take(joiner *cmdline.Joiner, text textfile.Line) (task *client.Task, warnings []string) {
-	if _, continued := joiner.End(); continued == nil && taskfile.IsJSON(text.Text) {
-		return r.takeJSON(text)
+	if _, continued := joiner.End(); continued == nil {
+		if taskfile.IsJSON(text.Text) {
+			return r.takeJSON(text)
+		} else if err := taskfile.Stray(text.Text); err != nil {
+			return r.finish(&client.Task{Line: text.Number}, err), nil
+		}
 	}
 	line, err := joiner.Add(text.Number, text.Text)
 	if err == nil && len(line.Words) == 0 {
