@@ -61,6 +61,7 @@ func TestUsageCountsWhatARankLeftBehind(t *testing.T) {
 		u := usageOf(t, harness.New(t), "-n", "1", "--grace", "50", "sh", "-c", detach+` sh -c "$0" &`, spin+"; "+hog("100"))
 		assert.Greater(t, u.CPUSeconds, 0.9, detach)
 		assert.Greater(t, u.Memory, int64(100*mib), detach)
+		assert.Equal(t, u.Memory, u.MaxRSS, detach)
 	}
 }
 

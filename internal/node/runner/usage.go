@@ -26,18 +26,26 @@ func (j *job) usage() (sum api.Usage) {
 		}
 		used := r.used.Plus(orphans[r.process.Pid])
 		delete(orphans, r.process.Pid)
+		if len(j.ranks) == 1 { // Whatever left its group can only be its own.
+			used = used.Plus(together(orphans))
+			clear(orphans)
+		}
 		sum = api.SumUsage(sum, api.UsageOf(api.RankUsage{
 			Rank: r.number, Node: j.node.Node, Wall: r.ended.Sub(r.started), CPU: used.CPU, MaxRSS: used.RSS,
 		}))
 	}
 	// Those that left their rank's process group are the job's, but no rank's that we know.
-	var detached proc.Usage
-	for _, used := range orphans {
-		detached = detached.Plus(used)
-	}
+	detached := together(orphans)
 	sum.CPU += detached.CPU
 	sum.Memory += detached.RSS
 	return sum
+}
+
+func together(groups map[int]proc.Usage) (all proc.Usage) {
+	for _, used := range groups {
+		all = all.Plus(used)
+	}
+	return all
 }
 
 // answer says what the job's ranks are doing. Reading their usage can wait for a process
