@@ -122,6 +122,21 @@ func (v *view) drawReservations(room int) []string {
 	return v.rows(table(v.reservations, headings, reservationRow(v.now)), room)
 }
 
+// sparseTable is table without the columns that are empty, whose room a narrow terminal needs.
+func sparseTable[T any](items []T, headings string, row func(T) []any) string {
+	var kept []string
+	rows := make([][]any, len(items))
+	for column, heading := range strings.Fields(headings) {
+		if slices.ContainsFunc(items, func(item T) bool { return row(item)[column] != "" }) {
+			kept = append(kept, heading)
+			for i, item := range items {
+				rows[i] = append(rows[i], row(item)[column])
+			}
+		}
+	}
+	return table(rows, strings.Join(kept, " "), func(cells []any) []any { return cells })
+}
+
 func gauge(used, of, width int) string {
 	full := min((used*width+of-1)/max(of, 1), width)
 	full = max(full, 0)
@@ -172,7 +187,7 @@ func (v *view) drawNodes(room int) []string {
 	if len(v.nodes) >= room {
 		return v.drawMap(room)
 	}
-	lines := v.rows(table(v.nodes, "NODE STATE SLOTS USED LOAD MEMORY RESERVATION NOTE", func(n client.Node) []any {
+	lines := v.rows(sparseTable(v.nodes, "NODE STATE SLOTS USED LOAD MEMORY RESERVATION NOTE", func(n client.Node) []any {
 		reservation, _, _ := strings.Cut(n.Reservation, "-")
 		note := strings.TrimSpace(strings.Join(n.Features, ",") + " " + n.Reason)
 		var average, memory string

@@ -67,6 +67,12 @@ func TestTheViewShowsWhatMattersAtAnySize(t *testing.T) {
 	}
 }
 
+func TestANarrowViewHasRoomForWhyANodeIsDown(t *testing.T) {
+	v := busyView(2, 60, 11)
+	v.nodes[1].Reason = "its daemon has died"
+	assert.Regexp(t, `n0001 +down .* its daemon has died`, strings.Join(v.draw(), "\n"))
+}
+
 func TestTheViewAccountsForEveryJob(t *testing.T) {
 	for _, size := range [][2]int{{60, 11}, {100, 31}} {
 		for _, nodes := range []int{4, 14, 1000} {
