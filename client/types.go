@@ -598,6 +598,8 @@ const (
 //		Node        string `json:"node"`
 //		Reservation string `json:"reservation,omitempty"`
 //		Device      string `json:"device,omitempty"`
+//		// Name is the one that its user gave the job.
+//		Name string `json:"name,omitempty"`
 //		// Exit is the job's status for EventJobEnded and EventFailedToLaunch, else nil.
 //		Exit *int `json:"exit,omitempty"`
 //		// Message is the cause or the detail, for people.

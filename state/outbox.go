@@ -141,6 +141,7 @@ func (o *outbox) tell(j *job, news wire.Message) {
 // raise tells the subscribers and the job's followers of an event, and keeps it.
 func (o *outbox) raise(j *job, e api.Event) {
 	e.Job = j.name
+	e.Name = j.label
 	event := o.emit(e)
 	j.events.Add(*event)
 	o.tell(j, event)

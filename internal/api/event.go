@@ -13,6 +13,8 @@ type Event struct {
 	Node        string `json:"node"`
 	Reservation string `json:"reservation,omitempty" msgpack:",omitempty"`
 	Device      string `json:"device,omitempty" msgpack:",omitempty"`
+	// Name is the one that its user gave the job.
+	Name string `json:"name,omitempty" msgpack:",omitempty"`
 	// Exit is the job's status for EventJobEnded and EventFailedToLaunch, else nil.
 	Exit *int `json:"exit,omitempty" msgpack:",omitempty"`
 	// Message is the cause or the detail, for people.

@@ -17,12 +17,12 @@ func TestTheLogOfADVMInTheBackground(t *testing.T) {
 	e.Sh("prte --daemonize --report-pid pid --log dvm.log --launcher local --host a,b 2>err").OK()
 	e = e.With("PRTE_DVM=pid:file:pid")
 	e.Run("prun", "true").OK()
-	e.Run("prun", "--host", "b", "sh", "-c", killDaemon).Exits(1)
+	e.Run("prun", "--name", "doomed", "--host", "b", "sh", "-c", killDaemon).Exits(1)
 	e.Run("prtectl", "drain", "a", "two\nlines").OK()
 	e.Run("pterm").OK()
 	harness.Eventually(t, "the last line", func() bool { return strings.Contains(e.Read("dvm.log"), "dvm_ended") })
 	assert.Regexp(t, strings.ReplaceAll(`^T dvm_started +\S+ has 2 slots on a,b
-T job_ended +\S+@2 .*exit 1 .*lost node b.*
+T job_ended +\S+@2 \(doomed\) .*exit 1 .*lost node b.*
 T node_down +b .*
 T node_drained +a two lines
 T dvm_ended +exit 0

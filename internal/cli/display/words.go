@@ -10,11 +10,14 @@ import (
 
 // Event puts an event in a line for people, with its local time in the given layout.
 func Event(e *api.Event, layout string) string {
-	var exit string
+	var name, exit string
+	if e.Name != "" {
+		name = "(" + e.Name + ")"
+	}
 	if e.Exit != nil {
 		exit = fmt.Sprintf("exit %d", *e.Exit)
 	}
-	detail := OneLine(strings.Join([]string{e.Job, e.Node, e.Device, e.Reservation, exit, e.Message}, " "))
+	detail := OneLine(strings.Join([]string{e.Job, name, e.Node, e.Device, e.Reservation, exit, e.Message}, " "))
 	return strings.TrimSpace(fmt.Sprintf("%s  %-19s %s", e.Time.Local().Format(layout), e.Type, detail))
 }
 

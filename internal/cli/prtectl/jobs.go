@@ -146,6 +146,7 @@ func (t *tool) printJob(job *client.JobInfo) error {
 	}
 	for _, event := range job.History {
 		event.Job = ""
+		event.Name = ""
 		text.WriteString(describe(&event) + "\n")
 	}
 	return t.print(text.String())
