@@ -172,6 +172,9 @@ func (p *placer) offer(j *job, e eligibility) *nodeOffer {
 // It fails if a host is one that the job cannot have now.
 func (p *placer) selection(j *job, hosts []hostfile.Entry, offer *nodeOffer) ([]hostfile.Entry, *api.Error) {
 	canAddHosts := p.config.Settings.Purpose == wire.Persistent && !p.config.Closed
+	if j.isRetry() {
+		hosts = p.withStandIns(j.retries(), hosts, offer)
+	}
 	var kept []hostfile.Entry
 	wanted, left := false, false
 	for _, e := range hosts {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
+	"github.com/goprte/goprte/internal/resource/hostfile"
 	"github.com/goprte/goprte/internal/transport/wire"
 	"github.com/goprte/goprte/session"
 	"github.com/goprte/goprte/state/internal/fileclaims"
@@ -268,4 +269,26 @@ func (r *retry) arrange(offered []*node) []*node {
 		}
 	}
 	return append(arranged, others...)
+}
+
+// withStandIns does for the hosts that a retry names what arrange does for its offer: a
+// later one that it did not use changes places with each of its own that it cannot have.
+func (p *placer) withStandIns(r *retry, hosts []hostfile.Entry, offer *nodeOffer) []hostfile.Entry {
+	hosts = slices.Clone(hosts)
+	var wasFormer map[*node]bool
+	var vacant []int
+	for i, e := range hosts {
+		n, found := p.pool.Find(e.Name)
+		if !found || e.Exclude || e.Relative != hostfile.Named {
+			continue
+		}
+		switch former := member(&wasFormer, r.former, n); {
+		case former && !offer.offers(n):
+			vacant = append(vacant, i)
+		case !former && offer.offers(n) && len(vacant) > 0:
+			hosts[i], hosts[vacant[0]] = hosts[vacant[0]], e
+			vacant = vacant[1:]
+		}
+	}
+	return hosts
 }

@@ -79,6 +79,14 @@ func TestAJobRunsAgainOnItsGoodNodesAndASpareAheadOfTheQueue(t *testing.T) {
 	s.running(behind)
 }
 
+func TestASpareAmongTheNamedHostsTakesTheLostOnesRanks(t *testing.T) {
+	s := dvm(t, "a", "b", "c", "spare")
+	long := s.user.Do(job(aMinute, 6, retries(1), on("a:2,b:2,c:2,spare:2")))
+	s.Crash("b")
+	s.Run(time.Minute + time.Second)
+	s.succeeded(long, "a", "spare", "c")
+}
+
 func TestUnderRejoinARetryWaitsForItsNode(t *testing.T) {
 	config := func() state.Config { return state.Config{Nodes: sim.Nodes(2, "a", "b"), Rejoin: time.Minute} }
 	underBothLaunchers(t, config, func(s *story) {
