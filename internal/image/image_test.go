@@ -64,7 +64,10 @@ func TestWhatWasSharedIsSharedAgain(t *testing.T) {
 
 func TestValuesComeBack(t *testing.T) {
 	w := &world{err: errors.New("text"), when: time.Now().Round(0), empty: []string{}, nothing: &struct{}{}}
-	require.Equal(t, w, roundTrip(t, w))
+	got := roundTrip(t, w)
+	require.Equal(t, w, got)
+	require.True(t, got.zero.IsZero())
+	require.Nil(t, got.no)
 }
 
 func TestALongChainNeedsNoDeepStack(t *testing.T) {

@@ -56,7 +56,7 @@ func (w *World) StartPrte(host string) {
 	w.disk.full = false
 	w.disk.files[fmt.Sprint("holder.", epoch)] = &file{}
 	p := &prte{daemon: w.newDaemon(h)}
-	p.daemon.prte = p
+	p.prte = p
 	w.prte, w.self, w.Ended = p, p.daemon, false
 	p.become(wire.Identity{Incarnation: epoch})
 	p.serial = uint64(epoch) << 32
@@ -79,7 +79,8 @@ func (p *prte) startController() {
 	w := p.world
 	c := &controller{daemon: w.newDaemon(p.host), prte: p}
 	p.host.Starts--
-	c.daemon.controller, p.controller = c, c
+	c.controller = c
+	p.controller = c
 	near, far := connect(p.daemon, c.daemon)
 	c.link = far
 	c.Durable = &loop.Durable{
@@ -196,7 +197,7 @@ func (c *controller) survives(err error) bool {
 		return c.alive
 	case errors.Is(err, journal.ErrReplaced), strings.Contains(err.Error(), "could not be written"),
 		errors.Is(err, syscall.ENOSPC):
-		c.prte.daemon.exit()
+		c.prte.exit()
 	default:
 		c.world.violated("the controller failed: %v", err)
 	}

@@ -26,7 +26,7 @@ func TestNoTaskThatWasStartedInHasteRunsTwice(t *testing.T) {
 		w.Run(w.about(50 * time.Millisecond))
 		w.Crash("head")
 		w.StartPrte("head")
-		w.Run(15*time.Second)
+		w.Run(15 * time.Second)
 		w.CheckAtRest()
 		require.Empty(t, w.Violations, "seed %d", seed)
 	}

@@ -295,7 +295,7 @@ func (d *Durable) Commit() error {
 	}
 	d.forgetPending()
 	if d.fault != nil || !d.writer.Due() {
-		return nil
+		return nil //nolint:nilerr // The DVM goes on despite the fault.
 	}
 	if err = d.compact(); err != nil && !errors.Is(err, journal.ErrReplaced) {
 		return d.goOnWithout(err)
