@@ -122,3 +122,11 @@ func TestAChildIsReportedLostOnceAndNotWhileWeEnd(t *testing.T) {
 		require.Empty(t, r.apply(LinkEnded{childLink, io.EOF}))
 	}
 }
+
+func TestToolsHearOfAControllerThatWasReplacedAtOnce(t *testing.T) {
+	root := wire.Identity{Incarnation: 1}
+	d := New(root, "n", &wire.Settings{LinkTimeout: time.Second, ControllerWait: time.Minute})
+	away := ToNode{&wire.Away{Wait: time.Minute}}
+	require.NotContains(t, d.Apply(time.Now(), Welcomed{1, &wire.Welcome{Identity: root}}), away)
+	require.Contains(t, d.Apply(time.Now(), Welcomed{2, &wire.Welcome{Identity: root}}), away)
+}

@@ -20,6 +20,9 @@ func (d *Daemon) welcomed(l Link, welcome *wire.Welcome) {
 		d.do(Close{l})
 		return
 	}
+	if d.isRoot() && d.parent != nil { // The next controller has come before we heard that the last had gone.
+		d.away(&wire.Away{Wait: d.settings.ControllerWait})
+	}
 	d.epoch = welcome.Epoch
 	parent := &peer{link: l, id: wire.Identity{Vpid: welcome.Parent}}
 	d.link(parent, d.parent)
