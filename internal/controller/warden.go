@@ -13,6 +13,7 @@ import (
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/controller/journal"
 	"github.com/goprte/goprte/internal/controller/loop"
+	"github.com/goprte/goprte/internal/node/core"
 	"github.com/goprte/goprte/internal/node/daemon"
 	"github.com/goprte/goprte/internal/proc"
 	"github.com/goprte/goprte/internal/transport/link"
@@ -186,11 +187,10 @@ func (w *warden) runController() error {
 	defer l.Abort(link.ErrClosed) //nolint:errcheck // The process's end says more.
 	go func() {
 		<-l.Ended()
-		select {
-		case <-w.closing:
-			time.AfterFunc(closingTime, func() { kill(errors.New("the controller did not finish")) })
-		default:
+		if errors.Is(l.Abort(link.ErrClosed), core.ErrSilent) {
 			kill(errors.New("it had fallen silent"))
+		} else { // It is ending by itself, and its status says why.
+			time.AfterFunc(closingTime, func() { kill(errors.New("the controller did not finish")) })
 		}
 	}()
 	_, err = proc.Run(ctx,
