@@ -55,7 +55,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		{local + "--hostfile typo ./app", 2, `typo:1: unknown keyword "slot"`, "slots"},
 		{local + "--hostfile count ./app", 2, "count:1:", "write slots=4"},
 		{"prte ./app", 2, "prte runs no program", "prun and prterun do"},
-		{"prtectl stats", 2, `unknown command "stats"`, "did you mean status?"},
+		{"prtectl stats", 2, `unknown command "stats"`, "did you mean status or stacks?"},
 		{"prterun --tasks redirects", 0, "redirects:1: a task has no shell", "sh -c"},
 		{"prterun --launcher local --host a --exec-agent true --tasks launches", 0,
 			"launches:1: a task is already launched", "drop mpirun"},

@@ -7,16 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/cli/cmdline"
+	"github.com/goprte/goprte/internal/cli/launchparams"
 	"github.com/goprte/goprte/internal/cli/params"
-	"github.com/goprte/goprte/internal/cli/sshparams"
 	"github.com/goprte/goprte/internal/controller"
 	"github.com/goprte/goprte/internal/launch/batchend"
-	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/resource/place"
 	"github.com/goprte/goprte/internal/shell"
 	"github.com/goprte/goprte/internal/transport/wire"
@@ -44,7 +42,7 @@ type plan struct {
 }
 
 func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
-	config, err := Configure(cmd)
+	config, err := configure(cmd)
 	config.Tool = tool.String()
 	switch {
 	case tool != cmdline.Prterun:
@@ -72,9 +70,9 @@ func newPlan(tool cmdline.Tool, cmd *cmdline.Command) (*plan, error) {
 	return p, err
 }
 
-// Configure turns a command's options and parameters into a controller's.
-func Configure(cmd *cmdline.Command) (controller.Config, error) {
-	login, err := sshparams.Read(cmd)
+// configure turns a command's options and parameters into a controller's.
+func configure(cmd *cmdline.Command) (controller.Config, error) {
+	launch, err := launchparams.Read(cmd)
 	form := &cmd.Form
 	r := reader{Set: &cmd.Params, err: err}
 	c := controller.Config{
@@ -93,34 +91,29 @@ func Configure(cmd *cmdline.Command) (controller.Config, error) {
 		DebugDaemons:   form.DebugDaemons,
 		DoNotLaunch:    cmd.Job.DoNotLaunch,
 
-		MaxDaemons:   r.Number(params.MaxDaemons),
-		DefaultSlots: r.Text(params.DefaultSlots),
-		MapBy:        r.Text(params.MapBy),
-		RankBy:       r.Text(params.RankBy),
-		BindTo:       r.Text(params.BindTo),
-		ExecAgent:    r.words(params.ExecAgent),
-		Launcher:     strings.ToLower(r.Text(params.Launcher)),
-		Allocator:    strings.ToLower(r.Text(params.Allocator)),
-		LaunchAgent:  r.words(params.LaunchAgent),
-		SSH:          login,
-		SlurmArgs:    r.slurmArgs(),
-		ManagerArgs: map[string]string{
-			"lsf": r.Text(params.LSFArgs), "pals": r.Text(params.PALSArgs), "pbs": r.Text(params.PBSArgs),
-			"sge": r.Text(params.SGEArgs), "flux": r.Text(params.FluxArgs),
-		},
-		LaunchTimeout: r.Seconds(params.LaunchTimeout),
+		MaxDaemons:    r.Number(params.MaxDaemons),
+		DefaultSlots:  r.Text(params.DefaultSlots),
+		MapBy:         r.Text(params.MapBy),
+		RankBy:        r.Text(params.RankBy),
+		BindTo:        r.Text(params.BindTo),
+		ExecAgent:     r.words(params.ExecAgent),
+		Launcher:      launch.Launcher,
+		Allocator:     launch.Allocator,
+		LaunchAgent:   r.words(params.LaunchAgent),
+		SSH:           launch.SSH,
+		SlurmArgs:     launch.SlurmArgs,
+		ManagerArgs:   launch.ManagerArgs,
+		LaunchTimeout: launch.Timeout,
 		Radix:         r.Number(params.Radix),
 		NoTreeSpawn:   r.Bool(params.SSHNoTreeSpawn, false),
 		Broadcast:     max(r.Number(params.FenceBroadcast), 1), // in which nothing fits
 		LinkTimeout:   r.Seconds(params.LinkTimeout),
-		Network: controller.Network{
-			Include: r.list(params.IncludeInterfaces), Exclude: r.list(params.ExcludeInterfaces), Ports: r.Text(params.Ports),
-		},
-		NoClaims:     !r.Bool(params.ClaimCores, true),
-		ClaimScope:   r.Text(params.ClaimScope),
-		SysfsRoot:    r.path(params.SysfsRoot),
-		LocalTmpDir:  cmp.Or(r.path(params.LocalTmpDir), r.path(params.TmpDir)),
-		RemoteTmpDir: cmp.Or(r.path(params.RemoteTmpDir), r.path(params.TmpDir)),
+		Network:       controller.Network{Include: launch.SSH.Include, Exclude: launch.SSH.Exclude, Ports: launch.SSH.Ports},
+		NoClaims:      !r.Bool(params.ClaimCores, true),
+		ClaimScope:    r.Text(params.ClaimScope),
+		SysfsRoot:     r.path(params.SysfsRoot),
+		LocalTmpDir:   cmp.Or(r.path(params.LocalTmpDir), r.path(params.TmpDir)),
+		RemoteTmpDir:  cmp.Or(r.path(params.RemoteTmpDir), r.path(params.TmpDir)),
 	}
 	if _, given := r.Lookup(params.LaunchHere); given {
 		here := r.Bool(params.LaunchHere, false)
@@ -166,10 +159,6 @@ func (r *reader) words(id params.ID) []string {
 	return words
 }
 
-func (r *reader) list(id params.ID) []string {
-	return strings.FieldsFunc(r.Text(id), func(c rune) bool { return c == ',' || c == ' ' })
-}
-
 // path is absolute, since daemons start in other folders.
 func (r *reader) path(id params.ID) string {
 	if r.Text(id) == "" {
@@ -178,19 +167,4 @@ func (r *reader) path(id params.ID) string {
 	path, err := filepath.Abs(r.Text(id))
 	r.check(id, err)
 	return path
-}
-
-// slurmArgs keeps the sources apart, since Slurm injects a value into the
-// environment that must displace no other.
-func (r *reader) slurmArgs() (args registry.ArgSources) {
-	args.CommandLine, _ = r.Within(params.SlurmArgs, params.CommandLine, params.Option)
-	args.File, _ = r.Within(params.SlurmArgs, params.SystemFile, params.UserFile)
-	// It does so in both variables, and the user may have set either.
-	ours, _ := r.Within(params.SlurmArgs, params.Environment, params.Environment)
-	theirs, _ := r.Within(params.SlurmArgs, params.OpenMPIEnvironment, params.OpenMPIEnvironment)
-	args.Environment = ours
-	if theirs != ours {
-		args.Environment = strings.TrimSpace(theirs + " " + ours)
-	}
-	return args
 }

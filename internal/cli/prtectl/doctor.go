@@ -15,8 +15,7 @@ import (
 	"github.com/goprte/goprte/internal/cli/cmdline"
 	"github.com/goprte/goprte/internal/cli/command"
 	"github.com/goprte/goprte/internal/cli/doctor"
-	"github.com/goprte/goprte/internal/cli/prte"
-	"github.com/goprte/goprte/internal/cli/sshparams"
+	"github.com/goprte/goprte/internal/cli/launchparams"
 	"github.com/goprte/goprte/internal/launch/registry"
 	"github.com/goprte/goprte/internal/resource/hostfile"
 	"github.com/goprte/goprte/internal/resource/localhost"
@@ -76,9 +75,11 @@ func (t *tool) examine(ctx context.Context, config doctor.Config, asJSON bool) e
 }
 
 func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
-	if c.SSH, err = sshparams.Read(cmd); err != nil {
+	launch, err := launchparams.Read(cmd)
+	if err != nil {
 		return c, err
 	}
+	c.SSH = launch.SSH
 	if apps := cmd.Job.Apps; len(apps) > 0 {
 		c.Dir = apps[0].Dir
 		if len(apps[0].Command) > 0 {
@@ -88,10 +89,6 @@ func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
 	self, _ := os.Hostname() // The other names do without.
 	names := localhost.New(self)
 	names.Complete() // The hosts are examined side by side.
-	launch, err := prte.Configure(cmd)
-	if err != nil {
-		return c, err
-	}
 	alloc, err := registry.Allocation(os.Getenv, launch.Allocator)
 	if err != nil {
 		return c, err
@@ -109,8 +106,8 @@ func doctorConfig(cmd *cmdline.Command) (c doctor.Config, err error) {
 		c.IsLocal = func(string) bool { return true }
 	case launcher != "ssh":
 		c.Manager = &doctor.Manager{
-			Launcher: launcher, Timeout: cmp.Or(launch.LaunchTimeout, time.Minute),
-			Include: launch.Network.Include, Exclude: launch.Network.Exclude, Ports: launch.Network.Ports,
+			Launcher: launcher, Timeout: cmp.Or(launch.Timeout, time.Minute),
+			Include: c.SSH.Include, Exclude: c.SSH.Exclude, Ports: c.SSH.Ports,
 			Options: registry.Options{
 				Allocation: alloc, SlurmArgs: launch.SlurmArgs, Args: launch.ManagerArgs, Concurrency: c.SSH.Concurrency,
 			},
