@@ -4,7 +4,6 @@
 package textfile
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -29,14 +28,19 @@ func read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	var buffer bytes.Buffer
-	if info, err := f.Stat(); err == nil { // Growing by steps would hold a large file several times.
-		buffer.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
-	}
-	if _, err := buffer.ReadFrom(io.LimitReader(f, limit+1)); err != nil {
+	info, err := f.Stat()
+	if err != nil {
 		return nil, err
 	}
-	data := buffer.Bytes()
+	var data []byte
+	if size := info.Size(); size > 0 && size <= limit {
+		data, err = os.ReadFile(path) // This holds a large file only once.
+	} else {
+		data, err = io.ReadAll(io.LimitReader(f, limit+1))
+	}
+	if err != nil {
+		return nil, err
+	}
 	if int64(len(data)) > limit {
 		return nil, fmt.Errorf("%s: the file is larger than the limit of %d bytes", path, limit)
 	}

@@ -176,7 +176,7 @@ func TestGarbageAndIdleConnectionsLeaveJobsUntouched(t *testing.T) {
 
 func TestAbsurdSizesAreRefusedAtOnce(t *testing.T) {
 	e := harness.New(t)
-	limited := func(command string) harness.Result { return e.Sh("ulimit -d 1000000; exec " + command) }
+	limited := func(command string) harness.Result { return e.Sh("ulimit -d 850000; exec " + command) }
 	limited("prterun -n 2000000000 true").Exits(2, "4194304")
 	limited("prterun --do-not-launch --host 'n[1-99999][1-99999]' true").Exits(2, "1048576")
 	limited("prterun --hostfile /dev/zero true").Exits(2, "/dev/zero")
