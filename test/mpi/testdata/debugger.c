@@ -11,12 +11,14 @@ static char *hold_key(const char *where) {
     return !strcmp(where, "exec") ? PMIX_DEBUG_STOP_ON_EXEC : !strcmp(where, "app") ? PMIX_DEBUG_STOP_IN_APP : PMIX_DEBUG_STOP_IN_INIT;
 }
 
-static void release(pmix_proc_t *whom) {
+static pmix_status_t try_release(pmix_proc_t *whom) {
     pmix_info_t *infos = calloc(2, sizeof *infos);
     infos[0] = info(PMIX_EVENT_CUSTOM_RANGE, whom, PMIX_PROC);
     infos[1] = flag(PMIX_EVENT_NON_DEFAULT);
-    OK(PMIx_Notify_event(PMIX_DEBUGGER_RELEASE, &me, PMIX_RANGE_CUSTOM, infos, 2, ignore, NULL));
+    return PMIx_Notify_event(PMIX_DEBUGGER_RELEASE, &me, PMIX_RANGE_CUSTOM, infos, 2, ignore, NULL);
 }
+
+static void release(pmix_proc_t *whom) { OK(try_release(whom)); }
 
 static void listen_about(pmix_status_t code, pmix_proc_t *subject) {
     CHECK(PMIx_Register_event_handler(&code, 1, INFOS(info(PMIX_EVENT_AFFECTED_PROC, subject, PMIX_PROC)), on_event, NULL, NULL) >= 0);
@@ -137,7 +139,9 @@ static void indirect(char **args) {
     listen_for(PMIX_READY_FOR_DEBUG);
     if (!strcmp(args[0], "doomed")) {
         listen_for(PMIX_ERR_LOST_CONNECTION);
-        release(proc(launcher, 0));
+        /* The library sends this twice, as to a client and to a server, and the launcher may have left on the first. */
+        pmix_status_t sent = try_release(proc(launcher, 0));
+        if (sent != PMIX_ERR_UNREACH) OK(sent);
         next_event(PMIX_ERR_LOST_CONNECTION);
         OK(PMIx_tool_finalize());
         return;
