@@ -129,10 +129,6 @@ func (r *TaskRun) awaitRoom(quit <-chan struct{}) bool {
 	}
 }
 
-// burst is how many tasks are submitted together once the DVM has enough, which saves both sides
-// waking for each.
-const burst = 6
-
 // admit returns the next task if there is room for it. Under HaltOnError none may wait
 // for slots, since the DVM would start it before we had heard of the failure.
 func (r *TaskRun) admit(slots int) *submission {
@@ -144,9 +140,7 @@ func (r *TaskRun) admit(slots int) *submission {
 	for _, app := range s.task.Spec.Apps {
 		s.ranks += cmp.Or(app.Procs, slots)
 	}
-	room := 2*slots + 8 - len(r.submissions)
-	r.full = room <= 0 || r.full && room < burst
-	full := r.full
+	full := !r.window.admits(time.Now(), slots, len(r.submissions))
 	if r.opts.HaltOnError {
 		full = len(r.submissions) > 0 && r.ranks+s.ranks > slots
 	}

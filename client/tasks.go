@@ -83,7 +83,7 @@ type TaskRun struct {
 	progress    TaskProgress
 	backlog     backlog
 	listed      bool // the list has ended
-	full        bool // no task is submitted until a burst of them can be
+	window      window
 	submissions map[*submission]struct{}
 	ranks       int   // the sum of their ranks
 	halted      bool  // no more tasks are to start
@@ -110,9 +110,9 @@ type submission struct {
 // RunTasks starts to run the tasks that list yields, in their order. An error
 // from list lets those that were submitted finish, and ends the run.
 //
-// Only about twice as many tasks as the DVM has slots are submitted ahead, so a
-// list may be of any length. It is read in a goroutine of its own, which a run
-// that was stopped does not wait for.
+// Only about twice as many tasks as the DVM has slots are submitted ahead, or up to
+// 120 more while they end in quick succession, so a list may be of any length. It is
+// read in a goroutine of its own, which a run that was stopped does not wait for.
 func (c *Client) RunTasks(list iter.Seq2[*Task, error], opts TaskOptions) *TaskRun {
 	r := &TaskRun{
 		client:      c,

@@ -57,6 +57,7 @@ func (r *TaskRun) see(s *submission, asked *call) {
 	defer func() {
 		r.mu.Lock()
 		delete(r.submissions, s)
+		r.window.taskEnded(time.Now())
 		r.ranks -= s.ranks
 		r.backlog.finish(s.stage, failed)
 		r.mu.Unlock()

@@ -92,7 +92,7 @@ const (
 	mendInterval = 500 * time.Millisecond
 	sealDelay    = 10 * time.Millisecond
 	// syncDelay is how long answers wait for a sync while tasks are started without one.
-	syncDelay = 3 * time.Millisecond
+	syncDelay = 20 * time.Millisecond
 )
 
 // Machine returns the machine as it now is.
