@@ -14,6 +14,10 @@ func (t *jobTable) predecessors(names []string) (groups []*jobGroup, err *api.Er
 		if err != nil {
 			return nil, api.Errorf(err.Code, "--after: %s", err.Message)
 		}
+		if head := j.group.head; j.latest() != head { // Its group's outcome need not be its own.
+			const format = "--after: job %s is part of job %s, which spawned it; name that one"
+			return nil, api.Errorf(api.CodeInvalid, format, j.name, head.name)
+		}
 		if !slices.Contains(groups, j.group) {
 			groups = append(groups, j.group)
 		}

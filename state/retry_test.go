@@ -126,9 +126,19 @@ func TestAJobRunsAfterTheLastAttemptOfThoseThatItNames(t *testing.T) {
 	third := s.user.Do(job(brief, 1, after(first), after(second)))
 	s.Run(time.Minute)
 	s.waiting(second)
+	late := s.user.Do(job(brief, 1, after(first))) // It names an attempt that has failed.
 	s.Run(time.Minute)
+	s.succeeded(late, "a")
 	s.failed(second, 4, "rank 0")
 	s.failed(third, 1, "it comes after job "+second.Job)
+}
+
+func TestNoJobComesAfterAMerePartOfAnother(t *testing.T) {
+	s := dvm(t, "a")
+	parent := s.user.Do(job(lasting, 1))
+	child := s.Tool("a", parent.Job).Do(job(sim.Program{Missing: true}, 1, joined))
+	s.failed(child, 127, "not found")
+	s.refused(s.user.Do(job(brief, 1, after(child))), api.CodeInvalid, "is part of job "+parent.Job)
 }
 
 func TestAHigherPriorityStartsFirst(t *testing.T) {
