@@ -81,11 +81,12 @@ func (j *job) sites() ([]site, *api.Error) {
 				if len(wanted) > 0 && !named || s.node.phase != up || !slices.Contains(s.node.shares, s) {
 					continue
 				}
-				if _, seen := index[s.node]; !seen {
-					index[s.node] = len(sites)
-					sites = append(sites, site{node: s.node})
+				n := s.node.asInPool()
+				if _, seen := index[n]; !seen {
+					index[n] = len(sites)
+					sites = append(sites, site{node: n})
 				}
-				sites[index[s.node]].ranks++
+				sites[index[n]].ranks++
 			}
 		}
 	}
@@ -93,6 +94,15 @@ func (j *job) sites() ([]site, *api.Error) {
 		return nil, api.Errorf(api.CodeNoRoom, "the ranks to run beside have gone with their nodes")
 	}
 	return sites, nil
+}
+
+// asInPool returns, for the placer's home, the pool's node of the same daemon if that is up, since
+// a daemon takes only one share of a job. Any other node that is up is returned as it is.
+func (n *node) asInPool() *node {
+	if pooled := n.daemon.Node; pooled != nil && pooled.phase == up {
+		return pooled
+	}
+	return n
 }
 
 // count returns how many ranks of each app a site gets.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/goprte/goprte/internal/api"
 	"github.com/goprte/goprte/internal/transport/wire"
+	"github.com/goprte/goprte/state"
 	"github.com/goprte/goprte/test/sim"
 )
 
@@ -45,6 +46,14 @@ func TestADebuggersDaemonsTakeNoSlots(t *testing.T) {
 	s.stop(target)
 	s.succeeded(s.user.Do(job(brief, 6)), "a", "b", "c")
 	s.refused(s.user.Do(job(brief, 0, debugger, beside(target, 1, 0))), api.CodeNotFound, "is not running")
+}
+
+func TestTheControllersHostIsOneSiteThoughItIsInThePoolToo(t *testing.T) {
+	config := state.Config{Nodes: sim.Nodes(2, "head", "a")}
+	config.Nodes[0].Local = true
+	s := begin(t, sim.Options{Config: config}).formed()
+	target := s.user.Do(job(lasting, 1, func(spec *api.Spec) { spec.OnController = true }))
+	s.ranksOn(s.user.Do(job(lasting, 0, debugger, beside(target, 0, 0), mapped("ppr:1:node"))), "head", "a")
 }
 
 func TestDaemonsInTheirTargetsJobAreDealtRoundItsNodes(t *testing.T) {
