@@ -57,6 +57,7 @@ func (m *Machine) launchFailed(from *daemon, f *wire.LaunchFailed) {
 		// Nodes often cannot log in to one another where the controller can.
 		m.out.logf(slog.LevelInfo, "%s handed back the launch of %s: %s", from.Node.Name, strings.Join(names, ","), f.Reason)
 		m.reparent(m.tree.Root(), failed)
+		m.depart(from.Node) // It may have waited only for these to leave.
 		return
 	}
 	for _, d := range failed {

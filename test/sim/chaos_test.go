@@ -41,7 +41,7 @@ func TestHistoriesThatFoundFaults(t *testing.T) {
 	for _, s := range []uint64{231, 599, 29802, 29985, 79283} {
 		require.Empty(t, violationsOf(Chaos, s), Replay("TestChaos", s))
 	}
-	for _, s := range []uint64{129, 568, 636, 14470} {
+	for _, s := range []uint64{129, 568, 636, 14470, 49916} {
 		require.Empty(t, violationsOf(ChaosWithJournal, s), Replay("TestChaosWithJournal", s))
 	}
 }
