@@ -48,6 +48,17 @@ func TestAddHostSetsAndAdjustsSlots(t *testing.T) {
 	s.refused(s.user.Do(grow("z:+1")), api.CodeNotFound, "no slots to adjust")
 }
 
+func TestABareNameKeepsTheCountOfANodeThatCameMeanwhile(t *testing.T) {
+	s := dvm(t, "a")
+	s.Host("slow").Delay = 10 * time.Second
+	s.user.Do(grow("slow"))
+	late := s.user.Do(grow("slow,b"))
+	s.changed(s.user.Do(grow("b:4")), api.EventDVMReady)
+	s.Run(time.Minute)
+	s.changed(late, api.EventDVMReady)
+	require.Equal(t, 4, s.node("b").Slots)
+}
+
 func TestANodeThatLeftReturnsUnderANewVpid(t *testing.T) {
 	underBothLaunchers(t, twoNodes, func(s *story) {
 		s.changed(s.user.Do(&wire.Shrink{Hosts: hosts("a")}), api.EventDVMReady)

@@ -52,8 +52,8 @@ func (p *nodePool) named(hosts api.Hosts) ([]*node, *api.Error) {
 	return nodes, nil
 }
 
-// additions reads the hosts that a request would bring in or adjust. A count
-// that was not written is 0 for a node of the pool, which then keeps its own.
+// additions reads the hosts that a request would bring in or adjust. Whether a Bare one
+// is new is settled only when its turn comes, since other changes may go ahead.
 func (p *nodePool) additions(change api.Change) ([]hostfile.Host, *api.Error) {
 	list, refusal := entries(change.Hosts)
 	if refusal != nil {
@@ -68,7 +68,8 @@ func (p *nodePool) additions(change api.Change) ([]hostfile.Host, *api.Error) {
 		return nil, invalid(err)
 	}
 	for i := range hosts {
-		if refusal := p.vetAddition(&hosts[i], counted[strings.ToLower(hosts[i].Name)]); refusal != nil {
+		hosts[i].Bare = !counted[strings.ToLower(hosts[i].Name)]
+		if refusal := p.vetAddition(hosts[i]); refusal != nil {
 			return nil, refusal
 		}
 	}
@@ -79,9 +80,9 @@ func (p *nodePool) additions(change api.Change) ([]hostfile.Host, *api.Error) {
 	return hosts, refusal
 }
 
-func (p *nodePool) vetAddition(h *hostfile.Host, counted bool) *api.Error {
+func (p *nodePool) vetAddition(h hostfile.Host) *api.Error {
 	n, known := p.Find(h.Name)
-	if known && !counted {
+	if h.Bare {
 		h.Slots = 0
 	}
 	switch {

@@ -158,7 +158,7 @@ func (n *node) slots() int {
 }
 
 func (n *node) recount(h hostfile.Host) {
-	if h.Slots > 0 {
+	if h.Slots > 0 && !h.Bare {
 		n.Slots = h.Slots
 		n.Soft = false
 	}

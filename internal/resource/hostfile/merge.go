@@ -15,6 +15,8 @@ type Host struct {
 	MaxSlots int // 0 is no limit
 	Weight   int
 	Adjust   int // the sum of its +N and -N; only MergeChanges gives one
+	// Bare says that no count was written, so Slots is only for a node that is new.
+	Bare bool
 }
 
 // Merge returns one Host for each node, in the order first named. Names that
