@@ -176,9 +176,12 @@ func (l *launcher) fallback(s step, f batchlaunch.Failure) (batchlaunch.Command,
 }
 
 // noise is srun's answer to --cpu-bind=none on a cluster that never binds and to
-// --gpus-per-socket, and its remarks on the end of a job that was given back.
+// --gpus-per-socket, and its remarks on the end of a job that was given back. Slurm also
+// cancels the step, giving no reason, if a batch script ends while its DVM is still ending.
 func noise(line string) bool {
-	return strings.HasSuffix(line, "lacks support for cpu binding") ||
+	_, when, cancelled := strings.Cut(line, " CANCELLED AT ")
+	return cancelled && !strings.Contains(when, " DUE ") ||
+		strings.HasSuffix(line, "lacks support for cpu binding") ||
 		batchvars.Match(line,
 			"srun: Job step aborted*", "srun: Force Terminated*", "srun: warning: Ignoring --gpus-per-socket*")
 }

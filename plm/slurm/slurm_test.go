@@ -144,3 +144,11 @@ func TestExecutableIsSentThenAskedFor(t *testing.T) {
 	require.Regexp(t, `--bcast=/dev/shm/prted-\w+ /opt/prte .* --unlink$`, calls[2])
 	require.Contains(t, calls[3], "--bcast=/tmp/prted-")
 }
+
+func TestAStepsEndIsShownOnlyWithAReason(t *testing.T) {
+	const cancelled = "slurmstepd-a: error: *** STEP 7.0 ON a CANCELLED AT 2030-01-01T00:00:00"
+	b := newBench(t, "", fmt.Sprintf("echo '%s ***'; echo '%[1]s DUE TO TIME LIMIT ***'", cancelled))
+	b.launch(t.Context(), 1, "a")
+	b.Close()
+	require.Equal(t, cancelled+" DUE TO TIME LIMIT ***\n", b.stderr.String())
+}
