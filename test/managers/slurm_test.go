@@ -185,7 +185,7 @@ func TestGrowByASecondJob(t *testing.T) {
 		c.Run("prtectl", "grow", "--nodes", "1").OK()
 		c.Run("pterm").OK()
 		require.Empty(t, p.Wait().OK().Stderr)
-		// Slurm 22.05 miscounts a node that left an exclusive job, until this.
+		// Slurm miscounts a node that left an exclusive job, until this.
 		c.Run("scontrol", "reconfigure").OK()
 		left, _ := filepath.Glob(c.Path("slurm*"))
 		require.Empty(t, left)
