@@ -4,6 +4,7 @@
 package textfile
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -32,12 +33,7 @@ func read(path string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var data []byte
-	if size := info.Size(); size > 0 && size <= limit {
-		data, err = os.ReadFile(path) // This holds a large file only once.
-	} else {
-		data, err = io.ReadAll(io.LimitReader(f, limit+1))
-	}
+	data, err := readAll(io.LimitReader(f, limit+1), min(info.Size(), limit))
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +41,16 @@ func read(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s: the file is larger than the limit of %d bytes", path, limit)
 	}
 	return data, nil
+}
+
+// readAll holds a large file only once, if its size is known. A pipe's or a device's is 0.
+func readAll(r io.Reader, size int64) ([]byte, error) {
+	if size == 0 {
+		return io.ReadAll(r)
+	}
+	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := buffer.ReadFrom(r)
+	return buffer.Bytes(), err
 }
 
 // Lines decodes data and splits it. Blank lines are kept, and the last line
